@@ -1,0 +1,1 @@
+"""The event format that capture writes and the models read."""

@@ -1,0 +1,55 @@
+"""Records: what a thread did, in program order.
+
+A record is 12 packed bytes: a 64-bit value and a 32-bit tag. The tag's low bits hold its kind and
+the rest its operand. Records that belong together are always delivered together.
+"""
+
+from enum import IntEnum
+
+RECORD_SIZE = 12
+TAG_OFFSET = 8
+KIND_BITS = 4
+RECORD_FIELDS = [("value", "<u8"), ("tag", "<u4")]  # as a NumPy dtype
+
+
+class Kind(IntEnum):
+    # Accesses. The value is an address and the operand a site.
+    LOAD = 0
+    STORE = 1
+    MODIFY = 2  # a load, then a store
+    CALL = 3  # the store of a return address
+    RETURN = 4  # the load of a return address
+    STREAM = 5  # a non-temporal store
+    PREFETCH = 6
+
+    # Control reached a function's first instruction, by a call or a jump. The value is the stack
+    # pointer and the operand the function.
+    ENTER = 7
+
+    # Prefixes, which qualify the accesses that follow.
+    LANES = 8  # `operand` accesses follow; the nth happened only if bit n of the value is set
+    MASKED = 9  # one follows, of `operand`-byte elements, cut to the first and last set bit
+    PACKED = 10  # one follows, of as many `operand`-byte elements as it has bits set
+    # `operand` accesses follow, each the start of a string. All move alike, up or down, and the
+    # value is where the first one's pointer ended.
+    STRING = 11
+
+    ALLOCATE = 12  # the value is a heap block's address; an ARGUMENT with its size follows
+    FREE = 13  # the value is a heap block's address
+    ARGUMENT = 14  # a further value for the record before
+    CONTROL = 15  # for the pipeline, not the models; the operand is a Control
+
+
+class Control(IntEnum):
+    ORDER = 0  # what follows happened after everything that any thread put under a lower value
+    PAUSE = 1  # the thread stands still until the pipeline has read the program's variables
+    MAP = 2  # address; arguments: size, protection, file offset, words of path, the path
+    UNMAP = 3  # address; argument: size
+    REMAP = 4  # address; arguments: size, new address, new size
+    BREAK = 5  # the new end of the brk heap
+    FORK = 6  # the child's process id
+    START = 7  # a thread's stack pointer; argument: its thread pointer
+
+
+def tag(kind: Kind, operand: int = 0) -> int:
+    return operand << KIND_BITS | kind

@@ -1,0 +1,58 @@
+"""Static facts about the code that records refer to by number."""
+
+from enum import IntFlag
+from typing import NamedTuple
+
+import numpy as np
+
+from whymiss.errors import WhymissError
+
+MAX_SITES = 1 << 24
+SITE_DTYPE = np.dtype([("size", "<u2"), ("flags", "<u2"), ("function", "<u4")])
+
+
+class CodeAddress(NamedTuple):
+    """A place in code that is the same in every process."""
+
+    path: str  # the ELF file, or a name in brackets for code that has none
+    address: int  # as in the file's symbol table, before the load bias
+
+
+class SiteFlag(IntFlag):
+    STACK_POINTER = 1  # addressed from the stack pointer, so in its function's own frame
+    FRAME_POINTER = 2  # addressed from the register that may be the frame pointer
+    CHARGE_CALLER = 4  # inside memcpy or its kin, whose cost belongs to the calling line
+
+
+class Sites:
+    """Numbers every memory operand (a site) and every function. Number 0 means none."""
+
+    def __init__(self) -> None:
+        # Never resized, so a kernel may hold a pointer to it while the translator appends.
+        self.table = np.zeros(MAX_SITES, SITE_DTYPE)
+        self.addresses = [CodeAddress("", 0)]
+        self.functions = [CodeAddress("", 0)]
+        self._sites: dict[tuple[CodeAddress, int, int, int], int] = {}
+        self._functions: dict[CodeAddress, int] = {}
+
+    def site(self, at: CodeAddress, operand: int, size: int, flags: int, function: int) -> int:
+        """`operand` tells apart the accesses of one instruction. A site has one record kind."""
+        key = at, operand, size, flags
+        number = self._sites.get(key)
+        if number is None:
+            number = len(self.addresses)
+            if number == MAX_SITES:
+                raise WhymissError(
+                    f"The program ran more than {MAX_SITES:,} distinct memory instructions; "
+                    "profile a smaller part of it."
+                )
+            self.table[number] = size, flags, function
+            self.addresses.append(at)
+            self._sites[key] = number
+        return number
+
+    def function(self, entry: CodeAddress) -> int:
+        number = self._functions.setdefault(entry, len(self.functions))
+        if number == len(self.functions):
+            self.functions.append(entry)
+        return number

@@ -1,0 +1,41 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from toolchain import COMPILERS, MISSING, need
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With WHYMISS_REQUIRE_PACKAGES set, a skip for want of a package is a failure."""
+    report = yield
+    strict = os.environ.get("WHYMISS_REQUIRE_PACKAGES")
+    if strict and report.skipped and MISSING in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = str(report.longrepr)
+    return report
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """build(source, *flags, compiler=None) compiles a program once and returns its path."""
+    built = {}
+
+    def compile_once(source, *flags, compiler=None):
+        source = Path(source)
+        compiler = compiler or COMPILERS[source.suffix]
+        key = source, flags, compiler
+        if key not in built:
+            need(compiler)
+            output = tmp_path_factory.mktemp(source.stem) / source.stem
+            subprocess.run([compiler, source, "-o", output, *flags], cwd=output.parent, check=True)
+            built[key] = output
+        return built[key]
+
+    return compile_once
