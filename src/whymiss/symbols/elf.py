@@ -1,0 +1,300 @@
+"""ELF files: segments, sections, symbols and where functions start.
+
+Every run reads several libraries before the program's first instruction, so tables are viewed as
+NumPy arrays. pyelftools takes a hundred times as long over the C library's symbols.
+"""
+
+import mmap
+import os
+import struct
+from bisect import bisect_right
+from collections.abc import Iterable
+from enum import IntEnum, IntFlag
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whymiss.errors import WhymissError
+
+PAGE_SIZE = 4096
+IDENTITY = b"\x7fELF\x02\x01"  # 64 bits, little endian
+EM_X86_64 = 62
+PT_LOAD, PT_INTERP, PT_TLS, PT_GNU_EH_FRAME = 1, 3, 7, 0x6474E550
+SHT_SYMTAB, SHT_NOBITS, SHT_DYNSYM = 2, 8, 11
+SHN_LORESERVE = 0xFF00
+# Version 1, a 4-byte pointer to .eh_frame, a 4-byte count, then offsets from the header itself.
+# This is the one form of .eh_frame_hdr that linkers write and that libgcc can search.
+SEARCH_TABLE_HEADER = b"\x01\x1b\x03\x3b"
+PLT_SECTIONS = (".plt", ".plt.got", ".plt.sec")
+
+FILE_HEADER = struct.Struct("<18xH4xQQQ8xHxxHH")
+PROGRAM_HEADER = struct.Struct("<IIQQ8xQQQ")
+SECTION_HEADER = struct.Struct("<IIQQQQI20x")
+SYMBOL_DTYPE = np.dtype(
+    [
+        ("name", "<u4"),
+        ("info", "u1"),
+        ("other", "u1"),
+        ("section", "<u2"),
+        ("address", "<u8"),
+        ("size", "<u8"),
+    ]
+)
+
+
+class SegmentFlag(IntFlag):
+    EXECUTE = 1
+    WRITE = 2
+    READ = 4
+
+
+class SymbolKind(IntEnum):
+    OBJECT = 1
+    FUNCTION = 2
+    THREAD_LOCAL = 6
+    INDIRECT_FUNCTION = 10
+
+
+class Segment(NamedTuple):
+    address: int
+    offset: int
+    file_size: int
+    memory_size: int
+    flags: int
+    alignment: int
+
+
+class Section(NamedTuple):
+    kind: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+
+
+class Symbol(NamedTuple):
+    name: str
+    address: int  # of a thread-local variable: its offset in the segment
+    size: int
+
+
+class SymbolTable:
+    """The defined symbols of .symtab or .dynsym. Names are decoded only when asked for."""
+
+    def __init__(self, entries: NDArray[Any], strings: bytes) -> None:
+        defined = (entries["section"] > 0) & (entries["section"] < SHN_LORESERVE)
+        self._entries = entries[defined]
+        self._strings = strings
+        self._by_kind: dict[SymbolKind, NDArray[Any]] = {}
+
+    def of_kind(self, kind: SymbolKind) -> NDArray[Any]:
+        """The entries, by address."""
+        if kind not in self._by_kind:
+            entries = self._entries[self._entries["info"] & 0xF == kind]
+            self._by_kind[kind] = entries[np.argsort(entries["address"], kind="stable")]
+        return self._by_kind[kind]
+
+    def decode(self, entries: NDArray[Any]) -> list[Symbol]:
+        return [
+            # In .symtab the linker appends the version: stdout@GLIBC_2.2.5.
+            Symbol(string_at(self._strings, name).partition("@")[0], address, size)
+            for name, _, _, _, address, size in entries.tolist()
+        ]
+
+    def function_named(self, name: str) -> int | None:
+        return self._function_addresses.get(os.fsencode(name))
+
+    @cached_property
+    def _function_addresses(self) -> dict[bytes, int]:
+        entries = self.of_kind(SymbolKind.FUNCTION)
+        entries = entries[np.argsort(entries["info"], kind="stable")]  # globals override locals
+        strings, find = self._strings, self._strings.find
+        return {
+            strings[start : find(b"\0", start)]: address
+            for start, address in zip(
+                entries["name"].tolist(), entries["address"].tolist(), strict=True
+            )
+        }
+
+
+class Elf:
+    """An x86-64 executable, library or debug file. Addresses are the file's, without a bias."""
+
+    def __init__(self, path: str, image: bytes | mmap.mmap) -> None:
+        self.path = path
+        self.image = image
+        self.segments: list[Segment] = []  # those that are loaded
+        self.sections: dict[str, Section] = {}
+        self._special_segments: dict[int, Segment] = {}
+        self._tables: list[SymbolTable] = []
+        if image[: len(IDENTITY)] != IDENTITY or len(image) < FILE_HEADER.size:
+            raise _foreign(path)
+        machine, self.entry, *headers = FILE_HEADER.unpack_from(image)
+        if machine != EM_X86_64:
+            raise _foreign(path)
+        segments_at, sections_at, segment_count, section_count, names_index = headers
+        if segments_at + segment_count * PROGRAM_HEADER.size > len(image):
+            raise WhymissError(f"{path} is cut short; build or install it again.")
+        self._read_segments(segments_at, segment_count)
+        # A program runs without its section headers, so it is profiled without them too.
+        sections_end = sections_at + section_count * SECTION_HEADER.size
+        if names_index < section_count and sections_end <= len(image):
+            self._read_sections(sections_at, sections_end, names_index)
+
+    def _read_segments(self, start: int, count: int) -> None:
+        headers = self.image[start : start + count * PROGRAM_HEADER.size]
+        for kind, flags, offset, address, stored, size, align in PROGRAM_HEADER.iter_unpack(
+            headers
+        ):
+            segment = Segment(address, offset, stored, size, flags, max(align, 1))
+            if kind == PT_LOAD:
+                self.segments.append(segment)
+            else:
+                self._special_segments[kind] = segment
+
+    def _read_sections(self, start: int, end: int, names_index: int) -> None:
+        headers = list(SECTION_HEADER.iter_unpack(self.image[start:end]))
+        sections = [Section(*header[1:]) for header in headers]
+        names = self.contents(sections[names_index])
+        for header, section in zip(headers, sections, strict=True):
+            self.sections[string_at(names, header[0])] = section
+            if section.kind in (SHT_SYMTAB, SHT_DYNSYM) and section.link < len(sections):
+                data = self.contents(section)
+                entries = np.frombuffer(data, SYMBOL_DTYPE, len(data) // SYMBOL_DTYPE.itemsize)
+                self._tables.append(SymbolTable(entries, self.contents(sections[section.link])))
+
+    def contents(self, section: Section) -> bytes:
+        """A section as it is stored, so perhaps compressed."""
+        if section.kind == SHT_NOBITS:
+            return b""
+        return self._stored(section.offset, section.size)
+
+    def _stored(self, offset: int, size: int) -> bytes:
+        return self.image[offset : offset + size]
+
+    def has_section(self, name: str) -> bool:
+        return name in self.sections
+
+    def read(self, address: int, size: int) -> bytes:
+        """Up to `size` bytes: fewer where the segment's stored part ends, none outside it."""
+        for segment in self.segments:
+            into = address - segment.address
+            if 0 <= into < segment.file_size:
+                return self._stored(segment.offset + into, min(size, segment.file_size - into))
+        return b""
+
+    def bias(self, map_start: int, file_offset: int) -> int:
+        """What was added to the file's addresses, given one of its mappings.
+
+        lld starts several segments in one page of the file. Then the mapping is taken to be the
+        executable one.
+        """
+        holders = [
+            segment
+            for segment in self.segments
+            if segment.offset & -PAGE_SIZE <= file_offset < segment.offset + segment.file_size
+        ]
+        if not holders:
+            return map_start - file_offset
+        segment = max(holders, key=lambda s: (s.flags & SegmentFlag.EXECUTE, s.offset))
+        return map_start - file_offset - (segment.address - segment.offset)
+
+    @property
+    def interpreter(self) -> str | None:
+        segment = self._special_segments.get(PT_INTERP)
+        return string_at(self._stored(segment.offset, segment.file_size), 0) if segment else None
+
+    @property
+    def thread_local_segment(self) -> Segment | None:
+        return self._special_segments.get(PT_TLS)
+
+    def symbols(self, kind: SymbolKind) -> list[Symbol]:
+        """The defined symbols of one kind. Aliases are kept, and some may come twice."""
+        return [symbol for table in self._tables for symbol in table.decode(table.of_kind(kind))]
+
+    @cached_property
+    def functions(self) -> dict[int, list[str]]:
+        """The names of each function that has any, by its address."""
+        functions: dict[int, list[str]] = {}
+        for name, address, _ in dict.fromkeys(self.symbols(SymbolKind.FUNCTION)):
+            functions.setdefault(address, []).append(name)
+        return functions
+
+    def names_at(self, address: int) -> list[str]:
+        """The names of the function that starts at an address."""
+        return self.functions.get(address, [])
+
+    def lookup(self, name: str) -> int | None:
+        """The address of a function that this file defines; never that of an ifunc resolver."""
+        for table in self._tables:
+            if (address := table.function_named(name)) is not None:
+                return address
+        return None
+
+    @cached_property
+    def indirect_functions(self) -> dict[str, int]:
+        """The address of each ifunc's resolver."""
+        return {name: address for name, address, _ in self.symbols(SymbolKind.INDIRECT_FUNCTION)}
+
+    @cached_property
+    def unwind_table(self) -> NDArray[np.int64]:
+        """Rows of (start of a function, address of its entry in .eh_frame), in order."""
+        segment = self._special_segments.get(PT_GNU_EH_FRAME)
+        data = self._stored(segment.offset, segment.file_size) if segment else b""
+        if not segment or len(data) < 12 or not data.startswith(SEARCH_TABLE_HEADER):
+            return np.empty((0, 2), np.int64)
+        count = min(int.from_bytes(data[8:12], "little"), (len(data) - 12) // 8)
+        offsets = np.frombuffer(data, "<i4", 2 * count, 12).reshape(-1, 2)
+        return offsets.astype(np.int64) + segment.address % 2**63
+
+    @cached_property
+    def function_starts(self) -> list[int]:
+        """In order, from symbols and unwind entries, so also in a stripped file. No PLT stubs."""
+        parts = [self.unwind_table[:, 0].astype(np.uint64)]
+        parts += [table.of_kind(SymbolKind.FUNCTION)["address"] for table in self._tables]
+        starts = np.sort(np.concatenate(parts))
+        for plt in filter(None, map(self.sections.get, PLT_SECTIONS)):
+            starts = starts[(starts < plt.address) | (starts >= plt.address + plt.size)]
+        return list(dict.fromkeys(starts.tolist()))
+
+    def function_at(self, address: int) -> int | None:
+        """The last function start at or before an address."""
+        index = bisect_right(self.function_starts, address)
+        return self.function_starts[index - 1] if index else None
+
+
+def string_at(strings: bytes, start: int) -> str:
+    end = strings.find(b"\0", start)
+    return strings[start : end if end >= 0 else None].decode(errors="replace")
+
+
+def plainest(aliases: Iterable[str]) -> str:
+    """The alias that a programmer would know: `environ`, not `__environ`."""
+    return min(aliases, key=lambda name: (len(name) - len(name.lstrip("_")), len(name), name))
+
+
+def load_elf(path: str | os.PathLike[str]) -> Elf:
+    """Opens a file once, or again if it has been replaced since."""
+    path = os.fspath(path)
+    try:
+        status = os.stat(path)
+        return _load(path, status.st_ino, status.st_mtime_ns, status.st_size)
+    except OSError as error:
+        raise WhymissError(
+            f"Cannot read {path} ({error.strerror}); check the path and its permissions."
+        ) from None
+
+
+@lru_cache(maxsize=512)  # each mapping holds a descriptor, and the usual limit is 1024
+def _load(path: str, _inode: int, _modified: int, size: int) -> Elf:
+    if size < FILE_HEADER.size:  # also devices and pipes, whose opening could block
+        raise _foreign(path)
+    with open(path, "rb") as file:
+        return Elf(path, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
+
+
+def _foreign(path: str) -> WhymissError:
+    return WhymissError(f"{path} is not a 64-bit x86 ELF file; build it for x86-64 Linux.")
