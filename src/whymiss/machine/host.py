@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from whymiss.machine.checks import problems
 from whymiss.machine.description import Cache, Machine, Memory, Tlb
+from whymiss.machine.presets import preset
 from whymiss.machine.units import parse_size
 
 _DEFAULT_GHZ = 2.5
@@ -22,6 +23,14 @@ _DEFAULT_TLBS = (
     Tlb(entries=2048, ways=8, miss_latency=30),
 )
 _MEMORY_NS, _REMOTE_NS = 100, 160
+# By family and model, as in the kernel's asm/intel-family.h and cpu/amd.c.
+_PRESET_FOR = {
+    ("GenuineIntel", 6): {"xeon-e5504": [0x1A], "skylake-sp": [0x55], "sapphire-rapids": [0x8F]},
+    ("AuthenticAMD", 0x19): {
+        "zen3": [*range(0x10), *range(0x20, 0x60)],
+        "zen4": [*range(0x10, 0x20), *range(0x60, 0xB0)],
+    },
+}
 
 
 def describe_host(root: Path = Path("/")) -> Machine:
@@ -78,6 +87,10 @@ def _clock(cpu: Path, cpuinfo: dict[str, str]) -> tuple[float, str]:
 
 
 def _tlbs(cpuinfo: dict[str, str]) -> tuple[tuple[Tlb, ...], str]:
+    family = cpuinfo.get("vendor_id", ""), _number(cpuinfo.get("cpu family", ""))
+    for name, models in _PRESET_FOR.get(family, {}).items():
+        if _number(cpuinfo.get("model", "")) in models and (relative := preset(name)):
+            return relative.tlbs, f"TLBs: those of the {name} preset, which has the same core."
     return _DEFAULT_TLBS, "Default: the TLBs, which Linux does not describe."
 
 

@@ -1,15 +1,16 @@
 """Reads machine files."""
 
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from whymiss.errors import WhymissError
 from whymiss.machine.checks import problems
-from whymiss.machine.description import Machine
+from whymiss.machine.description import Cache, Machine, Memory, Tlb
 from whymiss.machine.units import parse_bandwidth, parse_size
 
 Table = dict[str, Any]
@@ -21,6 +22,15 @@ _QUANTITIES: dict[str, Callable[[str], float]] = {
     "page_size": parse_size,
     "bandwidth": parse_bandwidth,
     "remote_bandwidth": parse_bandwidth,
+}
+_TABLES: dict[str, type[msgspec.Struct]] = {"cache": Cache, "tlb": Tlb, "memory": Memory}
+_CHOICES = Cache.__annotations__ | Memory.__annotations__
+_TYPE_NAMES = {
+    "int": "a whole number",
+    "float": "a number",
+    "str": "a quoted string",
+    "array": "an array",
+    "object": "a table",
 }
 
 
@@ -62,10 +72,31 @@ def build_machine(document: Table) -> Machine:
     try:
         machine = msgspec.convert(fields, Machine)
     except msgspec.ValidationError as error:
-        raise ValueError(str(error)) from None
+        raise ValueError(_explain(error)) from None
     for problem in problems(machine):
         raise ValueError(problem)
     return machine
+
+
+def _explain(error: msgspec.ValidationError) -> str:
+    """Puts "Expected `int` >= 1 - at `$.caches[0].ways`" in the file's own terms."""
+    problem, _, path = str(error).partition(" - at `$.")
+    place = re.sub(r"s\[(\d+)]", lambda index: f" {int(index[1]) + 1}", path.rstrip("`"))
+    place = place.replace(".", ": ") or "the top level"
+    key = problem.partition("`")[2].removesuffix("`")
+    if problem.startswith("Object missing"):
+        return f"{place} has no {key}; add it"
+    if problem.startswith("Object contains unknown"):
+        keys = ", ".join(_TABLES.get(place.split()[0], Machine).__struct_fields__)
+        keys = keys.replace("caches, tlbs", "cache, tlb")
+        return f"{place} has the unknown key {key!r:.60}; use only {keys}"
+    if problem.startswith("Invalid enum"):
+        choices = get_args(_CHOICES[place.split()[-1]])
+        return f"{place} has an unknown value; choose from {', '.join(choices)}"
+    wanted = problem.removeprefix("Expected ").partition(", got")[0].replace("`", "")
+    for term, words in _TYPE_NAMES.items():
+        wanted = wanted.replace(term, words)
+    return f"{place} has a wrong value; make it {wanted}"
 
 
 def _levels(fields: Table, key: str) -> list[Table]:
