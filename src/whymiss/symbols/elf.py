@@ -7,7 +7,7 @@ NumPy arrays. pyelftools takes a hundred times as long over the C library's symb
 import mmap
 import os
 import struct
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from enum import IntEnum, IntFlag
 from functools import cached_property, lru_cache
@@ -27,6 +27,8 @@ SHN_LORESERVE = 0xFF00
 # Version 1, a 4-byte pointer to .eh_frame, a 4-byte count, then offsets from the header itself.
 # This is the one form of .eh_frame_hdr that linkers write and that libgcc can search.
 SEARCH_TABLE_HEADER = b"\x01\x1b\x03\x3b"
+FDE_AUGMENTATION_OFFSET = 16
+CFA_DEFINITIONS = (b"\x0c", b"\x0d", b"\x0e", b"\x0f")  # the opcodes DW_CFA_def_cfa*
 PLT_SECTIONS = (".plt", ".plt.got", ".plt.sec")
 
 FILE_HEADER = struct.Struct("<18xH4xQQQ8xHxxHH")
@@ -89,6 +91,7 @@ class SymbolTable:
         self._entries = entries[defined]
         self._strings = strings
         self._by_kind: dict[SymbolKind, NDArray[Any]] = {}
+        self._addresses: dict[SymbolKind, list[int]] = {}
 
     def of_kind(self, kind: SymbolKind) -> NDArray[Any]:
         """The entries, by address."""
@@ -103,6 +106,17 @@ class SymbolTable:
             Symbol(string_at(self._strings, name).partition("@")[0], address, size)
             for name, _, _, _, address, size in entries.tolist()
         ]
+
+    def spanning(self, kind: SymbolKind, address: int) -> list[Symbol]:
+        """The last symbol at or before an address, with its aliases, if it reaches that far."""
+        entries = self.of_kind(kind)
+        if kind not in self._addresses:
+            self._addresses[kind] = entries["address"].tolist()
+        addresses = self._addresses[kind]
+        end = bisect_right(addresses, address)
+        start = bisect_left(addresses, addresses[end - 1]) if end else 0
+        aliases = self.decode(entries[start:end])
+        return [symbol for symbol in aliases if address < symbol.address + max(symbol.size, 1)]
 
     def function_named(self, name: str) -> int | None:
         return self._function_addresses.get(os.fsencode(name))
@@ -215,6 +229,9 @@ class Elf:
         """The defined symbols of one kind. Aliases are kept, and some may come twice."""
         return [symbol for table in self._tables for symbol in table.decode(table.of_kind(kind))]
 
+    def symbols_spanning(self, kind: SymbolKind, address: int) -> list[Symbol]:
+        return [symbol for table in self._tables for symbol in table.spanning(kind, address)]
+
     @cached_property
     def functions(self) -> dict[int, list[str]]:
         """The names of each function that has any, by its address."""
@@ -264,6 +281,27 @@ class Elf:
         """The last function start at or before an address."""
         index = bisect_right(self.function_starts, address)
         return self.function_starts[index - 1] if index else None
+
+    def unwind_entry(self, address: int) -> tuple[int, int] | None:
+        """The last row of the unwind table that starts at or before an address."""
+        index = bisect_right(self._unwind_starts, address)
+        return tuple(self.unwind_table[index - 1].tolist()) if index else None
+
+    @cached_property
+    def _unwind_starts(self) -> list[int]:
+        return list(self.unwind_table[:, 0].tolist())
+
+    def is_fragment(self, start: int) -> bool:
+        """Whether a function start is really a cold part, jumped to with its frame in place.
+
+        The unwind entry of such a part moves the CFA before the first instruction.
+        """
+        row = self.unwind_entry(start)
+        if not row or row[0] != start:
+            return False
+        size = 4 + int.from_bytes(self.read(row[1], 4), "little")
+        body = self.read(row[1], size)[FDE_AUGMENTATION_OFFSET:]
+        return bool(body) and body[1 + body[0] :][:1] in CFA_DEFINITIONS
 
 
 def string_at(strings: bytes, start: int) -> str:
