@@ -3,12 +3,20 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 
+import pytest
+
+from toolchain import EXAMPLES
+
 WHYMISS = [sys.executable, "-m", "whymiss"]
 TIMEOUT = 180  # seconds; only there to turn a hang into a failure
+UNSUPPORTED = 77  # the status of a test program that this CPU cannot run
+TWO_LEVEL = EXAMPLES / "machines" / "two-level.toml"
+TWO_SOCKET = EXAMPLES / "machines" / "two-socket.toml"
 
 
 @contextlib.contextmanager
@@ -52,3 +60,32 @@ def query(profile, sql):
     result = whymiss("query", profile, sql, "--format", "json")
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
+
+
+def totals(profile, *columns, by="object"):
+    """Sums of columns of the `costs` view: a tuple for each value of `by`."""
+    sums = ", ".join(f"sum({column})::BIGINT AS {column}" for column in columns)
+    rows = query(profile, f"SELECT {by} AS key, {sums} FROM costs GROUP BY ALL")
+    return {row["key"]: tuple(row[column] for column in columns) for row in rows}
+
+
+def run_like_native(profile, command, machine=None, **options):
+    """Profiles a command, and holds its output and status equal to those of a native run."""
+    native = execute(command, **options)
+    if native.returncode == UNSUPPORTED:
+        pytest.skip("this CPU lacks the instructions")
+    result = run(profile, command, machine, **options)
+    assert result.returncode == native.returncode, result.stderr
+    assert result.stdout == native.stdout, result.stderr
+    return result
+
+
+def assert_expected_accesses(profile, stderr):
+    """Holds a profile equal to what the program said of itself (see capture/programs/hazard.h)."""
+    expected = {}
+    for name, loads, stores in re.findall(r"expect (\w+): (\d+) loads, (\d+) stores", stderr):
+        so_far = expected.get(name, (0, 0))
+        expected[name] = so_far[0] + int(loads), so_far[1] + int(stores)
+    assert expected, stderr
+    seen = totals(profile, "loads", "stores")
+    assert {name: seen.get(name, (0, 0)) for name in expected} == expected
