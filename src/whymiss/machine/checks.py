@@ -21,7 +21,7 @@ def problems(machine: Machine) -> Iterator[str]:
             yield f"cache {index + 1} {problem}"
     for level, tlb in enumerate(machine.tlbs, 1):
         if tlb.entries % tlb.ways:
-            yield f"tlb {level} has {tlb.entries} entries; make that a multiple of its {tlb.ways} ways"
+            yield f"tlb {level} has {tlb.entries} entries; make that a multiple of {tlb.ways} ways"
 
 
 def _cache_problems(cache: Cache, inner: Cache | None, machine: Machine) -> Iterator[str]:
@@ -33,7 +33,7 @@ def _cache_problems(cache: Cache, inner: Cache | None, machine: Machine) -> Iter
             f"make size a multiple of ways x line ({cache.ways * cache.line})"
         )
     if cache.shared_by > machine.cores:
-        yield f"is shared by {cache.shared_by} cores; make that at most the {machine.cores} there are"
+        yield f"is shared by {cache.shared_by} cores; make that at most the {machine.cores} in all"
     if inner is None:
         if cache.inclusion == "victim":
             yield "is a victim cache with no level before it; remove its inclusion"

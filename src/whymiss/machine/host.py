@@ -3,6 +3,7 @@
 The files read here are those of the kernel's Documentation/ABI/testing/sysfs-devices-system-cpu.
 """
 
+import os
 import re
 from pathlib import Path
 
@@ -36,7 +37,7 @@ _PRESET_FOR = {
 def describe_host(root: Path = Path("/")) -> Machine:
     system = root / "sys/devices/system"
     cpuinfo = _first_processor(root / "proc/cpuinfo")
-    cpus = _cpu_list(system / "cpu/online") or [0]
+    cpus = _cpu_list(system / "cpu/online") or range(os.cpu_count() or 1)
     # On a hybrid processor this is a performance core, and it stands for all.
     first = system / f"cpu/cpu{cpus[0]}"
     threads_per_core = len(_cpu_list(first / "topology/thread_siblings_list")) or 1
@@ -44,7 +45,7 @@ def describe_host(root: Path = Path("/")) -> Machine:
     cores_per_node = -(-len(cpus) // (threads_per_core * nodes))
     ghz, clock_source = _clock(first, cpuinfo)
     tlbs, tlb_source = _tlbs(cpuinfo)
-    caches, cache_sources = _caches(first, threads_per_core)
+    caches, cache_sources = _caches(first, threads_per_core, nodes * cores_per_node)
     machine = Machine(
         name="host",
         description=cpuinfo.get("model name", "this computer"),
@@ -67,7 +68,7 @@ def describe_host(root: Path = Path("/")) -> Machine:
     return replace(
         machine,
         sources=(
-            "CPUs and nodes: /sys/devices/system, or one where it is silent.",
+            "CPUs and nodes: /sys/devices/system, or one node where it is silent.",
             clock_source,
             *cache_sources,
             tlb_source,
@@ -94,7 +95,7 @@ def _tlbs(cpuinfo: dict[str, str]) -> tuple[tuple[Tlb, ...], str]:
     return _DEFAULT_TLBS, "Default: the TLBs, which Linux does not describe."
 
 
-def _caches(cpu: Path, threads_per_core: int) -> tuple[tuple[Cache, ...], list[str]]:
+def _caches(cpu: Path, threads_per_core: int, cores: int) -> tuple[tuple[Cache, ...], list[str]]:
     indexes = [
         index for index in cpu.glob("cache/index*") if _text(index / "type") in ("Data", "Unified")
     ]
@@ -114,7 +115,7 @@ def _caches(cpu: Path, threads_per_core: int) -> tuple[tuple[Cache, ...], list[s
         if not sets:
             return (), []
         sharers = len(_cpu_list(index / "shared_cpu_list"))
-        shared_by = max(1, sharers // threads_per_core)
+        shared_by = min(max(1, sharers // threads_per_core), cores)
         caches.append(Cache(sets * ways * line, ways, line, latency, latency, shared_by))
     return tuple(caches), sources
 

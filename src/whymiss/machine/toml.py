@@ -59,7 +59,7 @@ def _parse(data: bytes) -> Table:
 
 def build_machine(document: Table) -> Machine:
     """Raises ValueError with a cause and a remedy."""
-    fields = {"nodes": 1, "cores_per_node": 1} | _with_numbers(document)
+    fields: Table = {"nodes": 1, "cores_per_node": 1} | _with_numbers(document)
     memory = fields.get("memory")
     if isinstance(memory, dict):
         fields["memory"] = memory = _with_numbers(memory)

@@ -1,0 +1,3 @@
+from whymiss.cli import main
+
+main()

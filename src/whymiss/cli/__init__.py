@@ -1,0 +1,53 @@
+"""The command line. Each command imports what it needs when it runs, to keep start-up short."""
+
+import gc
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from whymiss.cli import machine, query, report, run
+from whymiss.errors import WhymissError
+from whymiss.report.text import printable
+
+app = App(
+    name="whymiss",
+    help="Names the variables behind a program's cache misses.",
+    help_format="markdown",
+    default_parameter=Parameter(negative=()),
+    result_action="return_int_as_exit_code_else_zero",
+    suppress_keyboard_interrupt=False,
+)
+app.command(run.run)
+app.command(report.report)
+app.command(query.query)
+app.command(machine.app)
+
+
+def main() -> NoReturn:
+    try:
+        status = app(print_error=False, exit_on_error=False)
+        if sys.stdout:
+            sys.stdout.flush()
+    except CycloptsError as error:
+        usage = " ".join(["whymiss", *(error.command_chain or ()), "--help"])
+        status = _refuse(
+            WhymissError(f"{' '.join(str(error).split()).rstrip('.')}; see `{usage}`.")
+        )
+    except WhymissError as error:
+        status = _refuse(error)
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    except BrokenPipeError:  # as in `whymiss query ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        status = 128 + signal.SIGPIPE
+    gc.freeze()  # spares the interpreter a last collection over every library's objects
+    sys.exit(status)
+
+
+def _refuse(error: WhymissError) -> int:
+    if sys.stderr:
+        print(f"whymiss: {printable(str(error))}", file=sys.stderr)
+    return error.exit_status

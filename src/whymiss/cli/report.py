@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter, validators
+
+By = Literal["object", "function", "inclusive", "function-object", "line", "thread", "level"]
+
+
+def report(
+    profile: Path,
+    /,
+    *,
+    by: By = "object",
+    top: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=1 << 32))] = 20,
+) -> None:
+    """Show where a profile's memory time goes.
+
+    Parameters
+    ----------
+    profile
+        A directory that `whymiss run` wrote.
+    by
+        What a row is: a variable with its fields, a function, a function with its callees
+        (inclusive), a function with its variables, a source line, a thread or a cache level.
+    top
+        How many rows to show; 0 shows all.
+    """
+    from whymiss.report.summary import print_report
+
+    print_report(profile, by, top or None)

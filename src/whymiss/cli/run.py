@@ -1,0 +1,79 @@
+import contextlib
+import importlib
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from whymiss.errors import WhymissError
+
+_NEEDED_AT_THE_END = ("whymiss.pipeline.tabulate", "whymiss.report.summary")
+
+
+def run(
+    *command: str,
+    machine: str | None = None,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    force: bool = False,
+) -> int:
+    """Run a program on a simulated machine and name the variables behind its misses.
+
+    Parameters
+    ----------
+    command
+        The program and its arguments, after `--`.
+    machine
+        A preset's name or a TOML file. The default is this computer.
+    output
+        Where to write the profile. The default is the next free PROGRAM.N.whymiss.
+    force
+        Replace the profile that is there.
+    """
+    from whymiss.machine import load_machine
+    from whymiss.profile.destination import Destination
+    from whymiss.report.progress import ProgressLine
+
+    if not command:
+        raise WhymissError("There is no program to run; write `whymiss run -- PROGRAM ARGUMENTS`.")
+    simulated = load_machine(machine)
+    destination = Destination.checked(command[0], output, force)
+
+    from whymiss.pipeline.run import profile_command
+
+    # Started only once the program is under way: before that it would compete for the GIL.
+    importer = threading.Thread(target=_import_ahead)
+
+    def progress(accesses: int) -> None:
+        if importer.ident is None:
+            importer.start()
+        line.count(accesses)
+
+    with ProgressLine() as line:
+        outcome = profile_command(list(command), simulated, progress)
+        # One Ctrl-C too many must not cost the user the profile.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        line.show("naming variables")
+        if importer.ident is not None:
+            importer.join()
+
+        from whymiss.pipeline.tabulate import tabulate
+        from whymiss.profile.writer import write_profile
+
+        runs = [tabulate(outcome)]
+        path = destination.save(lambda directory: write_profile(directory, runs))
+
+    from whymiss.report.summary import print_summary
+
+    if sys.stderr:
+        with contextlib.suppress(OSError):  # nobody is listening, but the status still matters
+            print_summary(path, instead_of=output if output != path else None)
+    return outcome.exit_status if outcome.exit_status >= 0 else 128 - outcome.exit_status
+
+
+def _import_ahead() -> None:
+    for module in _NEEDED_AT_THE_END:
+        importlib.import_module(module)
+    importlib.import_module("whymiss.profile.database").connect().close()

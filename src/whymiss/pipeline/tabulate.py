@@ -1,0 +1,133 @@
+"""Turns an outcome's numbers into a profile's tables, asking for each name only once."""
+
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from whymiss.events.objects import Offsets
+from whymiss.pipeline.outcome import Outcome
+from whymiss.profile.writer import Coded, Column, Run, Table
+
+_CAUSES = ("misses", "cold", "capacity", "conflict")
+_PER_LEVEL = re.compile(r"(l|tlb)\d+_\w+")
+
+
+def tabulate(outcome: Outcome) -> Run:
+    rows = outcome.results.rows
+    ids, object_codes = np.unique(rows["object"], return_inverse=True)
+    objects = _objects(outcome, ids.tolist())
+    levels = outcome.results.levels
+    tables: dict[str, Table] = {
+        "costs": {
+            "process": rows["process"],
+            "thread": rows["thread"],
+            **_places(outcome),
+            "object": Coded(objects["object"], object_codes),
+            "object_id": rows["object"],
+            "field": _fields(outcome),
+            **_counts(outcome),
+        },
+        "objects": objects,
+        "functions": _functions(outcome),
+        "levels": {column: [level[column] for level in levels] for column in levels[0]},
+        "processes": {
+            "process": [process.number for process in outcome.processes],
+            **_attributes(outcome.processes, "pid", "parent", "executable"),
+        },
+        "unfollowed": _attributes(outcome.unfollowed, "executable", "reason"),
+        "notes": {"note": outcome.notes},
+        "runs": {
+            "source": ["simulation"],
+            **_attributes([outcome], "command", "exit_status", "partial", "seconds"),
+            "machine_json": [msgspec.json.encode(outcome.machine).decode()],
+        },
+    }
+    return Run(outcome.machine.name, tables)
+
+
+def _places(outcome: Outcome) -> Table:
+    rows, sites = outcome.results.rows, outcome.sites
+    charged = np.where(rows["caller"] != 0, rows["caller"], rows["site"])
+    numbers, codes = np.unique(charged, return_inverse=True)
+    locations = outcome.names.locate_all(numbers.tolist())
+    columns = _attributes(locations, "function", "file", "line", "module")
+    columns["address"] = [sites.addresses[site].address for site in numbers.tolist()]
+    return {
+        **{name: Coded(values, codes) for name, values in columns.items()},
+        "outer_function": _function_names(outcome, sites.table["function"][charged]),
+    }
+
+
+def _fields(outcome: Outcome) -> list[str | None]:
+    rows, origins = outcome.results.rows, outcome.results.origins
+
+    @functools.cache
+    def field(object: int, low: int, high: int, step: int, size: int) -> str | None:
+        return outcome.names.field(object, origins[object], Offsets(low, high, step), size)
+
+    columns = [rows[name] for name in ("object", "offset_low", "offset_high", "offset_step")]
+    columns.append(outcome.sites.table["size"][rows["site"]])
+    return list(map(field, *(column.tolist() for column in columns)))
+
+
+def _counts(outcome: Outcome) -> Table:
+    rows, machine = outcome.results.rows, outcome.machine
+    columns: dict[str, Column] = {name: rows[name] for name in ("loads", "stores", "prefetches")}
+    columns |= {name: rows[name] for name in rows if _PER_LEVEL.fullmatch(name)}
+    columns |= {f"llc_{cause}": rows[f"l{len(machine.caches)}_{cause}"] for cause in _CAUSES}
+    if machine.tlbs:
+        columns["tlb_misses"] = rows[f"tlb{len(machine.tlbs)}_misses"]
+    return columns | _memtime(outcome, rows)
+
+
+def _objects(outcome: Outcome, ids: list[int]) -> dict[str, Sequence[object]]:
+    results = outcome.results
+    origins = [results.origins[number] for number in ids]
+    descriptions = list(map(outcome.names.describe, ids, origins))
+    places = [description.where for description in descriptions]
+    return {
+        "object_id": ids,
+        "object": [description.name for description in descriptions],
+        "storage": [origin.storage.value for origin in origins],
+        "basis": [description.basis.value for description in descriptions],
+        **_attributes(descriptions, "named", "needs_debug_info", "element_type", "element_size"),
+        **_attributes(places, "function", "file", "line"),
+        # What was never placed or allocated has an unknown size, not a size of zero.
+        "peak_bytes": [size or None for size in results.peak_bytes[ids].tolist()],
+        "blocks": [number or None for number in results.blocks[ids].tolist()],
+    }
+
+
+def _functions(outcome: Outcome) -> Table:
+    inclusive = outcome.results.inclusive
+    counts = ["process", "thread", "loads", "stores", "l1_misses", "llc_misses"]
+    if outcome.machine.tlbs:
+        counts.append("tlb_misses")
+    return {
+        "function": _function_names(outcome, inclusive["function"]),
+        "module": Coded([entry.path for entry in outcome.sites.functions], inclusive["function"]),
+        **{name: inclusive[name] for name in counts},
+        **_memtime(outcome, inclusive),
+    }
+
+
+def _function_names(outcome: Outcome, functions: NDArray[Any]) -> Coded:
+    numbers, codes = np.unique(functions, return_inverse=True)
+    name = outcome.names.function_name
+    return Coded([name(number) if number else None for number in numbers.tolist()], codes)
+
+
+def _memtime(outcome: Outcome, rows: Mapping[str, NDArray[Any]]) -> dict[str, Column]:
+    return {"memtime": rows["cycles"] / (outcome.machine.ghz * 1e9)}
+
+
+def _attributes(items: Sequence[object], *names: str) -> dict[str, Sequence[object]]:
+    """A column for each attribute. An item of None is a row of NULLs."""
+    return {
+        name: [None if item is None else getattr(item, name) for item in items] for name in names
+    }

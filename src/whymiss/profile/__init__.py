@@ -1,0 +1,1 @@
+"""The profile: a versioned directory of Parquet tables, and SQL over it."""

@@ -1,0 +1,111 @@
+"""Where a new profile goes. It appears there whole or not at all, and destroys nothing unasked."""
+
+import errno
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from whymiss.errors import WhymissError
+from whymiss.profile.layout import foreign_entry, read_manifest
+
+_SUFFIX = ".whymiss"
+
+
+@dataclass(frozen=True)
+class Destination:
+    stem: str  # of numbered names
+    path: Path | None = None  # None for the next numbered name in the current directory
+    force: bool = False
+
+    @classmethod
+    def checked(cls, program: str, path: Path | None, force: bool) -> "Destination":
+        """Refuses now what would otherwise fail only once the program has run."""
+        stem = re.sub(r"[^\w.+-]", "_", Path(program).name).lstrip(".-")[:50] or "profile"
+        destination = cls(stem, path, force)
+        try:
+            if path is not None:
+                _check_vacant(path, force)
+            os.rmdir(tempfile.mkdtemp(prefix=".whymiss-", dir=destination._directory))
+        except OSError as error:
+            raise WhymissError(
+                f"Cannot write a profile to {path or 'the current directory'}: {error.strerror}; "
+                "choose another place with -o."
+            ) from None
+        return destination
+
+    def save(self, write: Callable[[Path], None]) -> Path:
+        """Has `write` fill a directory, and returns where that ended up.
+
+        A run can take hours, so if its place has been taken or lost meanwhile it gets another.
+        """
+        try:
+            return self._save_in(self._directory, write, self.path)
+        except OSError:
+            pass
+        try:
+            return self._save_in(Path(tempfile.gettempdir()), write, None)
+        except OSError as error:
+            raise WhymissError(
+                f"Cannot write the profile: {error.strerror or error}; "
+                "free some space or choose another place with -o."
+            ) from None
+
+    @property
+    def _directory(self) -> Path:
+        return Path(os.path.realpath(self.path)).parent if self.path else Path()
+
+    def _save_in(self, directory: Path, write: Callable[[Path], None], path: Path | None) -> Path:
+        with tempfile.TemporaryDirectory(prefix=".whymiss-", dir=directory) as scratch:
+            new = Path(scratch, "new")
+            new.mkdir()
+            write(new)
+            if path is not None and _take_place(new, Path(os.path.realpath(path)), self.force):
+                return path
+            number = _highest_number(directory, self.stem) + 1
+            while not _rename(new, numbered := directory / f"{self.stem}.{number}{_SUFFIX}"):
+                number += 1
+            return numbered
+
+
+def _check_vacant(path: Path, force: bool) -> None:
+    if not path.exists():
+        return
+    if read_manifest(path) is None:
+        raise WhymissError(f"{path} exists and is not a profile; choose another name with -o.")
+    if not force:
+        raise WhymissError(f"{path} exists; add --force to replace it, or choose another name.")
+    if foreign := foreign_entry(path):
+        raise WhymissError(
+            f"{path} holds {foreign}, which is not part of a profile; "
+            "move that away or choose another name with -o."
+        )
+
+
+def _take_place(new: Path, path: Path, force: bool) -> bool:
+    try:
+        _check_vacant(path, force)
+    except WhymissError:
+        return False
+    if force and path.exists():
+        path.rename(new.with_name("old"))  # into the scratch directory, and removed with it
+    return _rename(new, path)
+
+
+def _rename(directory: Path, path: Path) -> bool:
+    """False if the name is taken. rename(2) lets a directory replace only an empty directory."""
+    try:
+        directory.rename(path)
+    except OSError as error:
+        if error.errno in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
+            return False
+        raise
+    return True
+
+
+def _highest_number(directory: Path, stem: str) -> int:
+    numbered = re.compile(rf"{re.escape(stem)}\.([0-9]{{1,9}}){re.escape(_SUFFIX)}")
+    matches = map(numbered.fullmatch, os.listdir(directory))
+    return max((int(match[1]) for match in matches if match), default=0)

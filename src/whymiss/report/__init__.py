@@ -1,0 +1,1 @@
+"""Turns profiles and machines into text. Nothing here simulates."""

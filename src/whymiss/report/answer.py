@@ -1,0 +1,79 @@
+"""Prints the answer to a user's SQL."""
+
+import csv
+import itertools
+import sys
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import msgspec
+
+from whymiss.errors import WhymissError
+from whymiss.profile.reader import open_profile
+from whymiss.report.terminal import Heading, Terminal
+
+Rows = Iterator[tuple[Any, ...]]
+
+_MAX_TABLE_ROWS = 1000
+
+
+def print_answer(path: Path, sql: str, format: str) -> None:
+    printer = {"table": _print_table, "csv": _print_csv, "json": _print_json}[format]
+    try:
+        sql.encode()
+    except UnicodeEncodeError:
+        raise WhymissError("The query is not UTF-8 text; retype it.") from None
+    with open_profile(path) as profile:
+        try:
+            printer(*profile.stream(sql))
+        except duckdb.Error as error:
+            cause = " ".join(str(error).partition("\n\nLINE")[0].split())
+            raise WhymissError(
+                f"The query failed ({cause}); 'SHOW TABLES' and 'DESCRIBE costs' list the names."
+            ) from None
+
+
+def _print_table(names: list[str], rows: Rows) -> None:
+    shown = list(itertools.islice(rows, _MAX_TABLE_ROWS))
+    headings = [
+        Heading(name, any(isinstance(row[index], int | float | Decimal) for row in shown))
+        for index, name in enumerate(names)
+    ]
+    Terminal(fit=False).table(headings, ([_cell(value) for value in row] for row in shown))
+    if next(rows, None) is not None:
+        Terminal(stderr=True).say(
+            f"These are the first {_MAX_TABLE_ROWS:,} rows; --format csv or json prints them all."
+        )
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "NULL"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _print_csv(names: list[str], rows: Rows) -> None:
+    csv.writer(sys.stdout, lineterminator="\n").writerows(itertools.chain([names], rows))
+
+
+def _print_json(names: list[str], rows: Rows) -> None:
+    """NaN and the infinities, which JSON lacks, become null."""
+    encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
+    keys = _distinct(names)
+    write = sys.stdout.buffer.write
+    write(b"[")
+    for index, row in enumerate(rows):
+        write((b",\n" if index else b"") + encode(dict(zip(keys, row, strict=True))))
+    write(b"]\n")
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A join can repeat a name, and an object would keep only one of the values."""
+    keys: list[str] = []
+    for name in names:
+        numbered = (f"{name}_{number}" for number in itertools.count(1))
+        keys.append(next(k for k in numbered if k not in keys + names) if name in keys else name)
+    return keys

@@ -1,0 +1,69 @@
+"""Sentences on what a profile did not see or could not name."""
+
+import os
+import signal
+from collections.abc import Iterator
+
+from whymiss.profile.reader import Profile, Row
+from whymiss.report.text import percent
+
+_MOST = 5  # sentences of one kind
+_WORTH_A_REBUILD = 0.05  # share of memory time
+
+
+def unseen(profile: Profile, machine: str) -> Iterator[str]:
+    for run in profile.rows("SELECT * FROM runs WHERE machine = $1 ORDER BY run", [machine]):
+        if run["partial"]:
+            yield f"The profile is partial: the program {_ending(run['exit_status'])}."
+        elif run["exit_status"]:
+            yield f"The program {_ending(run['exit_status'])}."
+    children = profile.rows(
+        "SELECT executable, reason, count(*) AS times FROM unfollowed WHERE machine = $1 "
+        "GROUP BY ALL ORDER BY times DESC, executable, reason",
+        [machine],
+    )
+    yield from _at_most([_unfollowed(child) for child in children], "unfollowed")
+    notes = profile.rows("SELECT note FROM notes WHERE machine = $1", [machine])
+    yield from _at_most(list(dict.fromkeys(row["note"] for row in notes)), "notes")
+
+
+def naming(profile: Profile, machine: str, memtime: float) -> Iterator[str]:
+    rows = profile.rows(
+        """
+        SELECT
+            coalesce(needs_debug_info, CASE WHEN costs.line IS NULL THEN module END) AS module,
+            sum(memtime) AS memtime, coalesce(sum(memtime) FILTER (NOT named), 0) AS unnamed
+        FROM costs LEFT JOIN objects USING (run, object_id)
+        WHERE costs.machine = $1 GROUP BY 1 ORDER BY 2 DESC, 1
+        """,
+        [machine],
+    )
+    yield f"{percent(sum(row['unnamed'] for row in rows), memtime)} of memory time has no name."
+    for row in rows[:_MOST]:
+        # Code that has no file, such as [vdso], cannot be rebuilt.
+        if (row["module"] or "").startswith("/") and row["memtime"] >= _WORTH_A_REBUILD * memtime:
+            yield (
+                f"Build {os.path.basename(row['module'])} with -g, or install its debug symbols, "
+                f"for the variables, fields and lines behind {percent(row['memtime'], memtime)} "
+                "of memory time."
+            )
+
+
+def _ending(status: int | None) -> str:
+    if not status:
+        return "was not seen to its end"
+    if status > 0:
+        return f"exited with status {status}"
+    names = {member.value: member.name for member in signal.Signals}
+    return f"was killed by {names.get(-status, f'signal {-status}')}"
+
+
+def _unfollowed(child: Row) -> str:
+    times = f" ({child['times']} times)" if child["times"] > 1 else ""
+    return f"Not profiled: {child['executable']}{times}: {child['reason'].rstrip('.')}."
+
+
+def _at_most(sentences: list[str], view: str) -> Iterator[str]:
+    yield from sentences[:_MOST]
+    if len(sentences) > _MOST:
+        yield f"The view `{view}` has {len(sentences) - _MOST} more of these."

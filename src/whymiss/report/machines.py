@@ -1,0 +1,78 @@
+"""Prints machine descriptions."""
+
+import sys
+from collections.abc import Sequence
+
+import msgspec
+
+from whymiss.machine import Machine
+from whymiss.machine.units import format_size
+from whymiss.report.terminal import Heading, Terminal, figures
+from whymiss.report.text import plural
+
+
+def print_json(machines: Machine | Sequence[Machine]) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(machines)) + b"\n")
+
+
+def print_machines(machines: Sequence[Machine]) -> None:
+    Terminal().table(
+        [Heading("name"), *figures("nodes", "cores"), Heading("description")],
+        ([each.name, str(each.nodes), str(each.cores), each.description] for each in machines),
+    )
+
+
+def print_machine(machine: Machine) -> None:
+    terminal = Terminal()
+    terminal.say(": ".join(filter(None, [machine.name, machine.description])), "bold")
+    terminal.say(
+        f"{plural(machine.nodes, 'node')} of {plural(machine.cores_per_node, 'core')}, "
+        f"{plural(machine.threads_per_core, 'thread')} a core, {machine.ghz:g} GHz. "
+        "Latencies are in cycles."
+    )
+    terminal.say()
+    _print_caches(terminal, machine)
+    terminal.say()
+    if machine.tlbs:
+        terminal.table(
+            [Heading("TLB"), *figures("entries", "ways", "miss latency")],
+            (
+                [f"L{level}", str(tlb.entries), str(tlb.ways), str(tlb.miss_latency)]
+                for level, tlb in enumerate(machine.tlbs, 1)
+            ),
+        )
+        terminal.say()
+    memory = machine.memory
+    terminal.say(
+        f"Memory: latency {memory.latency}, {memory.bandwidth / 1e9:g} GB/s a node, "
+        f"{format_size(machine.page_size)} pages in {memory.frames} frames."
+    )
+    if machine.nodes > 1:
+        terminal.say(
+            f"Remote: latency {memory.remote_latency}, "
+            f"{memory.remote_bandwidth / 1e9:g} GB/s a link and direction."
+        )
+    if machine.sources:
+        terminal.say()
+    for source in machine.sources:
+        terminal.say(source, "dim")
+
+
+def _print_caches(terminal: Terminal, machine: Machine) -> None:
+    terminal.table(
+        [
+            Heading("cache"),
+            *figures("size", "ways", "line", "load", "store", "cores"),
+            Heading("policies"),
+        ],
+        (
+            [
+                f"L{level}",
+                format_size(cache.size),
+                *map(str, [cache.ways, cache.line, cache.latency, cache.store_latency]),
+                str(cache.shared_by),
+                f"{cache.replacement}, write-{cache.write}, {cache.inclusion}",
+            ]
+            for level, cache in enumerate(machine.caches, 1)
+        ),
+    )

@@ -1,0 +1,85 @@
+"""The commands that start no program."""
+
+import csv
+import io
+import json
+import os
+
+import pytest
+from driver import WHYMISS, query, started, whymiss
+from outcomes import save, solver
+
+
+@pytest.fixture(scope="module")
+def profile(tmp_path_factory):
+    return save(tmp_path_factory.mktemp("cli") / "solver.whymiss", solver())
+
+
+def test_report(profile):
+    result = whymiss("report", profile, "--by", "line", "--top", "1")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "app.c:20" in result.stdout and "app.c:21" not in result.stdout
+
+
+def test_report_on_an_ascii_terminal(profile):
+    result = whymiss("report", profile, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "#####" in result.stdout
+
+
+def test_json_has_plain_values_and_loses_no_column(profile):
+    sql = (
+        "SELECT sum(loads) a, 1.5 a, NULL b, 'nan'::DOUBLE c, [1] d, DATE '2020-01-02' e FROM costs"
+    )
+    assert query(profile, sql) == [
+        {"a": 2100, "a_1": 1.5, "b": None, "c": None, "d": [1], "e": "2020-01-02"}
+    ]
+    assert query(profile, "SELECT * FROM samples") == []
+
+
+def test_csv_quotes_text(profile):
+    result = whymiss("query", profile, """SELECT 'f<a, "b">' AS f, NULL AS n""", "--format", "csv")
+    assert list(csv.reader(io.StringIO(result.stdout))) == [["f", "n"], ['f<a, "b">', ""]]
+
+
+def test_a_table_says_when_it_is_cut_short(profile):
+    result = whymiss("query", profile, "SELECT '[b]' AS text, range FROM range(1001)")
+    assert result.stdout.count("[b]") == 1000
+    assert "first 1,000 rows" in result.stderr
+
+
+@pytest.mark.parametrize("format", ["csv", "json"])
+def test_a_reader_may_leave_early(profile, format):
+    with started(
+        [*WHYMISS, "query", profile, "FROM range(1000000)", "--format", format]
+    ) as process:
+        process.stdout.read(1)
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_machines():
+    assert "zen4-2socket" in whymiss("machine", "list").stdout
+    assert "Estimate" in whymiss("machine", "show", "power4-2socket").stdout
+    shown = json.loads(whymiss("machine", "show", "zen4", "--format", "json").stdout)
+    assert [cache["size"] for cache in shown["caches"]] == [32 << 10, 1 << 20, 32 << 20]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["report", "absent"], "no profile absent"),
+        (["report", "/"], "not a profile"),
+        (["report", "PROFILE", "--by", "colour"], "whymiss report --help"),
+        (["report", "PROFILE", "--top", "-1"], "whymiss report --help"),
+        (["query", "PROFILE", "SELECT lodas FROM costs"], "lodas"),
+        (["query", "PROFILE", " "], "empty"),
+        (["machine", "show", "a\nb"], "no machine"),
+        (["profile"], "whymiss --help"),
+        (["run"], "no program"),
+    ],
+)
+def test_a_mistake_gets_one_line(profile, arguments, message):
+    result = whymiss(*(profile if word == "PROFILE" else word for word in arguments))
+    assert (result.returncode, result.stdout) == (2, "")
+    [line] = result.stderr.splitlines()
+    assert message in line

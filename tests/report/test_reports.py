@@ -1,0 +1,146 @@
+import re
+
+import outcomes
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from outcomes import SOLVE_20, outcome, row, save, solver
+
+from whymiss.pipeline.outcome import Unfollowed
+from whymiss.report.summary import print_report, print_summary
+from whymiss.report.text import count, percent, printable
+from whymiss.symbols.descriptions import Basis, Description, Location
+
+
+@pytest.fixture
+def report(tmp_path, capsys):
+    def printed(*made, by="object", top=20):
+        print_report(save(tmp_path / "p", *made), by, top)
+        return capsys.readouterr().out
+
+    return printed
+
+
+def table(text):
+    """The rows after the headings, as words."""
+    return [" ".join(line.replace("█", "").split()) for line in text.split("\n\n")[1].splitlines()][
+        1:
+    ]
+
+
+EXPECTED = {
+    "object": [
+        "grid 1 MiB 60.0% 2000 15.0% 2.5% 0.5% app.c:20",
+        "cells 2 MiB 30.0% 200 0.0% 0.0% 0.0% app.c:21",
+        ".mass 20.0% 100 0.0% 0.0% 0.0% app.c:21",
+        ".heat 10.0% 100 0.0% 0.0% 0.0% app.c:21",
+        "data of libc.so.6 3 MiB 10.0% 100 0.0% 0.0% 0.0% memcpy",
+    ],
+    "function": [
+        "solve 80.0% 1200 20.8% 4.2% 0.8% app.c:20",
+        "main 10.0% 1000 5.0% 0.0% 0.0% app.c:10",
+        "memcpy 10.0% 100 0.0% 0.0% 0.0% memcpy",
+    ],
+    "inclusive": [
+        "main 100.0% 2300 0.0% 0.0% 0.0% 10.0%",
+        "solve 80.0% 1200 0.0% 0.0% 0.0% 80.0%",
+    ],
+    "function-object": [
+        "solve 80.0% 1200 20.8% 4.2% 0.8% app.c:20",
+        "grid 50.0% 1000 25.0% 5.0% 1.0% app.c:20",
+        "cells 30.0% 200 0.0% 0.0% 0.0% app.c:21",
+        "main 10.0% 1000 5.0% 0.0% 0.0% app.c:10",
+        "grid 10.0% 1000 5.0% 0.0% 0.0% app.c:10",
+        "memcpy 10.0% 100 0.0% 0.0% 0.0% memcpy",
+        "data of libc.so.6 10.0% 100 0.0% 0.0% 0.0% memcpy",
+    ],
+    "line": [
+        "app.c:20 solve 50.0% 1000 25.0% 5.0% 1.0% grid",
+        "app.c:21 solve 30.0% 200 0.0% 0.0% 0.0% cells",
+        "app.c:10 main 10.0% 1000 5.0% 0.0% 0.0% grid",
+        "- memcpy 10.0% 100 0.0% 0.0% 0.0% data of libc.so.6",
+    ],
+    "thread": ["0 0 70.0% 2100 14.3% 2.4% 0.5% grid", "0 1 30.0% 200 0.0% 0.0% 0.0% cells"],
+    "level": ["L1 70 30 90 10 5 3 2 640 128"],
+}
+
+
+@pytest.mark.parametrize("by", EXPECTED)
+def test_tables_match_figures_worked_out_by_hand(report, by):
+    assert table(report(solver(), by=by)) == EXPECTED[by]
+
+
+def test_a_report_says_what_has_no_name_and_what_would_name_it(report):
+    text = report(solver())
+    assert text.startswith("2300 accesses, 2 threads, simulated on two-level.")
+    assert "10.0% of memory time has no name." in text
+    assert re.search(r"Build libc\.so\.6 with -g.* 10\.0% of memory time", text)
+    assert "Build app" not in text and "partial" not in text
+
+
+def test_a_report_says_what_was_not_seen(report):
+    children = [Unfollowed("/bin/go", "it is a Go program")] * 3
+    notes = [f"Note {n}." for n in range(7)]
+    text = report(solver(partial=True, exit_status=-11, unfollowed=children, notes=notes))
+    assert "partial: the program was killed by SIGSEGV." in text
+    assert "/bin/go (3 times): it is a Go program." in text
+    assert "Note 0." in text and "`notes` has 2 more" in text
+
+
+def test_rows_left_out_are_counted(report):
+    text = report(solver(), top=1)
+    assert table(text) == [EXPECTED["object"][0], "2 more rows; --top 0 shows all."]
+
+
+def test_no_accesses_do_not_look_like_a_result(report):
+    text = report(outcome([], partial=True, exit_status=-9))
+    assert text.startswith("0 accesses") and "variable" not in text and "partial" in text
+
+
+def test_machines_are_never_added_together(report):
+    text = report(solver(), solver(machine=replace(outcomes.MACHINE, name="other")))
+    assert re.findall(r"2300 accesses.* on (\S+)\.", text) == ["two-level", "other"]
+
+
+def test_one_variable_is_one_row_but_namesakes_stay_apart(report):
+    objects = [
+        Description("buffer", Basis.SOURCE, Location(function, "app.c", line, outcomes.APP))
+        for function, line in [("load", 1), ("store", 2), ("load", 3)]
+    ]
+    rows = [row(SOLVE_20, number, 100) for number in (1, 2, 3)]
+    lines = [line for line in table(report(outcome(rows, objects=objects))) if line[0] != "."]
+    assert [line.split("%")[0] for line in lines] == [
+        "buffer (load) 4 MiB 66.7",
+        "buffer (store) 2 MiB 33.3",
+    ]
+
+
+def test_names_are_text_not_markup_or_escapes(report):
+    objects = [Description("a[red]b[/i]:smile:\x1b[2J\n", Basis.FILE)]
+    assert r"a[red]b[/i]:smile:\x1b[2J\n" in report(outcome([row(1, 1, 1)], objects=objects))
+
+
+def test_the_summary_goes_to_stderr_and_ends_with_a_command(tmp_path, capsys):
+    print_summary(save(tmp_path / "my run", solver()))
+    out, err = capsys.readouterr()
+    assert not out
+    assert err.endswith(f"Next: whymiss report '{tmp_path}/my run' --by line\n")
+
+
+@given(st.integers(0, 1 << 64))
+def test_counts_are_short_and_right_to_three_digits(number):
+    digits, _, prefix = count(number).partition(" ")
+    scale = 1000 ** ("kMGTPE".index(prefix) + 1) if prefix else 1
+    assert len(digits) <= 4
+    assert float(digits) * scale == pytest.approx(number, rel=0.0051)
+
+
+def test_percentages_keep_none_some_and_unknown_apart():
+    shown = [percent(part, 10**6) for part in (None, 0, 1, 10**6 - 1, 10**6)]
+    assert shown == ["-", "0.0%", "<0.1%", ">99.9%", "100.0%"]
+
+
+@given(st.text(st.characters()))
+def test_any_text_can_be_printed(text):
+    assert printable(text).isprintable()
