@@ -9,7 +9,6 @@ import subprocess
 import sys
 
 import pytest
-
 from toolchain import EXAMPLES
 
 WHYMISS = [sys.executable, "-m", "whymiss"]

@@ -6,7 +6,6 @@ import signal
 from pathlib import Path
 
 import pytest
-
 from driver import (
     TIMEOUT,
     TWO_LEVEL,

@@ -5,7 +5,6 @@ import signal
 from pathlib import Path
 
 import pytest
-
 from driver import TWO_LEVEL, TWO_SOCKET, assert_expected_accesses, run, run_like_native, totals
 
 PROGRAMS = Path(__file__).parent / "programs"

@@ -8,7 +8,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from driver import TWO_LEVEL, assert_expected_accesses, run, run_like_native
 from toolchain import need
 

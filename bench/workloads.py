@@ -1,0 +1,52 @@
+"""The programs that are timed, each sized to run for about a second natively."""
+
+import itertools
+import random
+import string
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "bench" / "programs"
+SCRATCH = ROOT / "build" / "bench"
+
+
+def compiled(name: str, size: int, rounds: int) -> list[str]:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    program = SCRATCH / name
+    subprocess.run(["cc", "-O2", "-g", PROGRAMS / f"{name}.c", "-o", program], check=True)
+    return [str(program), str(size), str(rounds)]
+
+
+def text(lines: int) -> str:
+    """The path of a file of made-up words, whose frequencies follow Zipf's law."""
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    chance = random.Random(1)
+    words = [
+        "".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 10)))
+        for _ in range(20_000)
+    ]
+    weights = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
+    path = SCRATCH / f"text-{lines}.txt"
+    with path.open("w") as file:
+        for _ in range(lines):
+            print(*chance.choices(words, cum_weights=weights, k=10), file=file)
+    return str(path)
+
+
+# Each builds what it needs and returns the command.
+WORKLOADS: dict[str, Callable[[], list[str]]] = {
+    "stream": lambda: compiled("stream", 4_000_000, 70),
+    "stencil": lambda: compiled("stencil", 150, 80),
+    "sparse": lambda: compiled("sparse", 200_000, 140),
+    "graph": lambda: compiled("graph", 500_000, 28),
+    "chase": lambda: compiled("chase", 200_000, 130),
+    "sort": lambda: compiled("sort", 2_000_000, 5),
+    "matmul": lambda: compiled("matmul", 600, 3),
+    "hash": lambda: compiled("hash", 2_000_000, 16),
+    "xz": lambda: ["xz", "-6", "--threads=1", "--stdout", text(30_000)],
+    "sqlite3": lambda: ["sqlite3", ":memory:", f".read '{PROGRAMS / 'orders.sql'}'"],
+    "python3": lambda: [sys.executable, str(PROGRAMS / "words.py"), text(40_000)],
+}
