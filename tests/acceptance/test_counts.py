@@ -127,7 +127,9 @@ def test_counts_repeat(build, tmp_path, machine):
         assert result.returncode == 0, result.stderr
         return totals(tmp_path / name, *COUNTS, by="concat_ws(':', function, line, object)")
 
-    assert counts("one.whymiss") == counts("two.whymiss")
+    first = counts("one.whymiss")
+    assert first
+    assert counts("two.whymiss") == first
 
 
 def test_sparse_product_blames_the_vector_at_l1_and_the_matrix_at_l2(build, tmp_path):

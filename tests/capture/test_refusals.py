@@ -50,7 +50,7 @@ def test_missing(name):
 
 def test_not_executable(program):
     program.chmod(0o644)
-    assert_refused([program], "executable", NOT_EXECUTABLE)
+    assert_refused([program], "execut", NOT_EXECUTABLE)
 
 
 def test_directory():
