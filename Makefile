@@ -8,7 +8,9 @@ SOURCES := setup.py $(shell find src -name '*.py' -o -name '*.pxd' -o -name '*.[
 
 .PHONY: build demo test lint bench bench-limits clean
 
-build: $(VENV)/built
+# A second make, so that it sees what a first installation has just built.
+build: $(VENV)/installed
+	@$(MAKE) --silent --no-print-directory $(VENV)/built
 
 demo: build build/demo/columns
 	$(BIN)/whymiss run --force -o build/demo/columns.whymiss -- build/demo/columns
@@ -41,8 +43,9 @@ $(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@ $(VENV)/built
 
-$(VENV)/built: $(SOURCES) | $(VENV)/installed
-	$(BIN)/python setup.py --quiet build_ext --inplace
+$(VENV)/built: $(SOURCES)
+	@echo 'Compiling...' >&2
+	$(BIN)/python setup.py --quiet build_ext --inplace >&2
 	@touch $@
 
 build/demo/%: examples/%.c
