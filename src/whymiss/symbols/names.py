@@ -1,38 +1,85 @@
-"""The questions that the rest of whymiss asks about a program's code and data."""
+"""The questions that the rest of whymiss asks about a program's code and data.
+
+What reads debug info is imported where it is first needed, so a program without any does not wait.
+"""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
-from whymiss.events.objects import Extent, FrameLayout, Offsets, Origin
+from whymiss.events.objects import Extent, FrameLayout, Offsets, Origin, Storage
 from whymiss.events.sites import Sites
+from whymiss.symbols import statics
+from whymiss.symbols.demangle import demangle
 from whymiss.symbols.descriptions import Basis, Description, Location
+from whymiss.symbols.heap import Heap, Space
+from whymiss.symbols.module import Module, Modules
+
+if TYPE_CHECKING:
+    from whymiss.symbols.datatypes import Type
+    from whymiss.symbols.variables import Variable
 
 __all__ = ["Basis", "Description", "Location", "Names"]
 
+UNKNOWN = "unknown"
 
-class Space(Protocol):
-    def block_at(self, address: int, /) -> tuple[int, int, int] | None: ...
-    def live_objects(self) -> Iterable[int]: ...
+
+class _Identity(NamedTuple):
+    description: Description
+    module: Module | None = None  # whose debug info the rest is from
+    element: Type | None = None
+    skew: int = 0  # the offset of the first element
+    language: str = ""
 
 
 class Names:
-    """Knows only addresses so far."""
-
     def __init__(self, sites: Sites) -> None:
         self._sites = sites
+        self._modules = Modules()
+        self._heap = Heap(sites, self._modules)
+        self._stack_variables: dict[Origin, list[Variable]] = {}
+        self._identities: dict[Origin, _Identity] = {}
+
+    # While the program runs
 
     def module_extents(self, path: str, bias: int) -> list[Extent]:
-        return []
+        """A file's segments, then its variables, which are to be placed over them."""
+        module = self._modules[path]
+        return statics.static_extents(module, bias) if module else []
 
     def thread_local_extents(self, modules: Sequence[tuple[str, int]]) -> list[Extent]:
-        return []
+        """Relative to the thread pointer. `modules` are (path, bias), in load order."""
+        return statics.thread_local_extents(module for module, _ in self._loaded(modules))
 
     def frame_layout(self, function: int) -> FrameLayout:
-        return FrameLayout([])
+        path, start = self._sites.functions[function]
+        module = self._modules[path]
+        frames = module.frames_at(start) if module else []
+        if not module or not frames or module.elf.is_fragment(start):
+            return FrameLayout([])
+        from whymiss.symbols.frames import frame_slots
+        from whymiss.symbols.x86.prologue import read_prologue
+
+        variables = []
+        with module.reading():
+            scope = frames[-1].function
+            end = min(end for _, end in scope.ranges if end > start)
+            prologue = read_prologue(module.elf, start, end)
+            slots, aligned = frame_slots(scope, prologue)
+            for slot in slots:
+                origin = Origin(Storage.STACK, symbol=slot.name, function=function)
+                self._stack_variables.setdefault(origin, []).extend(slot.variables)
+                variables.append(Extent(slot.start, slot.size, origin))
+            if aligned:
+                return FrameLayout(variables, prologue.pushed, prologue.alignment)
+        return FrameLayout(variables)
 
     def wants_pauses(self, path: str) -> bool:
-        return False
+        """Whether stopping a program that has loaded this file could name anything."""
+        module = self._modules[path]
+        return bool(module and module.debug_info)
 
     def observe(
         self,
@@ -42,22 +89,144 @@ class Names:
         space: Space,
         origins: Sequence[Origin],
     ) -> None:
-        return
+        """Looks for the owners of heap objects among the variables of a stopped thread."""
+        self._identities.clear()
+        self._heap.observe(pid, self._loaded(modules), registers, space, origins)
+
+    def _loaded(self, modules: Sequence[tuple[str, int]]) -> list[tuple[Module, int]]:
+        return [(module, bias) for path, bias in modules if (module := self._modules[path])]
+
+    # Afterwards
 
     def locate(self, site: int) -> Location:
-        function = self.function_name(int(self._sites.table[site]["function"]))
-        return Location(function, None, None, self._sites.addresses[site].path)
+        path, address = self._sites.addresses[site]
+        module = self._modules[path]
+        return module.locate(address) if module else Location(_brief(path), None, None, path)
 
     def locate_all(self, sites: Iterable[int]) -> list[Location]:
-        return [self.locate(site) for site in sites]
+        return list(map(self.locate, sites))
 
     def function_name(self, function: int) -> str:
-        path, address = self._sites.functions[function]
-        return f"{os.path.basename(path)}+{address:#x}"
+        path, start = self._sites.functions[function]
+        module = self._modules[path]
+        return module.function_name(start) if module else _brief(path)
 
     def describe(self, object: int, origin: Origin) -> Description:
-        return Description(origin.symbol or origin.storage.value, Basis.NONE)
+        return self._identity(object, origin).description
 
     def field(self, object: int, origin: Origin, offsets: Offsets, size: int) -> str | None:
-        """The member that accesses of `size` bytes touched; None if no one member can be told."""
+        """The member that accesses of `size` bytes touched, if one can be told."""
+        _, module, element, skew, language = self._identity(object, origin)
+        if module and element:
+            from whymiss.symbols.fields import field_name
+
+            shifted = Offsets(offsets.low - skew, offsets.high - skew, offsets.step)
+            with module.reading():
+                return field_name(element, shifted, size, language)
         return None
+
+    def notes(self) -> list[str]:
+        """Sentences on what kept names from being found."""
+        notes = [
+            f"Some of the debug info of {module.path} could not be read, so names or lines may be "
+            "missing; build it again with plain -g."
+            for module in self._modules.values()
+            if module and module.is_damaged
+        ]
+        if self._heap.was_denied:
+            notes.append(
+                "The program's memory could not be read, so some heap blocks may lack names; "
+                "this needs kernel.yama.ptrace_scope below 2 and a program that stays dumpable."
+            )
+        return notes
+
+    def _identity(self, object: int, origin: Origin) -> _Identity:
+        if origin not in self._identities:
+            self._identities[origin] = self._identify(object, origin)
+        return self._identities[origin]
+
+    def _identify(self, object: int, origin: Origin) -> _Identity:
+        match origin.storage:
+            case Storage.STATIC | Storage.THREAD_LOCAL:
+                return self._static(origin)
+            case Storage.STACK:
+                return self._stack(origin)
+            case Storage.MAPPING if origin.path:
+                basis = Basis.REGION if origin.path.startswith("[") else Basis.FILE
+                return _Identity(Description(_brief(origin.path), basis))
+            case Storage.HEAP | Storage.MAPPING:
+                return self._block(object, origin)
+        return _Identity(Description(UNKNOWN, Basis.NONE))
+
+    def _static(self, origin: Origin) -> _Identity:
+        module = self._modules[origin.path]
+        is_shared = origin.storage == Storage.STATIC
+        if not origin.path:
+            return _Identity(Description("thread control block", Basis.REGION))
+        where = Location("", None, None, origin.path)
+        hint = module.needs_debug_info if module else None
+        if not origin.symbol:
+            name = f"{'data' if is_shared else 'thread-locals'} of {_brief(origin.path)}"
+            return _Identity(Description(name, Basis.REGION, where, needs_debug_info=hint))
+        if module and module.debug_info:
+            with module.reading():
+                shared, private = module.debug_info.statics
+                if variable := (shared if is_shared else private).get(origin.address):
+                    return _declared(module, variable.name, [variable])
+        name = demangle(origin.symbol)
+        return _Identity(Description(name, Basis.SYMBOL, where, needs_debug_info=hint))
+
+    def _stack(self, origin: Origin) -> _Identity:
+        if not origin.function:
+            return _Identity(Description("stack", Basis.REGION))
+        path, start = self._sites.functions[origin.function]
+        module = self._modules[path]
+        if module and origin in self._stack_variables:
+            with module.reading():
+                return _declared(module, origin.symbol, self._stack_variables[origin])
+        name = origin.symbol or f"stack of {self.function_name(origin.function)}"
+        where, hint = (module.locate(start), module.needs_debug_info) if module else (None, None)
+        return _Identity(Description(name, Basis.REGION, where, needs_debug_info=hint))
+
+    def _block(self, object: int, origin: Origin) -> _Identity:
+        kind = origin.storage.value
+        allocation = self._heap.allocation(origin)
+        if not allocation and not origin.calls:
+            return _Identity(Description(origin.symbol or kind, Basis.REGION))
+        if not allocation:
+            where = self.locate(origin.calls[0])
+            return _Identity(Description(f"{kind} in {where.function}", Basis.CALL_SITE, where))
+        (module, address), where, _, symbol = allocation
+        if owner := self._heap.owner(object, origin):
+            with module.reading():
+                description = _typed(Description(owner.name, Basis.SOURCE, where), owner.element)
+                return _Identity(
+                    description, module, owner.element, owner.skew, owner.root.language
+                )
+        if symbol:
+            name, basis = symbol, Basis.SYMBOL
+        elif where.file and where.line:
+            name, basis = f"{kind} at {_brief(where.file)}:{where.line}", Basis.CALL_SITE
+        else:
+            name, basis = f"{kind} at {module.place(address)}", Basis.CALL_SITE
+        return _Identity(Description(name, basis, where, needs_debug_info=module.needs_debug_info))
+
+
+def _declared(module: Module, name: str, variables: list[Variable]) -> _Identity:
+    """Variables that share a name or a slot have fields only if they agree on the type."""
+    first = variables[0]
+    where = module.location(first.function, *first.declared[:2])
+    agree = all(variable.type is first.type for variable in variables)
+    element = first.type.element if agree else None
+    description = _typed(Description(name, Basis.SOURCE, where), element)
+    return _Identity(description, module, element, 0, first.language)
+
+
+def _typed(description: Description, element: Type | None) -> Description:
+    if not element:
+        return description
+    return description._replace(element_type=element.name, element_size=element.size or None)
+
+
+def _brief(path: str) -> str:
+    return os.path.basename(path) or UNKNOWN

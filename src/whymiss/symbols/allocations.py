@@ -1,0 +1,100 @@
+"""Finds, in the call stack of an allocation, the call that the programmer would point at."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from whymiss.symbols.demangle import demangle
+from whymiss.symbols.descriptions import Location
+from whymiss.symbols.elf import SymbolKind, plainest
+from whymiss.symbols.libraries import is_library_function
+from whymiss.symbols.module import Module
+
+if TYPE_CHECKING:
+    from whymiss.symbols.pointers import Reference
+
+Call = tuple[Module, int]
+
+
+class Allocation(NamedTuple):
+    call: Call
+    where: Location
+    assigned: Reference | None = None  # what the block is assigned to, by the debug info
+    symbol: str | None = None  # without debug info: the global that it is stored in
+
+
+def find_allocation(calls: Iterable[Call]) -> Allocation | None:
+    """`calls` are innermost first. None if all of them are in libraries."""
+    found: Allocation | None = None
+    in_result = True  # every function so far returns the block
+    for call in calls:
+        module, address = call
+        if _is_library(module, address):
+            continue
+        returned, symbol = _fate(module, address) if in_result else (False, None)
+        if in_result:
+            symbol = None if module.debug_info else symbol
+            found = Allocation(call, module.locate(address), found and found.assigned, symbol)
+        assert found
+        if module.frames_at(address):
+            passed_on = False
+            with module.reading():
+                found, passed_on = _read_frames(call, found, in_result, returned)
+            if not passed_on:
+                break
+        elif symbol or not returned:
+            break
+        in_result = returned
+    return found
+
+
+def _read_frames(
+    call: Call, found: Allocation, in_result: bool, returned: bool
+) -> tuple[Allocation, bool]:
+    """Improves on a name by the functions at one call. Also says if the caller may do better."""
+    from whymiss.symbols.assignments import is_handed_out, returns_pointers, traced, written
+
+    module, address = call
+    frames = [frame for frame in module.frames_at(address) if not frame.is_library]
+    functions = [frame.function for frame in frames]
+    by_code = traced(module, address) if in_result else None
+    if by_code and not by_code.function:
+        return found._replace(assigned=by_code), False
+    if by_code and by_code.function:
+        frames = frames[functions.index(by_code.function) :]
+    for frame in frames:
+        assigned = by_code or written(module, frame, found.assigned)
+        by_code = None
+        if assigned:
+            where = module.location(frame.function.name, *frame.position[:2])
+            found = Allocation(call, where, assigned)
+        if not (is_handed_out(assigned) if assigned else returns_pointers(frame.function)):
+            return found, returned and returns_pointers(functions[-1])
+    return found, True
+
+
+@cache
+def _is_library(module: Module, address: int) -> bool:
+    if module.is_runtime:
+        return True
+    with module.reading():
+        if frames := module.frames_at(address):
+            return all(frame.is_library for frame in frames)
+    return is_library_function(module.locate(address).function)
+
+
+@cache
+def _fate(module: Module, call: int) -> tuple[bool, str | None]:
+    """Whether a call's result is returned in turn, and the global that it is stored in."""
+    from whymiss.symbols.x86.pointer_flow import BLOCK, PointerFlow
+
+    flow = PointerFlow(module.elf, call)
+    for _ in flow.steps():
+        pass
+    for address in (address for address, value in flow.memory.items() if value == BLOCK):
+        symbols = module.symbol_file.symbols_spanning(SymbolKind.OBJECT, address)
+        if pointers := [symbol.name for symbol in symbols if symbol.size == 8]:
+            return flow.returned, demangle(plainest(pointers))
+    return flow.returned, None

@@ -1,0 +1,112 @@
+"""The debug info of one file, looked up by address."""
+
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from whymiss.symbols.debug_files import section, supplement
+from whymiss.symbols.dwarf.entries import Dwarf, Entry, Unit
+from whymiss.symbols.dwarf.expressions import parse
+from whymiss.symbols.dwarf.lines import NOWHERE, Position, line_table
+from whymiss.symbols.dwarf.ranges import RangeMap, code_ranges, is_discarded
+from whymiss.symbols.elf import Elf
+from whymiss.symbols.libraries import is_library_source
+from whymiss.symbols.variables import Scope, SourceFrame, Variable, variable
+
+TLS_OPERATIONS = ("form_tls_address", "GNU_push_tls_address")
+
+
+class Statics(NamedTuple):
+    by_address: dict[int, Variable]
+    thread_locals: dict[int, Variable]  # by offset in the segment
+
+
+class DebugInfo:
+    def __init__(self, elf: Elf) -> None:
+        shared = supplement(elf)
+        dwarf = Dwarf(partial(section, elf), Dwarf(partial(section, shared)) if shared else None)
+        self._units = [unit for unit in dwarf.units if unit.kind in ("compile", "skeleton")]
+        # Every Rust program has its standard library's debug info, whether built with -g or not.
+        self._own_units = [unit for unit in self._units if _is_own(unit)]
+        self._functions: dict[Unit, RangeMap[Scope]] = {}
+
+    @property
+    def describes_own_code(self) -> bool:
+        return bool(self._own_units)
+
+    @cached_property
+    def _units_by_address(self) -> RangeMap[Unit]:
+        return RangeMap((*code, unit) for unit in self._units for code in code_ranges(unit.root))
+
+    def function_at(self, address: int) -> Scope | None:
+        unit = self._units_by_address.get(address)
+        if not unit:
+            return None
+        if unit not in self._functions:
+            scopes = map(Scope, unit.find(["subprogram"], "high_pc", "ranges"))
+            self._functions[unit] = RangeMap(
+                (*code, scope) for scope in scopes for code in code_ranges(scope.entry)
+            )
+        return self._functions[unit].get(address)
+
+    def position_at(self, address: int) -> Position:
+        unit = self._units_by_address.get(address)
+        table = line_table(unit) if unit else None
+        return table.position(address) if table else NOWHERE
+
+    def frames_at(self, address: int) -> list[SourceFrame]:
+        """Innermost first."""
+        function = self.function_at(address)
+        groups: list[list[Scope]] = []
+        for scope in function.nest(address) if function else ():
+            if scope.is_function:
+                groups.append([])
+            groups[-1].append(scope)
+        frames, position = [], self.position_at(address)
+        for scopes in reversed(groups):
+            frames.append(SourceFrame(scopes, position))
+            position = scopes[0].called_from
+        return frames
+
+    @cached_property
+    def statics(self) -> Statics:
+        statics = Statics({}, {})
+        for unit in self._own_units:
+            for entry in unit.find(["variable"], "location"):
+                _add_static(statics, entry)
+        return statics
+
+    @cached_property
+    def common_members(self) -> dict[int, Variable]:
+        """Of Fortran COMMON blocks, by address. Each has one symbol for all its members."""
+        statics = Statics({}, {})
+        for unit in self._own_units:
+            if unit.language.startswith("Fortran"):
+                for block in unit.find(["common_block"], "name"):
+                    for entry in block.children("variable"):
+                        _add_static(statics, entry)
+        return statics.by_address
+
+
+def _is_own(unit: Unit) -> bool:
+    home = unit.root.text("comp_dir")
+    return not is_library_source(home + "/") or unit.root.name.startswith("/")
+
+
+def _add_static(statics: Statics, entry: Entry) -> None:
+    location = entry.values.get("location")
+    if not isinstance(location, bytes):
+        return
+    table = statics.by_address
+    match parse(location):
+        case [("addr", (address,))]:
+            pass
+        case [("addrx", (index,)), *rest] if all(name == "plus_uconst" for name, _ in rest):
+            address = entry.unit.address(index) + sum(operands[0] for _, operands in rest)
+        case [("addr", (address,)), ("plus_uconst", (offset,))]:
+            address += offset
+        case [(_, (address,)), (operation, ())] if operation in TLS_OPERATIONS:
+            table = statics.thread_locals
+        case _:
+            return
+    if (table is statics.thread_locals or not is_discarded(address)) and (found := variable(entry)):
+        table.setdefault(address, found)

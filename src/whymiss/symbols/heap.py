@@ -1,0 +1,94 @@
+"""Names heap objects from their allocations and from what the stopped program shows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from whymiss.events.objects import Origin
+from whymiss.events.sites import Sites
+from whymiss.symbols.allocations import Allocation, find_allocation
+from whymiss.symbols.module import DAMAGE, Module, Modules
+
+if TYPE_CHECKING:
+    from whymiss.symbols.owners import Ownership
+    from whymiss.symbols.pointers import Reference
+
+# Pointers read, at a few microseconds each. They are counted, not timed, so that names repeat.
+WALK_BUDGET = 50_000
+RUN_BUDGET = 1_000_000
+
+
+class Space(Protocol):
+    def block_at(self, address: int, /) -> tuple[int, int, int] | None: ...
+    def live_objects(self) -> Iterable[int]: ...
+
+
+class Heap:
+    def __init__(self, sites: Sites, modules: Modules) -> None:
+        self._sites = sites
+        self._modules = modules
+        self._allocations: dict[tuple[int, ...], Allocation | None] = {}
+        self._ownerships: dict[int, Ownership] = {}
+        self._budget = RUN_BUDGET
+        self.was_denied = False  # the program's memory could not be read
+
+    def allocation(self, origin: Origin) -> Allocation | None:
+        if origin.calls not in self._allocations:
+            places = (self._sites.addresses[site] for site in origin.calls)
+            calls = ((module, at) for path, at in places if (module := self._modules[path]))
+            self._allocations[origin.calls] = find_allocation(calls)
+        return self._allocations[origin.calls]
+
+    def owner(self, object: int, origin: Origin) -> Reference | None:
+        if object in self._ownerships:
+            return self._ownerships[object].best
+        allocation = self.allocation(origin)
+        return allocation.assigned if allocation else None
+
+    def observe(
+        self,
+        pid: int,
+        modules: Sequence[tuple[Module, int]],
+        registers: Mapping[str, int],
+        space: Space,
+        origins: Sequence[Origin],
+    ) -> None:
+        if self._budget <= 0 or not any(module.debug_info for module, _ in modules):
+            return
+        from whymiss.symbols.pointers import Block, PointerWalk
+        from whymiss.symbols.process import Memory, StoppedThread
+
+        live = set(space.live_objects())
+        sought = self._unsettled(live, origins)
+        if not sought:
+            return
+
+        def block_at(address: int) -> Block | None:
+            block = space.block_at(address)
+            return Block(*block) if block and block[2] in live else None
+
+        try:
+            with Memory(pid) as memory:
+                thread = StoppedThread(memory, modules, registers)
+                walk = PointerWalk(memory.word, block_at, WALK_BUDGET, detours=1)
+                for object, reference in walk.references(thread.roots):
+                    if object in sought:
+                        sought[object].consider(reference, thread.functions)
+                self._budget -= WALK_BUDGET - walk.budget + len(thread.roots)
+        except PermissionError:
+            self.was_denied = True
+        except (OSError, *DAMAGE):  # the process has gone, or a type is damaged
+            pass
+        for ownership in sought.values():
+            ownership.searches += 1
+
+    def _unsettled(self, live: set[int], origins: Sequence[Origin]) -> dict[int, Ownership]:
+        from whymiss.symbols.owners import Ownership
+
+        for object in live - self._ownerships.keys():
+            origin = origins[object]  # one with a path is named after its file
+            if not origin.path and (allocation := self.allocation(origin)):
+                self._ownerships[object] = Ownership(allocation.assigned)
+        ownerships = ((object, self._ownerships.get(object)) for object in live)
+        return {object: o for object, o in ownerships if o and not o.is_settled}

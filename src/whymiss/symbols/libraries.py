@@ -1,0 +1,31 @@
+"""Tells the programmer's own code from that of the toolchain and of installed libraries."""
+
+import os
+import re
+
+RUNTIME_FILE = re.compile(
+    r"(ld-linux-x86-64|ld-musl-x86_64|lib(c|m|mvec|pthread|dl|rt|gcc_s|stdc\+\+|c\+\+|c\+\+abi"
+    r"|gomp|omp|iomp5|gfortran|quadmath|atomic|unwind|std))(-[\w.]+)?\.so"
+)
+LIBRARY_SOURCE = re.compile(
+    r"^/usr/(local/)?include/|^/rustc?/|/include/c\+\+/|/lib(64)?/(gcc|clang|rustlib)/"
+    r"|/\.cargo/(registry|git)/"
+)
+LIBRARY_NAMESPACES = frozenset(["std", "__gnu_cxx", "core", "alloc", "hashbrown"])
+LIBRARY_FUNCTION = re.compile(
+    rf"([\w:*& ]+ )?<?({'|'.join(LIBRARY_NAMESPACES)}|__rustc)::|operator new|__r(ust|dl)_"
+)
+
+
+def is_runtime(path: str) -> bool:
+    """Whether a file is a language's run-time library, which nobody is going to edit."""
+    return bool(RUNTIME_FILE.match(os.path.basename(path)))
+
+
+def is_library_source(path: str) -> bool:
+    return bool(LIBRARY_SOURCE.search(path))
+
+
+def is_library_function(name: str) -> bool:
+    """For code without debug info, which has only its name to go by."""
+    return bool(LIBRARY_FUNCTION.match(name))

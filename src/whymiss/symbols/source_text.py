@@ -1,0 +1,62 @@
+"""Reads from a line of source what an allocation on it is for."""
+
+import os
+import re
+from functools import lru_cache
+
+from whymiss.symbols.dwarf.lines import Position
+from whymiss.symbols.paths import ELEMENT, THROUGH
+
+LARGEST_FILE = 16 << 20
+LONGEST_LINE = 400
+
+NAME = r"[A-Za-z_]\w*"
+PATH = rf"(?<![\w.>%])({NAME}(?:(?:\.|->|%){NAME}|\[[^][]*\])*)"
+GROWING = (
+    "assign|append|emplace|emplace_back|emplace_front|entry|extend|extend_from_slice|insert|push"
+    "|push_back|push_front|push_str|reserve|reserve_exact|reset|resize|resize_with"
+)
+TARGETS = [
+    re.compile(rf"{PATH}(?:\.|->)(?:{GROWING})\s*\("),
+    re.compile(rf"\bposix_memalign\s*\((?:\s*\([\w\s*]+\))?\s*&\s*{PATH}"),
+    re.compile(
+        rf"(?i:\ballocate)\s*\(\s*{PATH}\s*(?:\((?:[^()]|\([^()]*\))*\))?\s*(?:\)|,\s*\w+\s*=)"
+    ),
+    re.compile(rf"{PATH}\s*=(?!=)"),
+]
+STEP = re.compile(rf"{NAME}|->|\[[^][]*\]")
+NOT_CODE = re.compile(r'"(?:\\.|[^"\\])*"|//.*|/\*.*?\*/')
+
+
+def targets(position: Position) -> list[tuple[str, ...]]:
+    """What the statement at a position assigns to or grows, as steps; the likeliest first."""
+    lines = _lines(position.file)
+    if not 0 < position.line <= len(lines):
+        return []
+    return statement_targets(lines[position.line - 1], position.column)
+
+
+def statement_targets(line: str, column: int) -> list[tuple[str, ...]]:
+    code = NOT_CODE.sub(lambda match: " " * len(match[0]), line[:LONGEST_LINE])
+    if column:
+        start = code.rfind(";", 0, column - 1) + 1
+        code = code[start:].partition(";")[0]
+    return [_steps(match[1]) for pattern in TARGETS for match in pattern.finditer(code)]
+
+
+def _steps(path: str) -> tuple[str, ...]:
+    return tuple(
+        ELEMENT if step.startswith("[") else THROUGH if step == "->" else step
+        for step in STEP.findall(path)
+    )
+
+
+@lru_cache(maxsize=64)
+def _lines(path: str) -> list[str]:
+    try:
+        if not os.path.isfile(path) or os.path.getsize(path) > LARGEST_FILE:
+            return []
+        with open(path, encoding="latin-1") as file:  # columns count bytes
+            return file.read().split("\n")
+    except (OSError, ValueError):
+        return []

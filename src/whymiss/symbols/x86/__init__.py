@@ -1,0 +1,1 @@
+"""What naming has to read from machine code."""
