@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-
 from toolchain import COMPILERS, MISSING, need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

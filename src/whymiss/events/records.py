@@ -41,14 +41,14 @@ class Kind(IntEnum):
 
 
 class Control(IntEnum):
-    ORDER = 0  # what follows happened after everything that any thread put under a lower value
-    PAUSE = 1  # the thread stands still until the pipeline has read the program's variables
-    MAP = 2  # address; arguments: size, protection, file offset, words of path, the path
-    UNMAP = 3  # address; argument: size
-    REMAP = 4  # address; arguments: size, new address, new size
-    BREAK = 5  # the new end of the brk heap
-    FORK = 6  # the child's process id
-    START = 7  # a thread's stack pointer; argument: its thread pointer
+    ORDER = 0  # a stamp for the records up to the next one; they were all made before it was taken
+    START = 1  # a thread's stack pointer; argument: its thread pointer
+    END = 2  # of the thread
+    MAP = 3  # address; arguments: size, protection, file offset, words of path, the path
+    MAP_HEAP = 4  # an allocator's own mapping: address; argument: size
+    UNMAP = 5  # address; argument: size
+    REMAP = 6  # address; arguments: size, new address, new size
+    BREAK = 7  # the new end of the brk heap
 
 
 def tag(kind: Kind, operand: int = 0) -> int:

@@ -1,0 +1,131 @@
+"""What is known of a process's executable memory: whose code it is and where functions start."""
+
+from bisect import bisect_right
+from functools import lru_cache
+from typing import NamedTuple
+
+from whymiss.capture.layout import Allocator, Header
+from whymiss.capture.memory import Mapping, ProcessMemory
+from whymiss.errors import WhymissError
+from whymiss.events.sites import CodeAddress, SiteFlag, Sites
+from whymiss.symbols.elf import Elf, load_elf
+from whymiss.symbols.string_functions import string_functions
+
+GENERATED = "[generated code]"
+ALLOCATORS = {
+    "malloc": Allocator.MALLOC,
+    "valloc": Allocator.MALLOC,
+    "pvalloc": Allocator.MALLOC,
+    "calloc": Allocator.CALLOC,
+    "realloc": Allocator.REALLOC,
+    "memalign": Allocator.MEMALIGN,
+    "aligned_alloc": Allocator.MEMALIGN,
+    "posix_memalign": Allocator.POSIX_MEMALIGN,
+    "free": Allocator.FREE,
+}
+
+
+class Function(NamedTuple):
+    number: int
+    start: int  # 0 in code that has no known functions
+    end: int
+    has_frame: bool = False  # whether the stack pointer at its start is that of a call
+    allocator: Allocator | None = None
+    site_flags: int = 0
+
+
+class _Landmarks(NamedTuple):
+    allocators: dict[int, Allocator]
+    string_functions: set[int]
+
+
+@lru_cache(maxsize=512)
+def _landmarks(elf: Elf) -> _Landmarks:
+    found = {elf.lookup(name): allocator for name, allocator in ALLOCATORS.items()}
+    allocators = {address: kind for address, kind in found.items() if address is not None}
+    return _Landmarks(allocators, string_functions(elf))
+
+
+class Region:
+    """An executable mapping."""
+
+    def __init__(self, mapping: Mapping, sites: Sites) -> None:
+        self.start, self.end = mapping.start, mapping.end
+        # Such code can change with no system call to give warning.
+        self.volatile = "w" in mapping.permissions or "s" in mapping.permissions
+        self._sites = sites
+        self._elf: Elf | None
+        try:
+            self._elf = load_elf(mapping.path)
+            self.path, self.bias = mapping.path, self._elf.bias(mapping.start, mapping.offset)
+        except WhymissError:
+            self._elf = None
+            self.path = mapping.path if mapping.path.startswith("[") else GENERATED
+            self.bias = mapping.start
+        self._functions: dict[int, Function] = {}
+
+    def function_at(self, pc: int) -> Function:
+        starts = self._elf.function_starts if self._elf else []
+        index = bisect_right(starts, pc - self.bias)
+        if index not in self._functions:
+            end = min(starts[index] + self.bias, self.end) if index < len(starts) else self.end
+            self._functions[index] = self._describe(starts[index - 1] if index else None, end)
+        return self._functions[index]
+
+    def _describe(self, start: int | None, end: int) -> Function:
+        number = self._sites.function(CodeAddress(self.path, start or 0))
+        if start is None or not self._elf:
+            return Function(number, 0, end)
+        landmarks = _landmarks(self._elf)
+        return Function(
+            number,
+            start + self.bias,
+            end,
+            not self._elf.is_fragment(start),
+            landmarks.allocators.get(start),
+            int(SiteFlag.CHARGE_CALLER) if start in landmarks.string_functions else 0,
+        )
+
+
+class CodeMap:
+    """Lists its regions in the arena too, so that the runtime knows which unmappings matter."""
+
+    def __init__(self, memory: ProcessMemory, header: Header, sites: Sites) -> None:
+        self.read = memory.read
+        self._memory = memory
+        self._header = header
+        self._sites = sites
+        self._regions: list[Region] = []
+
+    def region_at(self, pc: int) -> Region | None:
+        for region in self._regions:
+            if region.start <= pc < region.end:
+                return region
+        for mapping in self._memory.mappings():
+            if mapping.start <= pc < mapping.end and mapping.is_executable:
+                self._watch(mapping.start, mapping.end)
+                self._regions.append(Region(mapping, self._sites))
+                return self._regions[-1]
+        return None
+
+    def forget(self, start: int, end: int) -> None:
+        self._regions = [r for r in self._regions if r.end <= start or end <= r.start]
+        # Only a range that is gone entirely may be dropped: blocks from the rest of it live on.
+        ranges = self._header.code_ranges
+        for at in range(0, 2 * self._header.code_range_count, 2):
+            if start <= ranges[at] and ranges[at + 1] <= end:
+                ranges[at + 1] = 0
+
+    def _watch(self, start: int, end: int) -> None:
+        """Entries stay where they are, since other threads read them meanwhile."""
+        header = self._header
+        ranges = header.code_ranges
+        used = ranges[: 2 * header.code_range_count]
+        starts, ends = used[::2], used[1::2]
+        if any(low <= start and end <= high for low, high in zip(starts, ends, strict=True)):
+            return
+        index = ends.index(0) if 0 in ends else len(ends)
+        if 2 * index == len(ranges):  # the list is full, so let its last entry match everything
+            index, start, end = index - 1, 0, 2**64 - 1
+        ranges[2 * index : 2 * index + 2] = start, end
+        header.code_range_count = max(len(ends), index + 1)

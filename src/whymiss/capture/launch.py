@@ -1,0 +1,77 @@
+"""Starts the first process, with the runtime preloaded."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from importlib.util import find_spec
+
+from whymiss.capture.layout import SESSION_VARIABLE, Ticket
+from whymiss.capture.shared_memory import libc
+from whymiss.errors import WhymissError
+
+ADDR_NO_RANDOMIZE = 0x0040000
+QUERY_PERSONALITY = 0xFFFFFFFF
+PR_SET_CHILD_SUBREAPER = 36
+PRELOAD_SEPARATORS = frozenset(" :$")  # the loader has no way to quote them
+
+
+@contextlib.contextmanager
+def preloadable_runtime() -> Iterator[str]:
+    spec = find_spec("whymiss.capture._runtime")
+    if not spec or not spec.origin:
+        raise WhymissError("The runtime library is missing; install whymiss again.")
+    if PRELOAD_SEPARATORS.isdisjoint(spec.origin):
+        yield spec.origin
+        return
+    with tempfile.TemporaryDirectory(prefix="whymiss-") as directory:
+        os.symlink(spec.origin, link := os.path.join(directory, "runtime.so"))
+        yield link
+
+
+@contextlib.contextmanager
+def adopting_orphans() -> Iterator[None]:
+    """Where ptrace is restricted, only the memory of descendants can be read."""
+    libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        yield
+    finally:
+        libc.prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+
+
+def launch(
+    path: str, arguments: list[str], runtime: str, ticket: Ticket, notes: set[str]
+) -> "subprocess.Popen[bytes]":
+    personality = libc.personality(QUERY_PERSONALITY)
+    if libc.personality(personality | ADDR_NO_RANDOMIZE) < 0:
+        notes.add("Address randomisation could not be turned off, so counts may vary between runs.")
+    try:
+        environment = _environment(runtime, ticket)
+        return subprocess.Popen(arguments, executable=path, env=environment, close_fds=False)
+    except OSError as error:
+        raise WhymissError(
+            f"Cannot start {arguments[0]} ({error.strerror}); check that it runs on its own."
+        ) from None
+    finally:
+        libc.personality(personality)
+
+
+def _environment(runtime: str, ticket: Ticket) -> dict[str | bytes, str | bytes]:
+    """The runtime removes the last two entries. Their keys are text and the others' bytes, so that
+    the program's own LD_PRELOAD stays beside ours."""
+    inherited = _without_locale_coercion(dict(os.environb))
+    preloads = [os.fsencode(runtime), *filter(None, [inherited.get(b"LD_PRELOAD")])]
+    return {**inherited, "LD_PRELOAD": b":".join(preloads), SESSION_VARIABLE: bytes(ticket)}  # type: ignore[dict-item]
+
+
+def _without_locale_coercion(environment: dict[bytes, bytes]) -> dict[bytes, bytes]:
+    """Python sets LC_CTYPE for itself when it starts in the C locale (PEP 538)."""
+    if environment.get(b"LC_CTYPE") == b"C.UTF-8":
+        with open("/proc/self/environ", "rb") as file:
+            at_start = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0"))
+        if b"LC_CTYPE" in at_start:
+            environment[b"LC_CTYPE"] = at_start[b"LC_CTYPE"]
+        else:
+            del environment[b"LC_CTYPE"]
+    return environment

@@ -1,0 +1,68 @@
+"""Reads a followed process's memory and its list of mappings."""
+
+import os
+import struct
+from typing import NamedTuple
+
+PATH_MAX = 4096
+MAX_MODULES = 65536
+LINK_MAP = struct.Struct("<Q16xQ")  # l_addr and l_next
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    permissions: str  # as in "r-xp"
+    offset: int
+    path: str
+
+    @property
+    def is_executable(self) -> bool:
+        return "x" in self.permissions
+
+
+class ProcessMemory:
+    """Opened at the start, since a process may later forbid that with PR_SET_DUMPABLE."""
+
+    def __init__(self, pid: int) -> None:
+        self._maps = open(f"/proc/{pid}/maps", "rb", buffering=0)  # noqa: SIM115
+        self._memory = open(f"/proc/{pid}/mem", "rb", buffering=0)  # noqa: SIM115
+
+    def close(self) -> None:
+        self._maps.close()
+        self._memory.close()
+
+    def read(self, address: int, size: int) -> bytes:
+        """Stops short at memory that is not mapped."""
+        try:
+            return os.pread(self._memory.fileno(), size, address)
+        except (OSError, OverflowError):
+            return b""
+
+    def read_path(self, address: int) -> str:
+        return os.fsdecode(self.read(address, PATH_MAX).partition(b"\0")[0])
+
+    def mappings(self) -> list[Mapping]:
+        self._maps.seek(0)
+        try:
+            lines = self._maps.readall().split(b"\n")[:-1]
+        except ProcessLookupError:
+            return []
+        return [_parse_mapping(os.fsdecode(line)) for line in lines]
+
+    def load_order(self, link_map: int) -> list[int]:
+        """The bias of each module, in the order of the loader's list."""
+        biases: list[int] = []
+        while len(entry := self.read(link_map, LINK_MAP.size)) == LINK_MAP.size:
+            bias, link_map = LINK_MAP.unpack(entry)
+            biases.append(bias)
+            if len(biases) == MAX_MODULES:
+                break
+        return biases
+
+
+def _parse_mapping(line: str) -> Mapping:
+    span, permissions, offset, _, _, *path = line.split(maxsplit=5)
+    start, end = (int(address, 16) for address in span.split("-"))
+    name = "".join(path).replace("\\012", "\n")  # the one character that the kernel escapes
+    return Mapping(start, end, permissions, int(offset, 16), name)

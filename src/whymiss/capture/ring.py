@@ -1,0 +1,68 @@
+"""The reading end of a thread's ring of records, and its mailbox."""
+
+import ctypes
+from struct import Struct
+
+from whymiss.capture.layout import CHANNELS_OFFSET, RING_SIZE, RINGS_OFFSET, Channel
+from whymiss.capture.shared_memory import SharedFile, wake
+from whymiss.events.records import RECORD_SIZE
+
+_read_record = Struct("<QI").unpack_from
+
+
+class Ring:
+    """Threads use a ring one after another, each between a START and an END record."""
+
+    def __init__(self, arena: SharedFile, slot: int) -> None:
+        offset = CHANNELS_OFFSET + slot * ctypes.sizeof(Channel)
+        self.channel = Channel.from_buffer(arena.view, offset)
+        self._futex = arena.address + offset + Channel.wakeups.offset
+        self._arena = arena
+        self._start = RINGS_OFFSET + slot * RING_SIZE
+        self._tail = 0
+
+    def available(self) -> int:
+        """How many published records lie in one piece at the tail."""
+        head, tail = self.channel.head, self._tail
+        lap = tail // RING_SIZE
+        if head // RING_SIZE == lap:
+            return int(head - tail) // RECORD_SIZE
+        if count := (self.channel.lap_ends[lap % 2] - tail) // RECORD_SIZE:
+            return int(count)
+        self._move_tail((lap + 1) * RING_SIZE)
+        return self.available()
+
+    @property
+    def address(self) -> int:
+        """Of the record at the tail."""
+        return self._arena.address + self._start + self._tail % RING_SIZE
+
+    def peek(self) -> tuple[int, int]:
+        """The value and tag of the record at the tail."""
+        return _read_record(self._arena.view, self._start + self._tail % RING_SIZE)
+
+    def take(self) -> int:
+        """Consumes one record and returns its value."""
+        value, _ = self.peek()
+        self.consume(1)
+        return value
+
+    def consume(self, count: int) -> None:
+        self._move_tail(self._tail + count * RECORD_SIZE)
+
+    def _move_tail(self, tail: int) -> None:
+        channel = self.channel
+        channel.tail = self._tail = tail
+        if 0 < channel.wanted_tail <= tail:
+            channel.wanted_tail = 0
+            self._wake()
+
+    def answer(self, *values: int) -> None:
+        channel = self.channel
+        channel.arguments[: len(values)] = values
+        channel.request = 0
+        self._wake()
+
+    def _wake(self) -> None:
+        self.channel.wakeups += 1
+        wake(self._futex)

@@ -1,0 +1,110 @@
+/* A thread's ring of records and its mailbox. */
+#include <linux/futex.h>
+#include <linux/time_types.h>
+
+#include "runtime.h"
+
+#define CHUNK_ROOM (CHUNK_SIZE + CHUNK_OVERRUN)
+#define ANSWER_SPINS 2000 /* most answers come sooner than a sleeping core can be woken */
+
+bool has_threads;
+
+static void ring_doorbell(void)
+{
+    INCREMENT(DOORBELL->rings);
+    if (LOAD(DOORBELL->asleep))
+        SYS(futex, &DOORBELL->rings, FUTEX_WAKE, 1);
+}
+
+static void sleep_on(struct channel *channel, uint32_t wakeups_seen)
+{
+    /* The kernel clears a robust mutex's owner when that dies, however it dies. */
+    if (!(LOAD(DOORBELL->lifeline[0]) & FUTEX_TID_MASK))
+        die();
+    struct __kernel_timespec patience = {.tv_nsec = 200 * 1000 * 1000};
+    SYS(futex, &channel->wakeups, FUTEX_WAIT, wakeups_seen, &patience);
+}
+
+/* Once it has to wait, a thread waits for half the ring: waking it costs whymiss a system call. */
+static void wait_for_room(struct channel *channel)
+{
+    if (channel->head + CHUNK_ROOM - LOAD(channel->tail) <= RING_SIZE)
+        return;
+    u64 wanted = channel->head - RING_SIZE / 2;
+    for (;;) {
+        uint32_t wakeups = LOAD(channel->wakeups);
+        STORE(channel->wanted_tail, wanted);
+        ring_doorbell();
+        if (LOAD(channel->tail) >= wanted)
+            return;
+        sleep_on(channel, wakeups);
+    }
+}
+
+void open_channel(struct thread *thread, u64 slot)
+{
+    thread->channel = (struct channel *)(ARENA + CHANNELS_OFFSET) + slot;
+    thread->ring = (char *)ARENA + RINGS_OFFSET + slot * RING_SIZE;
+    thread->announced = thread->channel->head;
+    uint32_t count = LOAD(HEADER->channel_count);
+    while (count <= slot && !__atomic_compare_exchange_n(&HEADER->channel_count, &count, slot + 1,
+                                                         false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        continue;
+}
+
+void open_chunk(struct thread *thread)
+{
+    struct context *context = &thread->context;
+    wait_for_room(thread->channel);
+    context->cursor = (u64)thread->ring + thread->channel->head % RING_SIZE;
+    STORE(context->limit, context->cursor + CHUNK_SIZE);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (LOAD(context->deferred))
+        context->limit = 0;
+    thread->order = has_threads ? (struct record *)context->cursor : 0;
+    if (thread->order)
+        emit(thread, KIND_CONTROL, CONTROL_ORDER, 0);
+}
+
+void publish(struct thread *thread)
+{
+    struct channel *channel = thread->channel;
+    if (thread->order)
+        thread->order->value = INCREMENT(HEADER->stamp);
+    u64 lap = channel->head / RING_SIZE, offset = thread->context.cursor - (u64)thread->ring;
+    u64 head = lap * RING_SIZE + offset;
+    if (offset + CHUNK_ROOM > RING_SIZE) {
+        channel->lap_ends[lap % 2] = head;
+        head = (lap + 1) * RING_SIZE;
+    }
+    STORE(channel->head, head);
+    if (head - thread->announced >= CHUNK_SIZE) {
+        thread->announced = head;
+        ring_doorbell();
+    }
+    open_chunk(thread);
+}
+
+void emit(struct thread *thread, enum kind kind, uint32_t operand, u64 value)
+{
+    *(struct record *)thread->context.cursor = (struct record){value, operand << KIND_BITS | kind};
+    thread->context.cursor += sizeof(struct record);
+}
+
+const u64 *ask(struct thread *thread, enum request request, u64 a, u64 b, u64 c)
+{
+    struct channel *channel = thread->channel;
+    channel->arguments[0] = a;
+    channel->arguments[1] = b;
+    channel->arguments[2] = c;
+    STORE(channel->request, request);
+    ring_doorbell();
+    for (int i = 0; i < ANSWER_SPINS && LOAD(channel->request); i++)
+        __builtin_ia32_pause();
+    for (;;) {
+        uint32_t wakeups = LOAD(channel->wakeups);
+        if (!LOAD(channel->request))
+            return channel->arguments;
+        sleep_on(channel, wakeups);
+    }
+}

@@ -1,0 +1,154 @@
+/* The birth and end of threads and child processes. */
+#include <asm/prctl.h>
+#include <linux/mman.h>
+#include <linux/sched.h>
+
+#include "runtime.h"
+
+#define SLOT_SIZE (2 * MIB)
+
+static uint32_t claims[MAX_THREADS];
+static bool mapped[MAX_THREADS];
+static struct action shared_actions[SIGNAL_COUNT + 1];
+
+static u64 slot_of(const struct thread *thread) { return thread->claim - claims; }
+
+/* Null if there is no room for another thread. */
+struct thread *claim_thread(void)
+{
+    u64 slot = 0;
+    while (__atomic_exchange_n(&claims[slot], 1, __ATOMIC_SEQ_CST))
+        if (++slot == MAX_THREADS)
+            return 0;
+    struct thread *thread = (struct thread *)(PRIVATE_AREA + slot * SLOT_SIZE);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_NORESERVE;
+    if (!mapped[slot] && failed(SYS(mmap, thread, sizeof *thread, PROT_READ | PROT_WRITE, flags))) {
+        STORE(claims[slot], 0);
+        return 0;
+    }
+    mapped[slot] = true;
+    memset(thread, 0, offsetof(struct thread, text));
+    thread->claim = &claims[slot];
+    thread->actions = shared_actions;
+    thread->context.self = (u64)thread;
+    thread->context.enter = (u64)enter_runtime;
+    thread->context.stack = (u64)thread->stack + sizeof thread->stack;
+    return thread;
+}
+
+void enter_thread(struct thread *thread) { SYS(arch_prctl, ARCH_SET_GS, thread); }
+
+u64 thread_pointer(void)
+{
+    u64 base = 0;
+    SYS(arch_prctl, ARCH_GET_FS, &base);
+    return base;
+}
+
+void announce_thread(struct thread *thread)
+{
+    open_channel(thread, slot_of(thread));
+    open_chunk(thread);
+    emit(thread, KIND_CONTROL, CONTROL_START, thread->context.registers[RSP]);
+    emit_argument(thread, thread_pointer());
+    publish(thread);
+}
+
+noreturn void begin_child(struct thread *thread)
+{
+    enter_thread(thread);
+    if (thread->borrows_channel)
+        open_chunk(thread);
+    else
+        announce_thread(thread);
+    set_signal_mask(thread->next_mask);
+    dispatch(thread);
+}
+
+noreturn void end_thread(struct thread *thread, long status)
+{
+    uint32_t unclaimed; /* the slot of a vfork child is given back by its parent */
+    block_signals(thread);
+    if (!thread->borrows_channel)
+        emit(thread, KIND_CONTROL, CONTROL_END, 0);
+    publish(thread);
+    exit_thread(status, thread->borrows_channel ? &unclaimed : thread->claim);
+}
+
+static void become_child(struct thread *thread, u64 stack)
+{
+    finish_system_call(thread, 0);
+    if (stack)
+        thread->context.registers[RSP] = stack;
+}
+
+static long clone_sharing_memory(struct thread *parent, struct system_call *call, u64 mask)
+{
+    u64 flags = call->arguments[0];
+    struct thread *child = claim_thread();
+    if (!child)
+        return -EAGAIN;
+    memcpy(child->context.registers, parent->context.registers, sizeof child->context.registers);
+    child->context.pc = parent->context.pc;
+    child->context.flags = parent->context.flags;
+    child->next_mask = mask;
+    become_child(child, call->arguments[1]);
+    if (flags & CLONE_SIGHAND)
+        child->actions = parent->actions;
+    else
+        child->actions = memcpy(child->own_actions, parent->actions, sizeof child->own_actions);
+    if (flags & CLONE_VFORK) {
+        child->borrows_channel = true;
+        child->channel = parent->channel;
+        child->ring = parent->ring;
+    } else {
+        consider_new_thread(parent);
+        has_threads = true;
+    }
+
+    call->arguments[1] = child->context.stack;
+    long result = clone_onto(call, child);
+    if (failed(result) || flags & CLONE_VFORK)
+        STORE(*child->claim, 0);
+    open_chunk(parent);
+    return result;
+}
+
+/* The stack holds original addresses, so a child that whymiss cannot take can simply go on. */
+static noreturn void run_natively(struct thread *thread, u64 mask)
+{
+    restore_native_actions(thread);
+    set_signal_mask(mask);
+    thread->context.cursor = thread->context.registers[R10];
+    resume(thread->context.pc);
+}
+
+static long clone_with_copy(struct thread *thread, struct system_call *call, u64 mask)
+{
+    u64 token = ask(thread, REQUEST_FORK, 0, 0, 0)[0], stack = call->arguments[1];
+    call->arguments[1] = 0;
+    long result = perform(call);
+    if (result)
+        return result;
+
+    become_child(thread, stack);
+    memset(claims, 0, sizeof claims);
+    *thread->claim = 1;
+    has_threads = thread->borrows_channel = false;
+    if (!join_session(token))
+        run_natively(thread, mask);
+    announce_thread(thread);
+    set_signal_mask(mask);
+    dispatch(thread);
+}
+
+/* Signals stay blocked until the child has a state of its own for the catcher to use. */
+long clone_task(struct thread *thread, struct system_call *call)
+{
+    u64 flags = call->arguments[0], mask = block_signals(thread);
+    long result = (flags & CLONE_VM ? clone_sharing_memory : clone_with_copy)(thread, call, mask);
+    if (!failed(result) && !(flags & CLONE_THREAD))
+        ask(thread, REQUEST_CHILD, result, 0, 0);
+    set_signal_mask(mask);
+    return result;
+}

@@ -1,0 +1,215 @@
+"""Follows a command and its descendants, answering their requests until all have ended.
+
+One thread translates and consumes in turn, so neither needs a lock.
+"""
+
+import contextlib
+import ctypes
+import itertools
+import os
+import re
+import signal
+import socket
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from whymiss.capture.doorbell import Doorbell
+from whymiss.capture.launch import adopting_orphans, launch, preloadable_runtime
+from whymiss.capture.layout import Request
+from whymiss.capture.listener import Arrival, Listener
+from whymiss.capture.process import Process
+from whymiss.capture.programs import check_command, find_obstacle, is_runnable
+from whymiss.capture.ring import Ring
+from whymiss.errors import WhymissError
+from whymiss.events.sites import Sites
+
+TICK = 0.1  # seconds
+AT_FDCWD = -100
+OWN_PROC = re.compile(r"^/proc/(self|thread-self)/|^/dev/(?=fd/)")
+
+Adopter = Callable[[Process], "Consumer"]
+
+
+class Consumer(Protocol):
+    """Reads the rings of one process."""
+
+    def advance(self) -> bool:
+        """Consumes some records, for well under a millisecond. False if there were none."""
+
+    def pause(self, registers: dict[str, int]) -> None:
+        """A thread stands still, so that its variables can be read."""
+
+    def fork(self, ring: Ring) -> Adopter:
+        """The ring's thread is about to fork. Returns what will make the child's consumer."""
+
+    def close(self) -> None: ...
+
+
+class Session:
+    def __init__(self, sites: Sites, cpus: int | None, adopt: Adopter) -> None:
+        """`cpus` is how many the program is shown. `adopt` is called for each program executed."""
+        self.notes: set[str] = set()
+        self.unfollowed: list[tuple[str, str]] = []  # (executable, reason)
+        self.was_cut_short = False
+        self._sites = sites
+        self._cpus = cpus
+        self._adopt = adopt
+        self._followed: dict[int, tuple[Process, Consumer]] = {}  # by process id
+        self._forks: dict[int, Adopter] = {}  # by token
+        self._tokens = itertools.count(1)
+        self._expected: dict[int, str] = {}  # the program that each process is executing
+        self._native: set[int] = set()
+
+    def run(self, command: list[str], tick: Callable[[], None]) -> int:
+        """Returns the exit status, or the negated signal. Calls `tick` some times a second."""
+        path, arguments = check_command(command)
+        with contextlib.ExitStack() as stack:
+            self._doorbell = stack.enter_context(contextlib.closing(Doorbell()))
+            self._listener = stack.enter_context(contextlib.closing(Listener(self._doorbell.ring)))
+            runtime = stack.enter_context(preloadable_runtime())
+            stack.enter_context(adopting_orphans())
+            self._root = launch(path, arguments, runtime, self._listener.ticket, self.notes)
+            stack.callback(self._root.wait)
+            stack.callback(self._kill_followed)
+            self._listener.watch(self._root.pid)
+            self._was_followed = False
+            self._serve(tick)
+            for pid in list(self._followed):
+                self._close(pid)
+        if not self._was_followed:
+            raise self._never_followed(command[0])
+        if self._forks:
+            self.notes.add(
+                f"{len(self._forks)} forks failed or made a child that was not followed."
+            )
+        return self._root.returncode
+
+    def interrupt(self, number: int, forward: bool) -> None:
+        """For a signal handler. Once the command itself has ended, this ends what it left."""
+        self.was_cut_short = True
+        if not hasattr(self, "_root"):
+            raise KeyboardInterrupt
+        if self._root.returncode is not None:
+            self._kill_followed()
+        elif forward:
+            self._listener.send_signal(self._root.pid, number)
+
+    def _never_followed(self, name: str) -> WhymissError:
+        status = self._root.returncode
+        error = WhymissError(
+            f"{name} ended with status {status} before whymiss could take control of it; "
+            "check that it starts on its own."
+        )
+        error.exit_status = status if status > 0 else error.exit_status
+        return error
+
+    def _kill_followed(self) -> None:
+        for pid in {*self._listener.watched} - self._native | {self._root.pid}:
+            self._listener.send_signal(pid, signal.SIGKILL)
+
+    def _serve(self, tick: Callable[[], None]) -> None:
+        doorbell, listener = self._doorbell, self._listener
+        next_tick = time.monotonic() + TICK
+        while self._root.returncode is None or not self._native.issuperset(listener.watched):
+            rings_seen = doorbell.rings
+            busy = bool(listener.events)
+            while listener.events:
+                event = listener.events.popleft()
+                if isinstance(event, Arrival):
+                    self._welcome(event)
+                else:
+                    self._bury(event.pid)
+            for process, consumer in self._followed.values():
+                for ring in process.rings:
+                    if ring.channel.request:
+                        ring.answer(*self._answer(process, consumer, ring))
+                        busy = True
+                busy |= consumer.advance()
+            if not busy:
+                doorbell.wait(rings_seen, TICK)
+            if time.monotonic() > next_tick:
+                tick()
+                next_tick = time.monotonic() + TICK
+
+    def _welcome(self, arrival: Arrival) -> None:
+        pid, hello, connection = arrival
+        with connection:
+            self._close(pid)  # what it ran before exec
+            self._listener.watch(pid)
+            try:
+                process = Process(pid, hello.link_map, self._sites, self.notes)
+            except OSError:  # it has died, or forbids reading its memory
+                self._native.add(pid)
+                return
+            self._expected.pop(pid, None)
+            self._native.discard(pid)
+            self._was_followed = True
+            process.header.cpus = self._cpus or 0
+            process.header.is_root = pid == self._root.pid
+            adopt = self._forks.pop(hello.fork_token, self._adopt)
+            self._followed[pid] = process, adopt(process)
+            files = [process.arena.descriptor, self._doorbell.file.descriptor]
+            with contextlib.suppress(ConnectionError):
+                socket.send_fds(connection, [b"\0"], files)
+
+    def _bury(self, pid: int) -> None:
+        if pid == self._root.pid:
+            self._root.wait()
+        else:
+            with contextlib.suppress(ChildProcessError):  # only orphans are ours to reap
+                os.waitid(os.P_PIDFD, self._listener.watched[pid], os.WEXITED | os.WNOHANG)
+        self._listener.forget(pid)
+        self._native.discard(pid)
+        self._close(pid)
+        if pid in self._expected:
+            self.unfollowed.append((self._expected.pop(pid), "it never loaded the runtime"))
+
+    def _close(self, pid: int) -> None:
+        if pid in self._followed:
+            process, consumer = self._followed.pop(pid)
+            consumer.close()
+            process.close()
+
+    def _answer(self, process: Process, consumer: Consumer, ring: Ring) -> tuple[int, ...]:
+        first, second, third = ring.channel.arguments
+        match ring.channel.request:
+            case Request.TRANSLATE:
+                return (process.translator.translate(first, indirect=bool(second)),)
+            case Request.FORGET:
+                process.translator.forget(first, second)
+            case Request.RECOVER:
+                return process.translator.fault_point(first)
+            case Request.PAUSE:
+                if registers := process.registers(first, second):
+                    consumer.pause(registers)
+            case Request.FORK:
+                token = next(self._tokens)
+                self._forks[token] = consumer.fork(ring)
+                return (token,)
+            case Request.CHILD:
+                self._listener.watch(first)
+            case Request.EXECUTE:
+                directory = ctypes.c_int(second).value
+                return (self._may_follow(first, directory, process.memory.read_path(third)),)
+            case Request.GIVE_UP:
+                self.was_cut_short = True
+                self.notes.add(
+                    f"{process.executable} was stopped at {first:#x}, where it uses the gs segment "
+                    "or a far branch, which whymiss cannot follow."
+                )
+        return ()
+
+    def _may_follow(self, pid: int, directory: int, path: str) -> bool:
+        base = f"/proc/{pid}/cwd" if directory == AT_FDCWD else f"/proc/{pid}/fd/{directory}"
+        path = os.path.join(base, OWN_PROC.sub(f"/proc/{pid}/", path)) if path else base
+        if not is_runnable(path):  # as most tries along PATH are
+            return True
+        program, obstacle = find_obstacle(path)
+        self._expected.pop(pid, None)
+        if obstacle:
+            self.unfollowed.append((os.path.realpath(program), f"it {obstacle.cause}"))
+            self._native.add(pid)
+        else:
+            self._expected[pid] = os.path.realpath(path)
+        return not obstacle

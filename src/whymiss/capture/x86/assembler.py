@@ -1,0 +1,168 @@
+"""Named helpers for the few instructions that the translator inserts.
+
+None of them changes the flags, except `compare`. An immediate or a branch displacement is always
+an instruction's last field, so that it can be filled in later.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+from iced_x86 import Code, Encoder, Instruction, MemoryOperand, Register, RegisterExt
+
+DISPLACEMENT_SIZE = 4
+
+_encoder = Encoder(64)
+
+
+class Memory(NamedTuple):
+    base: Register = Register.NONE
+    displacement: int = 0
+    index: Register = Register.NONE
+    scale: int = 1
+    segment: Register = Register.NONE
+
+    def operand(self) -> MemoryOperand:
+        has_registers = self.base or self.index
+        size = int(self.displacement != 0) if has_registers else 8  # 1 lets iced pick the shortest
+        return MemoryOperand(
+            self.base, self.index, self.scale, self.displacement, size, False, self.segment
+        )
+
+
+def encode(instruction: Instruction) -> bytes:
+    _encoder.encode(instruction, 0)
+    return _encoder.take_buffer()
+
+
+def _narrowed(register: Register, first: Register) -> Register:
+    return first + RegisterExt.number(register)  # type: ignore[return-value]
+
+
+def low_32(register: Register) -> Register:
+    return _narrowed(register, Register.EAX)
+
+
+@cache
+def from_memory(code: Code, register: Register, memory: Memory) -> bytes:
+    return encode(Instruction.create_reg_mem(code, register, memory.operand()))
+
+
+@cache
+def to_memory(code: Code, memory: Memory, register: Register) -> bytes:
+    return encode(Instruction.create_mem_reg(code, memory.operand(), register))
+
+
+@cache
+def between(code: Code, destination: Register, source: Register) -> bytes:
+    return encode(Instruction.create_reg_reg(code, destination, source))
+
+
+def load(register: Register, memory: Memory) -> bytes:
+    return from_memory(Code.MOV_R64_RM64, register, memory)
+
+
+def load_low_16(register: Register, memory: Memory) -> bytes:
+    """Keeps the register's other bits."""
+    return from_memory(Code.MOV_R16_RM16, _narrowed(register, Register.AX), memory)
+
+
+def load_address(register: Register, memory: Memory) -> bytes:
+    return from_memory(Code.LEA_R64_M, register, memory)
+
+
+def add(register: Register, amount: int) -> bytes:
+    return load_address(register, Memory(register, amount))
+
+
+def compare(register: Register, memory: Memory) -> bytes:
+    return from_memory(Code.CMP_R64_RM64, register, memory)
+
+
+def store(memory: Memory, register: Register) -> bytes:
+    return to_memory(Code.MOV_RM64_R64, memory, register)
+
+
+def move(destination: Register, source: Register) -> bytes:
+    return between(Code.MOV_R64_RM64, destination, source)
+
+
+def invert(register: Register) -> bytes:
+    return encode(Instruction.create_reg(Code.NOT_RM64, register))
+
+
+def top_byte(register: Register) -> bytes:
+    """Leaves only the register's top byte, as its lowest. A shift would change the flags."""
+    swap = encode(Instruction.create_reg(Code.BSWAP_R64, register))
+    return swap + between(Code.MOVZX_R32_RM8, low_32(register), _narrowed(register, Register.AL))
+
+
+@cache
+def store_immediate_32(memory: Memory, value: int) -> bytes:
+    return encode(Instruction.create_mem_u32(Code.MOV_RM32_IMM32, memory.operand(), value))
+
+
+def move_immediate(register: Register, value: int) -> bytes:
+    return _move_immediate_opcode(register) + (value % 2**64).to_bytes(8, "little")
+
+
+@cache
+def _move_immediate_opcode(register: Register) -> bytes:
+    return encode(Instruction.create_reg_u64(Code.MOV_R64_IMM64, register, 0))[:-8]
+
+
+@cache
+def push(register: Register) -> bytes:
+    return encode(Instruction.create_reg(Code.PUSH_R64, register))
+
+
+@cache
+def pop(register: Register) -> bytes:
+    return encode(Instruction.create_reg(Code.POP_R64, register))
+
+
+def load_relative_address(register: Register, distance: int) -> bytes:
+    """Loads the address that lies `distance` bytes past this instruction."""
+    opcode = load_address(register, Memory(Register.RIP))[:-DISPLACEMENT_SIZE]
+    return opcode + displacement(distance)
+
+
+def jump_through(memory: Memory) -> bytes:
+    return encode(Instruction.create_mem(Code.JMP_RM64, memory.operand()))
+
+
+def displacement(distance: int) -> bytes:
+    return distance.to_bytes(DISPLACEMENT_SIZE, "little", signed=True)
+
+
+@cache
+def near_opcode(code: Code) -> bytes:
+    """A near branch without its displacement."""
+    return encode(Instruction.create_branch(code, 0))[:-DISPLACEMENT_SIZE]
+
+
+@cache
+def short_branch(code: Code, distance: int) -> bytes:
+    """`distance` counts from the end of the branch."""
+    opcode = encode(Instruction.create_branch(code, 0))[:-1]
+    return opcode + distance.to_bytes(1, "little", signed=True)
+
+
+def skip_if_rcx_is_zero(code: bytes) -> bytes:
+    return short_branch(Code.JRCXZ_REL8_64, len(code)) + code
+
+
+@cache
+def nop(size: int) -> bytes:
+    """One instruction of up to three bytes, or several."""
+    if size > 3:
+        return nop(3) + nop(size - 3)
+    forms = (
+        Instruction.create(Code.NOPD),
+        Instruction.create(Code.NOPW),
+        Instruction.create_mem(Code.NOP_RM32, Memory(Register.RAX).operand()),
+    )
+    return encode(forms[size - 1]) if size else b""
+
+
+JUMP = near_opcode(Code.JMP_REL32_64)
+UNDEFINED = encode(Instruction.create(Code.UD2))

@@ -1,0 +1,145 @@
+"""The translated code of one process: its blocks and the links between them.
+
+Other threads run this code while it is written. So new code is complete before anything leads to
+it, and old code changes only by single aligned stores.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from whymiss.capture.layout import (
+    ARENA,
+    COLD_CODE_OFFSET,
+    HOT_CODE_OFFSET,
+    RINGS_OFFSET,
+    TABLE_ENTRIES,
+    TABLE_OFFSET,
+    Context,
+    Reason,
+)
+from whymiss.capture.x86 import assembler as asm
+from whymiss.capture.x86 import glue
+from whymiss.errors import WhymissError
+
+WORD = 8
+PAGE_BITS = 12
+# Fills one word, so that it can replace the start of a stub at a stroke.
+WORD_JUMP = asm.nop(WORD - len(asm.JUMP) - asm.DISPLACEMENT_SIZE) + asm.JUMP
+
+
+class Block(NamedTuple):
+    """Places in the cache are offsets into the arena."""
+
+    entry: int
+    limit_field: int  # where its check names the limit
+    flush_stub: int
+    end_pc: int
+
+
+class CodeCache:
+    def __init__(self, arena: memoryview) -> None:
+        self._bytes = arena
+        self._words = arena.cast("Q")
+        self._table = arena[TABLE_OFFSET : TABLE_OFFSET + WORD * TABLE_ENTRIES].cast("Q")
+        self.hot_end = HOT_CODE_OFFSET
+        self._cold_end = COLD_CODE_OFFSET
+        self.blocks: dict[int, Block] = {}  # by pc
+        self._pages: defaultdict[int, list[int]] = defaultdict(list)
+        self._link_stubs: dict[int, int] = {}
+        self._unlinked: defaultdict[int, list[int]] = defaultdict(list)
+        self._guarded: set[int] = set()
+        self._forwarders: dict[int, int] = {}
+        miss = ARENA + self.add_stub(glue.call_runtime(Reason.LOOKUP, 0))
+        self._table.cast("B")[:] = miss.to_bytes(WORD, "little") * TABLE_ENTRIES
+
+    @property
+    def next_stub(self) -> int:
+        return self._cold_end
+
+    def add_stub(self, code: bytes) -> int:
+        start = self._cold_end
+        self._cold_end += -(-len(code) // WORD) * WORD
+        self._write(start, code, RINGS_OFFSET)
+        return start
+
+    def add_code(self, code: bytearray) -> None:
+        self._write(self.hot_end, code, COLD_CODE_OFFSET)
+        self.hot_end += len(code)
+
+    def _write(self, start: int, code: bytes | bytearray, limit: int) -> None:
+        if start + len(code) > limit:
+            raise WhymissError(
+                "The program ran or generated more code than the code cache holds; "
+                "profile a smaller part of it."
+            )
+        self._bytes[start : start + len(code)] = code
+
+    def link(self, field: int, pc: int) -> int:
+        """Where the displacement at `field` should lead for now. It must lie within one word."""
+        if block := self.blocks.get(pc):
+            return block.entry
+        self._unlinked[pc].append(field)
+        if pc not in self._link_stubs:
+            self._link_stubs[pc] = self.add_stub(glue.call_runtime(Reason.LINK, pc))
+        return self._link_stubs[pc]
+
+    def add_block(self, pc: int, block: Block) -> None:
+        self.blocks[pc] = block
+        for page in range(pc >> PAGE_BITS, (block.end_pc - 1 >> PAGE_BITS) + 1):
+            self._pages[page].append(pc)
+        for field in self._unlinked.pop(pc, ()):
+            self._retarget(field, block.entry)
+
+    def _retarget(self, field: int, destination: int) -> None:
+        index, shift = field // WORD, field % WORD * 8
+        bits = (destination - field - asm.DISPLACEMENT_SIZE) & 0xFFFF_FFFF
+        self._words[index] = self._words[index] & ~(0xFFFF_FFFF << shift) | bits << shift
+
+    def first_guard(self, pc: int) -> int:
+        """The guards of targets with the same low bits form a chain that ends in the runtime."""
+        return self._table[pc % TABLE_ENTRIES] - ARENA
+
+    def set_first_guard(self, pc: int, guard: int) -> None:
+        self._table[pc % TABLE_ENTRIES] = ARENA + guard
+        self._guarded.add(pc)
+
+    def allow_indirect(self, pc: int) -> None:
+        if pc in self._guarded:
+            return
+        block = self.blocks[pc]
+        guard = glue.guard(pc)
+        start = self._cold_end
+        code = guard.before + distance(start + len(guard.before), self.first_guard(pc))
+        code += guard.after + asm.JUMP
+        self.set_first_guard(pc, self.add_stub(code + distance(start + len(code), block.entry)))
+
+    def forget(self, start: int, end: int) -> None:
+        pages = range(start >> PAGE_BITS, (end - 1 >> PAGE_BITS) + 1)
+        # Whichever is shorter: the range may be gigabytes.
+        candidates = pages if len(pages) < len(self._pages) else list(self._pages)
+        for page in candidates:
+            if page in pages and page in self._pages:
+                self._pages[page] = [pc for pc in self._pages[page] if self._keeps(pc, start, end)]
+
+    def _keeps(self, pc: int, start: int, end: int) -> bool:
+        block = self.blocks.get(pc)
+        if block and pc < end and start < block.end_pc:
+            self._retire(pc, block)
+        return pc in self.blocks
+
+    def _retire(self, pc: int, block: Block) -> None:
+        """Whatever leads to the block is passed on to the next translation of its address."""
+        del self.blocks[pc]
+        # One forwarder for all the past translations of an address, lest they form a chain.
+        if pc not in self._forwarders:
+            self._forwarders[pc] = self.add_stub(WORD_JUMP + glue.NO_DISPLACEMENT)
+        forwarder = self._forwarders[pc]
+        self._retarget(forwarder + len(WORD_JUMP), self.link(forwarder + len(WORD_JUMP), pc))
+        jump = WORD_JUMP + distance(block.flush_stub + len(WORD_JUMP), forwarder)
+        self._words[block.flush_stub // WORD] = int.from_bytes(jump, "little")
+        self._bytes[block.limit_field] = Context.zero.offset
+
+
+def distance(field: int, destination: int) -> bytes:
+    """The displacement to put at `field`."""
+    return asm.displacement(destination - field - asm.DISPLACEMENT_SIZE)

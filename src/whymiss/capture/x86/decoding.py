@@ -1,0 +1,56 @@
+"""Reads a run of instructions: as far as control can flow without a jump."""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+from iced_x86 import Decoder, Instruction
+
+from whymiss.capture.x86.templates import Flow, Template, make_template
+
+MAX_INSTRUCTION_SIZE = 15
+RUN_SIZE = 1024  # bytes
+
+_templates: dict[bytes | int, Template] = {}
+
+
+class Step(NamedTuple):
+    """The addresses come first, in the order that a template's holes number them."""
+
+    pc: int
+    next_pc: int
+    operand: int  # the target of a direct branch, or the address of a RIP-relative operand
+    template: Template
+
+
+def decode_run(code: bytes, pc: int, end: int, known: Container[int], volatile: bool) -> list[Step]:
+    """Stops before `end` and before any address in `known`. There is at least one step.
+
+    Code that can be rewritten is read only as far as its first store or branch.
+    """
+    steps: list[Step] = []
+    decoder = Decoder(64, code, ip=pc)
+    instruction = Instruction()
+    start = pc
+    while True:
+        decoder.decode_out(instruction)
+        if steps and instruction.is_invalid:  # perhaps data, after a call that never returns
+            return steps
+        next_pc = instruction.next_ip
+        key: bytes | int = code[pc - start : next_pc - start]
+        operand = instruction.near_branch_target
+        if operand:
+            key = instruction.code
+        elif instruction.is_ip_rel_memory_operand:
+            operand = instruction.ip_rel_memory_address
+            at = pc - start + decoder.get_constant_offsets(instruction).displacement_offset
+            key = code[pc - start : at] + bytes(4) + code[at + 4 : next_pc - start]
+        template = _templates.get(key)
+        if template is None:
+            template = make_template(instruction, code[pc - start : next_pc - start])
+            _templates[key] = template
+        steps.append(Step(pc, next_pc, operand, template))
+        pc = next_pc
+        if template.flow == Flow.STOP or pc >= end or pc in known:
+            return steps
+        if volatile and (template.stores or template.flow != Flow.NEXT):
+            return steps

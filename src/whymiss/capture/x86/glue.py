@@ -1,0 +1,127 @@
+"""The conventions of translated code, and the sequences that join its blocks.
+
+Two registers are taken from the program for good: one holds the ring's cursor, the other is
+scratch. The program's values for them live in the thread's context, behind gs.
+"""
+
+from functools import cache
+
+from iced_x86 import Code, Register, RegisterExt
+
+from whymiss.capture.layout import ARENA, TABLE_OFFSET, Context, Gate, Reason
+from whymiss.capture.x86 import assembler as asm
+from whymiss.capture.x86.assembler import Memory
+
+CURSOR, SCRATCH = Register.R10, Register.R11
+RCX, RSP = Register.RCX, Register.RSP
+GATE_SIZE = len(bytes(Gate()))
+NO_DISPLACEMENT = asm.displacement(0)
+
+
+def in_context(offset: int) -> Memory:
+    return Memory(displacement=offset, segment=Register.GS)
+
+
+@cache
+def spill_slot(register: Register) -> Memory:
+    return in_context(Context.registers.offset + 8 * RegisterExt.number(register))
+
+
+LIMIT = in_context(Context.limit.offset)
+TARGET = in_context(Context.target.offset)
+PARKED_CURSOR = in_context(Context.cursor.offset)
+
+# jrcxz is the only test that keeps the flags, so rcx waits in the scratch register meanwhile.
+_BORROW_RCX, _RETURN_RCX = asm.move(SCRATCH, RCX), asm.move(RCX, SCRATCH)
+
+
+def _jump_unless_rcx_is_zero(return_rcx: bytes) -> tuple[bytes, bytes]:
+    """The code before and after the jump's displacement."""
+    test = asm.skip_if_rcx_is_zero(return_rcx + asm.JUMP + NO_DISPLACEMENT)
+    return test.removesuffix(NO_DISPLACEMENT), return_rcx
+
+
+_ENTER = asm.jump_through(in_context(Context.enter.offset))
+_ENTER_WITH_GATE = asm.load_relative_address(SCRATCH, len(_ENTER)) + _ENTER
+GATE_OFFSET = len(_ENTER_WITH_GATE)
+RUNTIME_CALL_SIZE = GATE_OFFSET + GATE_SIZE
+
+
+def call_runtime(
+    reason: Reason, pc: int, argument: int = 0, resume: int = RUNTIME_CALL_SIZE
+) -> bytes:
+    """`resume` counts from the start of this code. By default the runtime returns to its end."""
+    return _ENTER_WITH_GATE + bytes(Gate(pc, resume - GATE_OFFSET, reason, argument))
+
+
+class Test:
+    """A conditional jump whose displacement is to go between `before` and `after`."""
+
+    def __init__(self, before: bytes, after: bytes = b"") -> None:
+        self.before, self.after = before, after
+
+
+class LimitCheck(Test):
+    """Jumps when the cursor has reached the limit."""
+
+    def __init__(self, prelude: bytes, read_limit: bytes, rest: bytes, after: bytes = b"") -> None:
+        super().__init__(prelude + read_limit + rest, after)
+        self.limit_field = len(prelude + read_limit) - asm.DISPLACEMENT_SIZE
+
+
+QUICK_LIMIT_CHECK = LimitCheck(b"", asm.compare(CURSOR, LIMIT), asm.near_opcode(Code.JAE_REL32_64))
+
+_TEST_RCX, _AFTER_TEST = _jump_unless_rcx_is_zero(_RETURN_RCX)
+FLAGLESS_LIMIT_CHECK = LimitCheck(
+    _BORROW_RCX,
+    asm.load(RCX, LIMIT),
+    # ~(~limit + cursor + 1) is limit - cursor - 1, whose top byte is zero while there is room.
+    asm.invert(RCX)
+    + asm.load_address(RCX, Memory(RCX, 1, CURSOR))
+    + asm.invert(RCX)
+    + asm.top_byte(RCX)
+    + _TEST_RCX,
+    _AFTER_TEST,
+)
+
+# The table's address over 8 has 16 zero bits at its end, which become the index.
+DISPATCH_TARGET = (
+    asm.move_immediate(SCRATCH, (ARENA + TABLE_OFFSET) // 8)
+    + asm.load_low_16(SCRATCH, TARGET)
+    + asm.jump_through(Memory(index=SCRATCH, scale=8))
+)
+SET_TARGET = asm.store(TARGET, SCRATCH)
+
+_SPILL_RCX = asm.store(spill_slot(RCX), RCX)
+_ADD_TARGET = asm.load(SCRATCH, TARGET) + asm.load_address(RCX, Memory(RCX, index=SCRATCH))
+_TEST_GUARD, _AFTER_GUARD = _jump_unless_rcx_is_zero(asm.load(RCX, spill_slot(RCX)))
+
+
+def guard(pc: int) -> Test:
+    """Jumps unless the indirect branch being dispatched is to `pc`."""
+    return Test(_SPILL_RCX + asm.move_immediate(RCX, -pc) + _ADD_TARGET + _TEST_GUARD, _AFTER_GUARD)
+
+
+def verify(address: int, expected: bytes) -> Test:
+    """Jumps unless memory still holds these one or four bytes."""
+    code = Code.MOV_R32_RM32 if len(expected) == 4 else Code.MOVZX_R32_RM8
+    negated = -int.from_bytes(expected, "little") % 2**32
+    signed = negated - (negated >> 31 << 32)
+    difference = (
+        asm.move_immediate(RCX, address)
+        + asm.from_memory(code, Register.ECX, Memory(RCX))
+        + asm.from_memory(Code.LEA_R32_M, Register.ECX, Memory(RCX, signed))
+    )
+    return Test(_BORROW_RCX + difference + _TEST_RCX, _AFTER_TEST)
+
+
+def watch_return(size: int) -> tuple[bytes, bytes]:
+    """The code before and after a return of this size. It skips the return of an allocator."""
+    before = (
+        _BORROW_RCX
+        + asm.load(RCX, in_context(Context.minus_watched_sp.offset))
+        + asm.load_address(RCX, Memory(RSP, index=RCX))
+        + asm.short_branch(Code.JRCXZ_REL8_64, len(_RETURN_RCX) + size)
+        + _RETURN_RCX
+    )
+    return before, _RETURN_RCX

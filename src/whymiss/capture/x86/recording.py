@@ -1,0 +1,185 @@
+"""The code that writes an instruction's records.
+
+Records are written past the cursor before the instruction runs, and the cursor moves over them
+afterwards. So an instruction that faults has recorded nothing.
+"""
+
+from collections.abc import Collection
+
+from iced_x86 import Code, Instruction, MemorySizeExt, Register, RegisterExt
+
+from whymiss.capture.layout import Context
+from whymiss.capture.x86 import assembler as asm
+from whymiss.capture.x86.accesses import Access, mnemonics
+from whymiss.capture.x86.assembler import Memory
+from whymiss.capture.x86.fragment import Address, Fragment
+from whymiss.capture.x86.glue import CURSOR, PARKED_CURSOR, SCRATCH, in_context, spill_slot
+from whymiss.events.records import RECORD_SIZE, TAG_OFFSET, Kind, tag
+
+THREAD_POINTER = Memory(segment=Register.FS)  # the ABI has the first word point to itself
+SCRATCH_32 = asm.low_32(SCRATCH)
+MASKED_MOVES = mnemonics("VMOV")
+VECTOR_MASKED_MOVES = mnemonics("VMASKMOVP", "VPMASKMOV")
+PACKING_MOVES = mnemonics("VCOMPRESS", "VPCOMPRESS", "VEXPAND", "VPEXPAND")
+SIGN_BITS = {  # by vector and element size
+    (16, 4): Code.VEX_VMOVMSKPS_R32_XMM,
+    (32, 4): Code.VEX_VMOVMSKPS_R32_YMM,
+    (16, 8): Code.VEX_VMOVMSKPD_R32_XMM,
+    (32, 8): Code.VEX_VMOVMSKPD_R32_YMM,
+}
+VEX_STORES = {16: Code.VEX_VMOVDQU_XMMM128_XMM, 32: Code.VEX_VMOVDQU_YMMM256_YMM}
+EVEX_STORES = {
+    16: Code.EVEX_VMOVDQU32_XMMM128_K1Z_XMM,
+    32: Code.EVEX_VMOVDQU32_YMMM256_K1Z_YMM,
+    64: Code.EVEX_VMOVDQU32_ZMMM512_K1Z_ZMM,
+}
+
+
+def lend(registers: Collection[Register]) -> bytes:
+    """Puts the program's values into those of the taken registers that are named."""
+    code = asm.load(SCRATCH, spill_slot(SCRATCH)) if SCRATCH in registers else b""
+    if CURSOR in registers:
+        code += asm.store(PARKED_CURSOR, CURSOR) + asm.load(CURSOR, spill_slot(CURSOR))
+    return code
+
+
+def take_back(lent: Collection[Register], written: Collection[Register] = ()) -> bytes:
+    saves = [asm.store(spill_slot(taken), taken) for taken in (SCRATCH, CURSOR) if taken in written]
+    return b"".join(saves) + (asm.load(CURSOR, PARKED_CURSOR) if CURSOR in lent else b"")
+
+
+def registers_in(memory: Memory) -> set[Register]:
+    return {RegisterExt.full_register(memory.base), RegisterExt.full_register(memory.index)}
+
+
+def _add_to_scratch(word: Memory) -> bytes:
+    return (
+        asm.store(PARKED_CURSOR, CURSOR)
+        + asm.load(CURSOR, word)
+        + asm.load_address(SCRATCH, Memory(SCRATCH, index=CURSOR))
+        + asm.load(CURSOR, PARKED_CURSOR)
+    )
+
+
+def _address_in_scratch(memory: Memory) -> bytes:
+    base, displacement, index, _, segment = memory
+    is_absolute = not base and not index
+    if segment and is_absolute and -(2**31) <= displacement < 2**31:
+        return asm.load(SCRATCH, THREAD_POINTER) + asm.add(SCRATCH, displacement)
+    if segment:
+        offset = _address_in_scratch(memory._replace(segment=Register.NONE))
+        return offset + _add_to_scratch(THREAD_POINTER)
+    if is_absolute:
+        return asm.move_immediate(SCRATCH, displacement)
+    if index == Register.AL:  # xlat
+        widen = asm.between(Code.MOVZX_R32_RM8, SCRATCH_32, index)
+        return widen + asm.load_address(SCRATCH, Memory(Register.RBX, index=SCRATCH))
+    used = registers_in(memory)
+    return lend(used) + asm.load_address(SCRATCH, memory) + take_back(used)
+
+
+def _is_plain_register(memory: Memory) -> bool:
+    base = memory.base
+    return memory == Memory(base) and RegisterExt.is_gpr64(base) and base not in (CURSOR, SCRATCH)
+
+
+class Recorder:
+    def __init__(self, fragment: Fragment) -> None:
+        self._fragment = fragment
+        self._size = 0
+        self._afterwards = b""
+
+    def record_all(self, instruction: Instruction, accesses: list[Access]) -> None:
+        if not accesses:
+            return
+        if instruction.is_vsib:
+            self._record_lanes(instruction, accesses[0])
+            return
+        is_repeated = instruction.has_rep_prefix or instruction.has_repne_prefix
+        if instruction.is_string_instruction and is_repeated:
+            pointer = RegisterExt.full_register(accesses[0].memory.base)
+            self._afterwards = asm.store(Memory(CURSOR), pointer)
+            self._emit_tag(tag(Kind.STRING, len(accesses)))
+        else:
+            self._record_mask(instruction)
+        for operand, access in enumerate(accesses):
+            self.record(access, operand)
+
+    def record(self, access: Access, operand: int) -> None:
+        memory = access.memory
+        if _is_plain_register(memory):
+            self._emit_site(memory.base, access, operand)
+            return
+        if memory.base == Register.RIP:
+            self._fragment.emit_address(SCRATCH, Address.OPERAND)
+        else:
+            self._fragment.emit(_address_in_scratch(memory))
+        self._emit_site(SCRATCH, access, operand)
+
+    def commit(self) -> None:
+        if self._size:
+            self._fragment.emit(self._afterwards, asm.add(CURSOR, self._size))
+
+    def _emit_tag(self, value: int) -> None:
+        self._fragment.emit(asm.store_immediate_32(Memory(CURSOR, self._size + TAG_OFFSET), value))
+        self._size += RECORD_SIZE
+
+    def _emit_site(self, address: Register, access: Access, operand: int) -> None:
+        self._fragment.emit(asm.store(Memory(CURSOR, self._size), address))
+        self._emit_tag(0)
+        self._fragment.mark_tag(operand, int(access.kind), access.size, access.flags)
+
+    def _emit_prefix(self, mask_to_scratch: bytes, kind: Kind, operand: int) -> None:
+        self._fragment.emit(mask_to_scratch, asm.store(Memory(CURSOR, self._size), SCRATCH))
+        self._emit_tag(tag(kind, operand))
+
+    def _record_mask(self, instruction: Instruction) -> None:
+        """Other masked instructions count as touching their whole operand."""
+        mnemonic, mask = instruction.mnemonic, instruction.op_mask
+        element = MemorySizeExt.element_size(instruction.memory_size)
+        if mnemonic in VECTOR_MASKED_MOVES:
+            self._emit_prefix(_sign_bits(instruction.op1_register, element), Kind.MASKED, element)
+        elif mask and (mnemonic in MASKED_MOVES or mnemonic in PACKING_MOVES):
+            lanes = MemorySizeExt.element_count(instruction.memory_size)
+            kind = Kind.PACKED if mnemonic in PACKING_MOVES else Kind.MASKED
+            self._emit_prefix(_mask_bits(mask, lanes), kind, element)
+
+    def _record_lanes(self, instruction: Instruction, access: Access) -> None:
+        memory, mask = access.memory, instruction.op_mask
+        data = instruction.op0_register if access.kind == Kind.LOAD else instruction.op1_register
+        vector_size, index_size = RegisterExt.size(memory.index), 8 if instruction.is_vsib64 else 4
+        lanes = min(vector_size // index_size, RegisterExt.size(data) // access.size)
+        bits = (
+            _mask_bits(mask, lanes) if mask else _sign_bits(instruction.op2_register, access.size)
+        )
+        self._emit_prefix(bits, Kind.LANES, lanes)
+
+        store = (EVEX_STORES if mask else VEX_STORES)[vector_size]
+        self._fragment.emit(asm.to_memory(store, in_context(Context.lanes.offset), memory.index))
+        widen = Code.MOV_R64_RM64 if index_size == 8 else Code.MOVSXD_R64_RM32
+        for lane in range(lanes):
+            index = in_context(Context.lanes.offset + lane * index_size)
+            self._fragment.emit(asm.from_memory(widen, SCRATCH, index), _lane_address(memory))
+            self._emit_site(SCRATCH, access, 0)
+
+
+def _lane_address(memory: Memory) -> bytes:
+    """From the lane's index in the scratch register."""
+    base = RegisterExt.full_register(memory.base)
+    is_taken = base in (CURSOR, SCRATCH)
+    sum_ = Memory(Register.NONE if is_taken else base, memory.displacement, SCRATCH, memory.scale)
+    return (
+        asm.load_address(SCRATCH, sum_)
+        + (_add_to_scratch(spill_slot(base)) if is_taken else b"")
+        + (_add_to_scratch(THREAD_POINTER) if memory.segment else b"")
+    )
+
+
+def _sign_bits(vector: Register, element_size: int) -> bytes:
+    return asm.between(SIGN_BITS[RegisterExt.size(vector), element_size], SCRATCH_32, vector)
+
+
+def _mask_bits(mask: Register, lanes: int) -> bytes:
+    if lanes > 16:  # the wider move needs AVX-512BW, but so do such instructions
+        return asm.between(Code.VEX_KMOVQ_R64_KR, SCRATCH, mask)
+    return asm.between(Code.VEX_KMOVW_R32_KR, SCRATCH_32, mask)

@@ -1,0 +1,262 @@
+"""The translation of one instruction, which depends on nothing around it.
+
+Programs use few distinct instructions many times over, so each is worked out once.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from iced_x86 import (
+    Code,
+    FlowControl,
+    Instruction,
+    InstructionInfo,
+    InstructionInfoFactory,
+    Mnemonic,
+    OpAccess,
+    OpKind,
+    Register,
+    RegisterExt,
+)
+
+from whymiss.capture.layout import Reason
+from whymiss.capture.x86 import assembler as asm
+from whymiss.capture.x86 import glue
+from whymiss.capture.x86.accesses import TILE_MOVES, Access, accesses_of, explicit_memory
+from whymiss.capture.x86.assembler import Memory
+from whymiss.capture.x86.fragment import Address, Fragment, TagHole
+from whymiss.capture.x86.glue import CURSOR, RSP, SCRATCH
+from whymiss.capture.x86.recording import Recorder, lend, registers_in, take_back
+from whymiss.events.records import Kind
+
+# These set every status flag whatever their operands. Shifts, for one, do not.
+FLAG_SETTERS = frozenset(
+    getattr(Mnemonic, name)
+    for name in "ADD SUB CMP NEG TEST AND OR XOR COMISD COMISS UCOMISD UCOMISS".split()
+)
+READS = (OpAccess.READ, OpAccess.COND_READ)
+HIGH_BYTES = frozenset((Register.AH, Register.CH, Register.DH, Register.BH))
+LENDABLE = (Register.RSI, Register.RDI, Register.RBP)  # none needs a REX prefix
+PUSH_RETURN_ADDRESS = Access(Kind.CALL, 8, Memory(RSP, -8))
+POP_RETURN_ADDRESS = Access(Kind.RETURN, 8, Memory(RSP))
+
+_info_factory = InstructionInfoFactory()
+
+
+class Flow(IntEnum):
+    NEXT = 0
+    BRANCH = 1  # goes on or jumps
+    SYSTEM_CALL = 2
+    CALL = 3
+    STOP = 4  # never reaches the next instruction
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    code: bytes
+    address_holes: list[tuple[int, int]]
+    tag_holes: list[TagHole]
+    flow: Flow
+    has_target: bool  # the code ends in a branch that lacks its displacement
+    flags_live: bool | None  # before it; None if that depends on what follows
+    spilled: int  # where it can fault, the registers whose values are in the context
+    stores: bool
+    unseen: str  # what its records leave out
+
+
+def register_mask(registers: set[Register]) -> int:
+    return sum(1 << RegisterExt.number(register) for register in registers)
+
+
+def make_template(instruction: Instruction, original: bytes) -> Template:
+    return _Builder(instruction, original).build()
+
+
+class _Builder:
+    def __init__(self, instruction: Instruction, original: bytes) -> None:
+        self._instruction = instruction
+        self._original = original
+        self._info: InstructionInfo = _info_factory.info(instruction)
+        self._accesses = accesses_of(instruction, self._info)
+        self._fragment = Fragment()
+        self._recorder = Recorder(self._fragment)
+        self._spilled = {CURSOR, SCRATCH}
+        self._has_target = False
+
+    def build(self) -> Template:
+        instruction, fragment = self._instruction, self._fragment
+        flow = self._translate()
+        if flow != Flow.NEXT or instruction.rflags_read:
+            flags_live = True
+        else:
+            flags_live = False if instruction.mnemonic in FLAG_SETTERS else None
+        return Template(
+            fragment.code,
+            fragment.address_holes,
+            fragment.tag_holes,
+            flow,
+            self._has_target,
+            flags_live,
+            register_mask(self._spilled),
+            any(access.kind != Kind.LOAD for access in self._accesses),
+            self._unseen(),
+        )
+
+    def _unseen(self) -> str:
+        if self._instruction.mnemonic in TILE_MOVES:
+            return "Only the first row of each AMX tile load and store was counted."
+        if self._instruction.is_invalid:
+            return "The program reached an instruction that whymiss cannot decode, and got SIGILL."
+        return ""
+
+    def _translate(self) -> Flow:
+        instruction = self._instruction
+        if instruction.is_invalid:
+            self._fragment.emit(asm.UNDEFINED)
+            return Flow.STOP
+        if instruction.code == Code.SYSCALL:
+            self._call_runtime(Reason.SYSTEM_CALL)
+            return Flow.SYSTEM_CALL
+        if self._uses_gs():
+            return self._give_up()
+        if instruction.flow_control in (FlowControl.NEXT, FlowControl.INTERRUPT):
+            return self._copy()
+        return self._transfer()
+
+    def _transfer(self) -> Flow:
+        instruction = self._instruction
+        if instruction.is_jcc_short_or_near:
+            near = instruction.copy()
+            near.as_near_branch()
+            return self._end_in(asm.near_opcode(near.code), Flow.BRANCH)
+        if instruction.is_jcx_short or instruction.is_loop or instruction.is_loopcc:
+            # These have no near form: hop over a jump that skips the near jump.
+            skip = asm.short_branch(Code.JMP_REL8_64, len(asm.JUMP) + asm.DISPLACEMENT_SIZE)
+            hop = asm.short_branch(instruction.code, len(skip))
+            return self._end_in(hop + skip + asm.JUMP, Flow.BRANCH)
+        if instruction.is_jmp_short_or_near:
+            return self._end_in(asm.JUMP, Flow.STOP)
+        if instruction.mnemonic == Mnemonic.XBEGIN:  # any transaction may abort, so all do
+            return self._end_in(asm.move_immediate(Register.RAX, 0) + asm.JUMP, Flow.STOP)
+        if instruction.is_call_near:
+            return self._call()
+        if instruction.is_call_near_indirect or instruction.is_jmp_near_indirect:
+            return self._branch_indirectly()
+        if instruction.mnemonic == Mnemonic.RET:
+            return self._return()
+        if instruction.flow_control == FlowControl.EXCEPTION:
+            self._copy()
+            return Flow.STOP
+        if instruction.flow_control == FlowControl.XBEGIN_XABORT_XEND:
+            return self._copy()
+        return self._give_up()  # a far transfer
+
+    def _uses_gs(self) -> bool:
+        is_addressed = any(access.memory.segment == Register.GS for access in self._accesses)
+        return is_addressed or self._instruction.mnemonic == Mnemonic.WRGSBASE
+
+    def _give_up(self) -> Flow:
+        self._call_runtime(Reason.UNSUPPORTED)
+        return Flow.STOP
+
+    def _call_runtime(self, reason: Reason, resume: int = glue.RUNTIME_CALL_SIZE) -> None:
+        self._fragment.emit(glue.call_runtime(reason, 0, resume=resume))
+        self._fragment.mark_address(Address.OWN, from_end=glue.GATE_SIZE)
+
+    def _end_in(self, opcode: bytes, flow: Flow) -> Flow:
+        self._fragment.emit(opcode)
+        self._has_target = True
+        return flow
+
+    def _copy(self) -> Flow:
+        instruction, fragment = self._instruction, self._fragment
+        is_relative = instruction.is_ip_rel_memory_operand
+        if is_relative and instruction.code == Code.LEA_R64_M:
+            destination = instruction.op0_register
+            if destination not in self._spilled:
+                fragment.emit_address(destination, Address.OPERAND)
+                return Flow.NEXT
+
+        named = self._info.used_registers()
+        used = {RegisterExt.full_register(use.register) for use in named}
+        written = {
+            RegisterExt.full_register(use.register) for use in named if use.access not in READS
+        }
+        self._recorder.record_all(instruction, self._accesses)
+        self._spilled -= used
+        fragment.emit(lend(used))
+        if not is_relative:
+            fragment.emit(self._original)
+        elif SCRATCH in used or any(use.register in HIGH_BYTES for use in named):
+            base = next(register for register in LENDABLE if register not in used)
+            self._spilled.add(base)
+            fragment.emit(asm.store(glue.spill_slot(base), base))
+            self._emit_rebased(base)
+            fragment.emit(asm.load(base, glue.spill_slot(base)))
+        else:
+            self._emit_rebased(SCRATCH)
+        fragment.emit(take_back(used, written))
+        self._recorder.commit()
+        return Flow.NEXT
+
+    def _emit_rebased(self, base: Register) -> None:
+        """The code cache is too far from the program for a RIP-relative operand."""
+        rebased = self._instruction.copy()
+        rebased.memory_base = base
+        rebased.memory_displacement = rebased.memory_displ_size = 0
+        self._fragment.emit_address(base, Address.OPERAND)
+        self._fragment.emit(asm.encode(rebased))
+
+    def _call(self) -> Flow:
+        self._recorder.record(PUSH_RETURN_ADDRESS, 0)
+        self._fragment.emit_address(SCRATCH, Address.NEXT)
+        self._fragment.emit(asm.push(SCRATCH))
+        self._recorder.commit()
+        return self._end_in(asm.JUMP, Flow.CALL)
+
+    def _branch_indirectly(self) -> Flow:
+        is_call = self._instruction.is_call_near_indirect
+        accesses = [access for access in self._accesses if access.kind == Kind.LOAD]
+        self._recorder.record_all(self._instruction, accesses + is_call * [PUSH_RETURN_ADDRESS])
+        self._load_target()
+        fragment = self._fragment
+        fragment.emit(glue.SET_TARGET)
+        if is_call:
+            fragment.emit_address(SCRATCH, Address.NEXT)
+            fragment.emit(asm.push(SCRATCH))
+        self._recorder.commit()
+        fragment.emit(glue.DISPATCH_TARGET)
+        return Flow.CALL if is_call else Flow.STOP
+
+    def _load_target(self) -> None:
+        """Into the scratch register. The cursor is in place wherever this can fault."""
+        instruction, fragment = self._instruction, self._fragment
+        if instruction.op0_kind == OpKind.REGISTER:
+            source = instruction.op0_register
+            is_taken = source in self._spilled
+            fragment.emit(
+                asm.load(SCRATCH, glue.spill_slot(source))
+                if is_taken
+                else asm.move(SCRATCH, source)
+            )
+            return
+        memory = explicit_memory(instruction)
+        if memory.base == Register.RIP or registers_in(memory) & self._spilled:
+            memory = Memory(SCRATCH)
+            fragment.emit(asm.load(SCRATCH, Memory(CURSOR)))  # the address that was just recorded
+        fragment.emit(asm.load(SCRATCH, memory))
+
+    def _return(self) -> Flow:
+        fragment = self._fragment
+        self._recorder.record(POP_RETURN_ADDRESS, 0)
+        fragment.emit(asm.pop(SCRATCH), glue.SET_TARGET)
+        if self._instruction.op_count:
+            fragment.emit(asm.add(RSP, self._instruction.immediate16))
+        self._recorder.commit()
+        fragment.emit(glue.DISPATCH_TARGET)
+
+        before, after = glue.watch_return(len(fragment.code))
+        fragment.prepend(before)
+        fragment.emit(after)
+        self._call_runtime(Reason.ALLOCATOR_RETURN, resume=len(before) - len(fragment.code))
+        return Flow.STOP

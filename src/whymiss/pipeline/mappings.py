@@ -1,0 +1,113 @@
+"""Keeps a simulated address space in step with a process's modules, mappings and stacks."""
+
+import mmap
+from dataclasses import dataclass, field, replace
+
+from whymiss.capture.memory import Mapping
+from whymiss.errors import WhymissError
+from whymiss.events.objects import Extent, Origin, Storage
+from whymiss.simulate import AddressSpace
+from whymiss.symbols.elf import load_elf
+from whymiss.symbols.names import Names
+
+HEAP = Origin(Storage.MAPPING, "[heap]")  # what lies between blocks: the allocator's bookkeeping
+STACK = Origin(Storage.STACK)
+MAX_STACK_SIZE = 1 << 36
+
+
+def _whole_pages(size: int) -> int:
+    return -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+
+
+@dataclass
+class Mappings:
+    space: AddressSpace
+    names: Names
+    wants_pauses: bool = False
+    _modules: dict[tuple[str, int], range] = field(default_factory=dict)  # by (path, bias)
+    _thread_locals: list[Extent] = field(default_factory=list)
+    _break: int = 0
+
+    @property
+    def modules(self) -> list[tuple[str, int]]:
+        return list(self._modules)
+
+    def fork(self) -> "Mappings":
+        return replace(self, space=self.space.fork(), _modules=dict(self._modules))
+
+    def load(self, mappings: list[Mapping], load_order: list[int]) -> None:
+        """Takes in what the kernel and the loader mapped before the runtime had control."""
+        previous_end = 0
+        for start, end, _, _, path in mappings:
+            if path == "[stack]":  # it may grow down to its neighbour
+                start = max(previous_end, end - MAX_STACK_SIZE)
+                self.space.place(Extent(start, end - start, STACK))
+            else:
+                self.space.place(
+                    Extent(start, end - start, Origin(Storage.MAPPING, path or "[loader]"))
+                )
+            if path == HEAP.path:
+                self._break = end
+            previous_end = end
+        for mapping in mappings:
+            if mapping.is_executable:
+                self._add_module(mapping.path, mapping.start, mapping.offset)
+        rank = {bias: index for index, bias in enumerate(load_order)}
+        in_order = sorted(self._modules, key=lambda module: rank.get(module[1], len(rank)))
+        self._modules = {module: self._modules[module] for module in in_order}
+        self._thread_locals = self.names.thread_local_extents(in_order)
+
+    def _add_module(self, path: str, start: int, offset: int) -> None:
+        try:
+            elf = load_elf(path)
+        except WhymissError:
+            return
+        bias = elf.bias(start, offset)
+        if not elf.segments or (path, bias) in self._modules:
+            return
+        low = min(segment.address for segment in elf.segments) & -mmap.PAGESIZE
+        high = _whole_pages(max(s.address + s.memory_size for s in elf.segments))
+        self._modules[path, bias] = range(bias + low, bias + high)
+        self.space.place_all(self.names.module_extents(path, bias))
+        self.wants_pauses |= self.names.wants_pauses(path)
+
+    def map(
+        self, start: int, size: int, protection: int, offset: int, path: str, calls: tuple[int, ...]
+    ) -> None:
+        if any(start in span for span in self._modules.values()):
+            return  # the loader is filling in the module's other segments
+        origin = Origin(Storage.MAPPING, path, calls=() if path else calls)
+        self.space.place(Extent(start, _whole_pages(size), origin))
+        if path and protection & mmap.PROT_EXEC:
+            self._add_module(path, start, offset)
+
+    def map_heap(self, start: int, size: int) -> None:
+        self.space.place(Extent(start, _whole_pages(size), HEAP))
+
+    def unmap(self, start: int, size: int) -> None:
+        gone = range(start, start + _whole_pages(size))
+        self.space.remove(start, len(gone))
+        self._modules = {m: span for m, span in self._modules.items() if span.start not in gone}
+
+    def remap(self, start: int, size: int, new_start: int, new_size: int) -> None:
+        self.space.move(start, _whole_pages(size), new_start, _whole_pages(new_size))
+
+    def set_break(self, end: int) -> None:
+        if 0 < self._break < end:
+            self.map_heap(self._break, end - self._break)
+        elif end < self._break:
+            self.space.remove(end, self._break - end)
+        self._break = end
+
+    def add_thread(self, stack_pointer: int, thread_pointer: int) -> tuple[int, int] | None:
+        """Returns the bounds of its stack."""
+        bounds = None
+        if block := self.space.block_at(stack_pointer - 1):
+            start, size, _ = block
+            bounds = start, start + size
+            self.space.place(Extent(start, size, STACK))
+        if thread_pointer:
+            self.space.place_all(
+                [each._replace(start=thread_pointer + each.start) for each in self._thread_locals]
+            )
+        return bounds
