@@ -1,0 +1,32 @@
+cimport cython
+
+from whymiss.simulate.containers cimport Buffer, Sparse, Table
+from whymiss.simulate.native cimport Block, i64, p_u32, p_u64, status, u64
+from whymiss.simulate.objects cimport Census
+
+
+@cython.final
+cdef class Shapes:
+    cdef Table numbers
+    cdef Buffer blocks
+    cdef i64 number(self, u64 size, u64 object) except -1 nogil
+
+
+@cython.final
+cdef class Heap:
+    cdef Census census
+    cdef Shapes shapes
+    cdef p_u64 guards
+    cdef Sparse small, large
+    cdef u64 tiers
+    cdef bint find_small(self, u64 address, Block* found) noexcept nogil
+    cdef bint find_large(self, u64 address, Block* found) noexcept nogil
+    cdef Block* head(self, u64 tier, u64 address) noexcept nogil
+    cdef status allocate(self, u64 start, u64 size, u64 object) except -1 nogil
+    cdef status add_small(self, u64 start, u64 size, u64 object) except -1 nogil
+    cdef status add_large(self, u64 start, u64 size, u64 object) except -1 nogil
+    cdef status free(self, u64 start) except -1 nogil
+    cdef status free_small(self, u64 start, p_u32 cell) except -1 nogil
+    cdef status free_large(self, Block* head) except -1 nogil
+    cdef status forget(self, Block* block) except -1 nogil
+    cdef status clear(self, u64 start, u64 end) except -1 nogil

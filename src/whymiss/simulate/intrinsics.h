@@ -1,0 +1,33 @@
+/* What Cython cannot say. SSE2 is part of x86-64, so none of it needs dispatch. */
+#include <emmintrin.h>
+#include <stdint.h>
+
+#define lowest_bit(x) __builtin_ctzll(x)
+#define highest_bit(x) (63 - __builtin_clzll(x))
+#define count_bits(x) __builtin_popcountll(x)
+#define rarely(x) __builtin_expect(!!(x), 0)
+
+/* Bit n is set if lanes[n] == value, for 16 lanes. */
+static inline uint64_t equal_lanes(const uint16_t *lanes, uint16_t value) {
+    __m128i wanted = _mm_set1_epi16(value);
+    __m128i low = _mm_cmpeq_epi16(_mm_loadu_si128((const __m128i *)lanes), wanted);
+    __m128i high = _mm_cmpeq_epi16(_mm_loadu_si128((const __m128i *)lanes + 1), wanted);
+    return _mm_movemask_epi8(_mm_packs_epi16(low, high));
+}
+
+/* The index of the first least of 2 to 4096 stamps, which are multiples of 4096 below 2^61.
+ * SSE2 has no 64-bit integer minimum, but normal doubles are ordered as their bits are. */
+static inline uint64_t least_stamp(const uint64_t *stamps, uint64_t count) {
+    const __m128i first = _mm_set_epi64x((1ull << 62) + 1, 1ull << 62);
+#define NUMBERED(at, numbers) \
+    _mm_castsi128_pd(_mm_or_si128(_mm_loadu_si128((const __m128i *)(stamps + (at))), numbers))
+    __m128d least = NUMBERED(count - 2, _mm_add_epi64(first, _mm_set1_epi64x(count - 2)));
+    __m128i numbers = first;
+    for (uint64_t at = 0; at + 2 < count; at += 2) {
+        least = _mm_min_pd(least, NUMBERED(at, numbers));
+        numbers = _mm_add_epi64(numbers, _mm_set1_epi64x(2));
+    }
+#undef NUMBERED
+    least = _mm_min_sd(least, _mm_unpackhi_pd(least, least));
+    return _mm_cvtsi128_si64(_mm_castpd_si128(least)) & 4095;
+}

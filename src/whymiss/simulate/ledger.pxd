@@ -1,0 +1,24 @@
+cimport cython
+
+from whymiss.simulate.containers cimport Buffer, Table
+from whymiss.simulate.native cimport Binding, Location, Row, Site, Slot, i64, p_u64, status, u64
+from whymiss.simulate.space cimport AddressSpace
+from whymiss.simulate.stack cimport CallStack
+
+
+@cython.final
+cdef class Ledger:
+    cdef AddressSpace space
+    cdef CallStack stack
+    cdef Site* sites
+    cdef Buffer slot_memory, binding_memory, row_memory, cost_memory
+    cdef Slot* slots
+    cdef Binding* bindings
+    cdef Row* rows
+    cdef p_u64 costs
+    cdef Table row_numbers
+    cdef u64 site_count, site_mask, row_count, columns
+    cdef status resume(self, u64 site_count) except -1
+    cdef status bind(self, u64 site, u64 kind, u64 address) except -1 nogil
+    cdef i64 add_row(self, u64 key, u64 site, u64 kind, u64 caller, Location* found) except -1 nogil
+    cdef inline void settle(self, Slot* slot, Binding* binding) noexcept nogil

@@ -1,0 +1,142 @@
+# cython: infer_types=True
+"""A thread's rows: one for each site, caller and object."""
+
+from __future__ import annotations
+
+import cython
+from cython import NULL, cast, pointer, sizeof
+from cython.cimports.whymiss.simulate.containers import look_up
+from cython.cimports.whymiss.simulate.native import (
+    CALL_GUARD,
+    CHARGE_CALLER,
+    FROM_NOTHING,
+    GOLDEN,
+    Binding,
+    Location,
+    Row,
+    Site,
+    Slot,
+    divides,
+    i64,
+    p_u64,
+    status,
+    u64,
+)
+
+from whymiss.simulate.containers import Buffer, Table
+from whymiss.simulate.space import AddressSpace
+from whymiss.simulate.stack import CallStack
+
+
+class Ledger:
+    """Each site has a slot, bound to the row and block that it last touched. Row 0 is none."""
+
+    def __init__(self, space: AddressSpace, stack: CallStack, sites: u64, columns: u64) -> None:
+        self.space: AddressSpace = space
+        self.stack: CallStack = stack
+        self.sites: pointer[Site] = cast(pointer[Site], sites)
+        self.site_count: u64 = 0
+        self.site_mask: u64 = 0
+        self.slot_memory: Buffer = Buffer()
+        self.slots: pointer[Slot] = NULL
+        self.binding_memory: Buffer = Buffer()
+        self.bindings: pointer[Binding] = NULL
+        self.row_numbers: Table = Table()
+        self.row_count: u64 = 1
+        self.row_memory: Buffer = Buffer()
+        self.rows: pointer[Row] = cast(pointer[Row], self.row_memory.data)
+        self.columns: u64 = columns
+        self.cost_memory: Buffer = Buffer()
+        self.costs: p_u64 = cast(p_u64, self.cost_memory.data)
+
+    def resume(self, site_count: u64) -> status:
+        """Makes room for the sites translated since. The mask keeps a bad record in bounds."""
+        self.site_count = site_count
+        while self.site_mask < site_count:
+            self.site_mask = self.site_mask * 2 + 1
+        count = self.site_mask + 1
+        self.slots = cast(pointer[Slot], self.slot_memory.reserve(count * sizeof(Slot)))
+        self.bindings = cast(pointer[Binding], self.binding_memory.reserve(count * sizeof(Binding)))
+        return 0
+
+    def bind(self, site: u64, kind: u64, address: u64) -> status:
+        """Points the site's slot at the row for this address, and adds the offset to that row."""
+        slot, binding = self.slots + site, self.bindings + site
+        self.settle(slot, binding)
+        row = self.rows + slot.row
+        at = address - self.space.guards[slot.guard]
+        if at - binding.start >= binding.size:
+            found = cython.declare(Location)
+            self.space.locate(address, self.sites + site, self.stack, cython.address(found))
+            caller: u64 = 0
+            if self.sites[site].flags & CHARGE_CALLER:
+                caller, found.guard = self.stack.caller(self.sites), CALL_GUARD
+            guard = self.space.guards[found.guard]
+            slot.guard, at = found.guard, address - guard
+            binding.start, binding.base = found.start - guard, found.base - guard
+            binding.size = found.end - min(found.start, found.end)
+            key = (cast(u64, found.object) << 26 | site << 2 | found.offsets) ^ caller * GOLDEN
+            if key != binding.key:
+                number = look_up(self.row_numbers, key)
+                if not number:
+                    number = self.add_row(key, site, kind, caller, cython.address(found))
+                    self.rows[number].low = self.rows[number].high = at - binding.base
+                binding.key, slot.row, row = key, number, self.rows + number
+
+        if row.offsets == FROM_NOTHING:
+            slot.first, slot.reciprocal = binding.start, 0
+            slot.reach = slot.room = binding.size
+            return 0
+        include(row, at - binding.base)
+        low = row.low
+        if low < cast(i64, binding.start - binding.base):  # the range is only a part of its object
+            low = at - binding.base
+        slot.first, slot.reciprocal = binding.base + low, row.reciprocal
+        room = binding.start + binding.size - slot.first if binding.size else 0
+        slot.reach = min(cast(u64, row.high - low + 1), room)
+        slot.room = room if row.step else 0
+        return 0
+
+    def add_row(self, key: u64, site: u64, kind: u64, caller: u64, found: pointer[Location]) -> i64:
+        number = self.row_count
+        self.rows = cast(pointer[Row], self.row_memory.reserve((number + 1) * sizeof(Row)))
+        self.costs = cast(p_u64, self.cost_memory.reserve((number + 1) * self.columns * 8))
+        self.row_numbers.put(key, number)
+        self.row_count += 1
+        row = self.rows + number
+        row.site, row.kind, row.caller = site, kind, caller
+        row.object, row.offsets = found.object, found.offsets
+        return number
+
+    def settle(self, slot: pointer[Slot], binding: pointer[Binding]) -> None:
+        """Moves what the slot has gathered into its row."""
+        row = self.rows + slot.row
+        row.count += slot.count
+        slot.count = 0
+        if slot.reach:
+            row.high = max(row.high, cast(i64, slot.first - binding.base + slot.reach - 1))
+
+    def read(self) -> tuple[bytes, bytes]:
+        """The rows and their costs, with row 0."""
+        for index in range(cast(u64, 1), self.row_count):
+            site = self.rows[index].site
+            self.settle(self.slots + site, self.bindings + site)
+        return (
+            self.row_memory.read(self.row_count * sizeof(Row)),
+            self.cost_memory.read(self.row_count * self.columns * 8),
+        )
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def include(row: pointer[Row], offset: i64) -> cython.void:
+    """Widens the row's grid of offsets, and makes it finer, until it has this one."""
+    distance: u64 = max(offset - row.low, row.low - offset)
+    if distance and not (row.step and divides(row.reciprocal, distance)):
+        step = row.step
+        while distance:
+            step, distance = distance, step % distance
+        row.step, row.reciprocal = step, cast(u64, -1) // step + 1
+    row.low, row.high = min(row.low, offset), max(row.high, offset)

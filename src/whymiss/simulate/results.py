@@ -1,0 +1,151 @@
+"""Turns the kernels' raw counts into tables."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whymiss.events.objects import Origin
+from whymiss.events.records import Kind
+from whymiss.machine import Machine
+
+Column = NDArray[np.int64]
+Columns = dict[str, Column]
+
+# These follow native.pxd.
+ROW_DTYPE = np.dtype(
+    [(name, "<i8") for name in ("count", "low", "high", "step", "reciprocal")]
+    + [(name, "<u4") for name in ("site", "caller", "object")]
+    + [("kind", "<u2"), ("offsets", "<u2")]
+)
+FROM_OBJECT, FROM_CFA, FROM_NOTHING = range(3)
+CACHE_COSTS = "misses", "cold", "sampled", "sampled_conflicts"
+TOTALS = "loads", "stores", "l1_misses", "llc_misses", "tlb_misses", "delay"
+
+FEW_LINES_MISSES = 1024
+
+KEY = "process", "thread", "site", "caller", "object"
+OFFSETS = "offset_low", "offset_high", "offset_step"
+KINDS_COUNTED = {
+    "loads": (Kind.LOAD, Kind.MODIFY, Kind.RETURN),
+    "stores": (Kind.STORE, Kind.MODIFY, Kind.CALL, Kind.STREAM),
+    "prefetches": (Kind.PREFETCH,),
+}
+
+
+@dataclass(frozen=True)
+class Results:
+    origins: list[Origin]  # the index is the object's number
+    peak_bytes: Column  # by object: the most that was live at once in one process
+    blocks: Column  # by object: how many were ever allocated or placed
+    rows: Columns  # by process, thread, site, caller and object
+    levels: list[dict[str, int]]  # by cache level
+    inclusive: Columns  # by process, thread and function, callees included
+
+
+class Tally(NamedTuple):
+    """One thread's counts, as the kernels lay them out."""
+
+    process: int
+    thread: int
+    rows: bytes
+    costs: bytes
+    inclusive: list[list[int]]
+
+
+def cost_names(machine: Machine) -> list[str]:
+    """The columns of a row's costs."""
+    tlbs = [f"tlb{level}_misses" for level in range(1, len(machine.tlbs) + 1)]
+    levels = range(1, len(machine.caches) + 1)
+    return ["delay", *tlbs, *(f"l{level}_{name}" for level in levels for name in CACHE_COSTS)]
+
+
+def gather_rows(tallies: Sequence[Tally], machine: Machine) -> Columns:
+    names = cost_names(machine)
+    # Each tally starts with a row that stands for none.
+    raw = np.frombuffer(b"".join(tally.rows[ROW_DTYPE.itemsize :] for tally in tallies), ROW_DTYPE)
+    costs = np.frombuffer(b"".join(tally.costs[8 * len(names) :] for tally in tallies), np.int64)
+    rows = _owners(tallies, [len(tally.rows) // ROW_DTYPE.itemsize - 1 for tally in tallies])
+    rows |= {name: raw[name].astype(np.int64) for name in ("site", "caller", "object", "offsets")}
+    rows |= {name: raw[name.removeprefix("offset_")].copy() for name in OFFSETS}
+    rows |= {
+        name: raw["count"] * np.isin(raw["kind"], kinds) for name, kinds in KINDS_COUNTED.items()
+    }
+    rows |= dict(zip(names, costs.reshape(-1, len(names)).T.copy(), strict=True))
+    return _with_cycles(rows, machine)
+
+
+def gather_inclusive(tallies: Sequence[Tally], machine: Machine) -> Columns:
+    names = "function", *TOTALS
+    table = np.array([row for tally in tallies for row in tally.inclusive], np.int64)
+    columns = _owners(tallies, [len(tally.inclusive) for tally in tallies])
+    columns |= dict(zip(names, table.reshape(-1, len(names)).T.copy(), strict=True))
+    return _with_cycles(columns, machine)
+
+
+def _owners(tallies: Sequence[Tally], lengths: list[int]) -> Columns:
+    return {
+        "process": np.repeat(np.array([tally.process for tally in tallies], np.int64), lengths),
+        "thread": np.repeat(np.array([tally.thread for tally in tallies], np.int64), lengths),
+    }
+
+
+def _with_cycles(columns: Columns, machine: Machine) -> Columns:
+    l1 = machine.caches[0]
+    hits = columns["loads"] * l1.latency + columns["stores"] * l1.store_latency
+    columns["cycles"] = hits + columns.pop("delay")
+    return columns
+
+
+def resolve_frames(
+    rows: Columns, origins: list[Origin], variable: Callable[[int, int, int], tuple[int, int]]
+) -> Columns:
+    """Gives accesses made before a frame's variables were known to the variable that they fit."""
+    offsets = rows.pop("offsets")
+    early = np.flatnonzero(offsets == FROM_CFA)
+    spans = (rows[name][early].tolist() for name in ("object", "offset_low", "offset_high"))
+    found = [variable(origins[n].function, low, high) for n, low, high in zip(*spans, strict=True)]
+    numbers, starts = np.array(found, np.int64).reshape(-1, 2).T
+    named = early[numbers != 0]
+    rows["object"][named] = numbers[numbers != 0]
+    rows["offset_low"][early] -= starts
+    rows["offset_high"][early] -= starts
+    offsets[named] = FROM_OBJECT
+    for name in OFFSETS:
+        rows[name][offsets != FROM_OBJECT] = 0
+    return _merge_equal_keys(rows)
+
+
+def _merge_equal_keys(rows: Columns) -> Columns:
+    if not len(rows["site"]):
+        return rows
+    process, thread, site, caller, number = (rows[name] for name in KEY)
+    keys = np.stack([number, site << 32 | caller, thread, process])
+    order = np.lexsort(keys)
+    is_first = np.concatenate([[True], np.diff(keys[:, order]).any(axis=0)])
+    merged = {name: column[order[is_first]] for name, column in rows.items()}
+    source, target = order[~is_first], np.cumsum(is_first)[~is_first] - 1
+
+    low, step = rows["offset_low"][source], rows["offset_step"][source]
+    np.gcd.at(merged["offset_step"], target, np.gcd(step, low - merged["offset_low"][target]))
+    np.minimum.at(merged["offset_low"], target, low)
+    np.maximum.at(merged["offset_high"], target, rows["offset_high"][source])
+    for name in rows.keys() - {*KEY, *OFFSETS}:
+        np.add.at(merged[name], target, rows[name][source])
+    return merged
+
+
+def split_misses(rows: Columns, level: int, watches_all: bool) -> None:
+    """Divides each row's repeated misses into capacity and conflict as its sampled ones were."""
+    sampled, conflicts = rows.pop(f"l{level}_sampled"), rows.pop(f"l{level}_sampled_conflicts")
+    repeated = rows[f"l{level}_misses"] - rows[f"l{level}_cold"]
+    share = np.where(
+        sampled > 0, conflicts / np.maximum(sampled, 1), conflicts.sum() / max(sampled.sum(), 1)
+    )
+    if not watches_all:
+        # To miss this often and never on a watched line, a row must be missing on just a few lines.
+        share[(sampled == 0) & (repeated >= FEW_LINES_MISSES)] = 1
+    conflict = np.rint(repeated * share).astype(np.int64)
+    rows[f"l{level}_capacity"], rows[f"l{level}_conflict"] = repeated - conflict, conflict

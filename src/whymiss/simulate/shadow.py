@@ -1,0 +1,129 @@
+# cython: infer_types=True
+"""Tells conflict misses from capacity misses, for a sample of them.
+
+A miss is a conflict if a fully associative LRU cache of the same size, the shadow, has the line.
+The shadow hears of misses and evictions alone, so hits cost nothing: it reads a line's last use
+from the real cache when it is about to drop that line.
+
+Two kinds of sampling keep it cheap. The shadow of a large cache watches one line in `thinning`
+and is that much smaller. After a first stretch, it also watches only one part in `duty` of the run.
+"""
+
+from __future__ import annotations
+
+import cython
+from cython import NULL, cast, pointer, sizeof
+from cython.cimports.whymiss.simulate.native import (
+    GOLDEN,
+    Entry,
+    Shadowed,
+    p_u32,
+    p_u64,
+    u32,
+    u64,
+)
+from cython.cimports.whymiss.simulate.shadow import watches
+
+from whymiss.simulate.containers import Buffer
+
+RARITY = 64  # thinning x duty
+MIN_LINES = 1024  # a thinner shadow would blur the line between fitting and not
+FIRST_STRETCH = 1 << 16  # misses
+# A burst lasts this many times as many misses as the cache has lines, and the first of those
+# only warms the shadow up.
+BURST = cython.declare(cython.const[u64], 4)
+
+
+def thinning(lines: int) -> int:
+    return min(max(lines // MIN_LINES, 1), RARITY)
+
+
+class Shadow:
+    def __init__(self, lines: int, line_shift: int) -> None:
+        self.ways: u64 = lines
+        self.line_shift: u64 = line_shift
+        self.thinning: u64 = thinning(lines)
+        self.duty: u64 = RARITY // self.thinning
+        self.threshold: u64 = cast(u64, -1) // self.thinning
+        self.capacity: u64 = lines // self.thinning
+        self.watching: cython.bint = True
+        self.countdown: u64 = FIRST_STRETCH + BURST * self.ways  # misses until toggle()
+        self.warm_up: u64 = 0
+        self.tags: p_u64 = NULL  # the real cache sets these two
+        self.used: p_u64 = NULL
+
+        count = self.capacity + 1
+        self.memory: Buffer = Buffer(count * (sizeof(Entry) + sizeof(Shadowed) + 2 * sizeof(u32)))
+        # A heap of (last use, index in `lines` xor position + 1), so that zeros are a valid start.
+        self.queue: pointer[Entry] = cast(pointer[Entry], self.memory.data)
+        self.lines: pointer[Shadowed] = cast(pointer[Shadowed], self.queue + count)
+        self.buckets: p_u32 = cast(p_u32, self.lines + count)
+
+    def toggle(self) -> None:
+        self.countdown = BURST * self.ways
+        if self.duty == 1:
+            return
+        self.watching = not self.watching
+        if not self.watching:
+            self.countdown *= self.duty - 1
+            return
+        self.warm_up = self.capacity
+        for way in range(self.ways):
+            if self.tags[way] and watches(self, self.tags[way]):
+                self.touch(self.tags[way], way, self.used[way])
+
+    def judge(self, line: u64, way: u64, now: u64) -> cython.int:
+        """Hears of a miss. Returns 1 for a conflict, 0 for none, and -1 if it cannot say yet."""
+        present = self.touch(line, way, now)
+        if self.warm_up:
+            self.warm_up -= 1
+            return -1
+        return present
+
+    def evicted(self, way: u64) -> None:
+        self.lines[self.link(self.tags[way])[0]].used = self.used[way]
+
+    def link(self, line: u64) -> p_u32:
+        """The link that leads to the line, or else the 0 that ends its chain."""
+        mixed: u64 = ((line >> self.line_shift) * GOLDEN * self.thinning) >> 32
+        link: p_u32 = self.buckets + (mixed * 2 * self.capacity >> 32)
+        while link[0] and self.lines[link[0]].line != line:
+            link = cython.address(self.lines[link[0]].next)
+        return link
+
+    def touch(self, line: u64, way: u64, stamp: u64) -> cython.bint:
+        index: u64 = self.link(line)[0]
+        present: cython.bint = index != 0
+        while not index:
+            if stamp < self.queue.key:
+                return False
+            oldest: pointer[Shadowed] = self.lines + (self.queue.value ^ 1)
+            if oldest.line and self.tags[oldest.way] == oldest.line:
+                oldest.used = self.used[oldest.way]
+            if oldest.used > self.queue.key:
+                self.sink(oldest.used)
+                continue
+            if oldest.line:
+                self.link(oldest.line)[0] = oldest.next
+            index = oldest - self.lines
+            self.link(line)[0] = index
+            oldest.line, oldest.next = line, 0
+            self.sink(stamp)
+        self.lines[index].used, self.lines[index].way = stamp, way
+        return present
+
+    def sink(self, stamp: u64) -> None:
+        """Gives the head of the queue a later stamp."""
+        index = self.queue.value ^ 1
+        at: u64 = 0
+        while 2 * at + 1 < self.capacity:
+            child: u64 = 2 * at + 1
+            child += (child + 1 < self.capacity) & (
+                self.queue[child + 1].key < self.queue[child].key
+            )
+            if self.queue[child].key >= stamp:
+                break
+            self.queue[at].key = self.queue[child].key
+            self.queue[at].value = self.queue[child].value ^ (child + 1) ^ (at + 1)
+            at = child
+        self.queue[at].key, self.queue[at].value = stamp, index ^ (at + 1)

@@ -1,0 +1,118 @@
+"""Builds a machine's caches as threads come to need them."""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+
+from whymiss.events.objects import FrameLayout, Origin
+from whymiss.events.sites import Sites
+from whymiss.machine import Machine
+from whymiss.simulate.caches import Cache, Core, Tlb
+from whymiss.simulate.containers import Buffer
+from whymiss.simulate.layouts import Layouts
+from whymiss.simulate.objects import Objects
+from whymiss.simulate.results import (
+    Columns,
+    Results,
+    cost_names,
+    gather_inclusive,
+    gather_rows,
+    resolve_frames,
+    split_misses,
+)
+from whymiss.simulate.shadow import thinning
+from whymiss.simulate.space import AddressSpace
+from whymiss.simulate.thread import Thread
+
+
+class Simulator:
+    """`frame_layout` gives a function's variables. It is asked once, and only for busy frames."""
+
+    def __init__(
+        self, machine: Machine, sites: Sites, frame_layout: Callable[[int], FrameLayout]
+    ) -> None:
+        self.machine = machine
+        self._sites = sites
+        self._objects = Objects()
+        self._layouts = Layouts(self._objects, frame_layout)
+        self._columns = cost_names(machine)
+        self._clock = Buffer()  # one word, from which all ways take their stamps
+        self._caches: list[dict[int, Cache]] = [{} for _ in machine.caches]
+        self._cores: dict[int, Core] = {}
+        self._space_numbers = itertools.count()
+        self._threads: list[Thread] = []
+
+    @property
+    def origins(self) -> list[Origin]:
+        return self._objects.origins
+
+    @property
+    def accesses(self) -> int:
+        return sum(thread.loads + thread.stores for thread in self._threads)
+
+    def add_space(self) -> AddressSpace:
+        return AddressSpace(self._objects, self._space_numbers)
+
+    def add_thread(self, space: AddressSpace, process: int, thread: int, cpu: int) -> Thread:
+        """CPUs are numbered as Linux does on x86: first one of each core, then their siblings."""
+        core = self._core(cpu % self.machine.cores)
+        added = Thread(process, thread, space, core, self._sites, self._layouts, len(self._columns))
+        self._threads.append(added)
+        return added
+
+    def results(self) -> Results:
+        tallies = [thread.tally() for thread in self._threads]
+        rows = gather_rows(tallies, self.machine)
+        rows = resolve_frames(rows, self.origins, self._layouts.variable)
+        for level, spec in enumerate(self.machine.caches, 1):
+            split_misses(rows, level, watches_all=thinning(spec.sets * spec.ways) == 1)
+        usage = np.frombuffer(self._objects.usage.read(16 * len(self.origins)), np.int64)
+        return Results(
+            origins=list(self.origins),
+            peak_bytes=usage[0::2].copy(),
+            blocks=usage[1::2].copy(),
+            rows=rows,
+            levels=[self._level(level, rows) for level in range(1, len(self._caches) + 1)],
+            inclusive=gather_inclusive(tallies, self.machine),
+        )
+
+    def _level(self, level: int, rows: Columns) -> dict[str, int]:
+        caches, cores = self._caches[level - 1].values(), self._cores.values()
+        kinds = "misses", "cold", "capacity", "conflict"
+        misses = {kind: int(rows[f"l{level}_{kind}"].sum()) for kind in kinds}
+        if level == 1:
+            loads = int(rows["loads"].sum())
+            stores = int(rows["stores"].sum()) - sum(core.streamed for core in cores)
+            missed = sum(core.missed for core in cores)
+        else:
+            loads = sum(cache.loads for cache in caches)
+            stores = sum(cache.stores for cache in caches)
+            missed = misses["misses"]
+        return {
+            "level": level,
+            "loads": loads,
+            "stores": stores,
+            "hits": loads + stores - missed,
+            **misses,
+            "bytes_in": sum(cache.bytes_in for cache in caches),
+            "bytes_out": sum(cache.bytes_out for cache in caches),
+        }
+
+    def _core(self, number: int) -> Core:
+        if number not in self._cores:
+            tlb = None
+            for level, spec in reversed(list(enumerate(self.machine.tlbs, 1))):
+                column = self._columns.index(f"tlb{level}_misses")
+                tlb = Tlb(spec, self.machine.page_size, tlb, column, self._clock)
+            self._cores[number] = Core(self._cache(1, number), tlb)
+        return self._cores[number]
+
+    def _cache(self, level: int, core: int) -> Cache:
+        spec, instances = self.machine.caches[level - 1], self._caches[level - 1]
+        group = core // spec.shared_by
+        if group not in instances:
+            below = self._cache(level + 1, core) if level < len(self._caches) else None
+            column = self._columns.index(f"l{level}_misses")
+            instances[group] = Cache(spec, self.machine, below, column, self._clock)
+        return instances[group]

@@ -1,0 +1,26 @@
+cimport cython
+
+from whymiss.simulate.containers cimport Buffer
+from whymiss.simulate.extents cimport ExtentMap
+from whymiss.simulate.heap cimport Heap
+from whymiss.simulate.native cimport Location, Site, p_u64, status, u64
+from whymiss.simulate.objects cimport Census, Objects
+from whymiss.simulate.stack cimport CallStack
+
+
+@cython.final
+cdef class AddressSpace:
+    cdef object numbers
+    cdef u64 key
+    cdef Objects objects
+    cdef Buffer guard_memory
+    cdef p_u64 guards
+    cdef Census census
+    cdef Heap heap
+    cdef ExtentMap extents, arenas, stacks
+    cdef list call_stacks
+    cdef dict seen
+    cdef status allocate(self, u64 start, u64 size, CallStack stack) except -1 nogil
+    cdef status add_arena(self, u64 start, u64 end) except -1 with gil
+    cdef status locate(self, u64 address, Site* site, CallStack stack, Location* found) except -1 nogil
+    cdef status locate_beyond_frames(self, u64 address, Location* found) except -1 nogil

@@ -1,0 +1,213 @@
+# cython: infer_types=True
+"""An address space: which object lies at each address."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import cython
+from cython import cast, pointer, sizeof
+from cython.cimports.whymiss.simulate.native import (
+    ADDRESS_LIMIT,
+    CALL_GUARD,
+    FROM_NOTHING,
+    FROM_OBJECT,
+    GOLDEN,
+    GUARDS,
+    MAP_GUARD,
+    Block,
+    Location,
+    Piece,
+    Site,
+    block_guard,
+    p_u32,
+    p_u64,
+    status,
+    u64,
+)
+
+from whymiss.events.objects import Extent, Storage
+from whymiss.simulate.containers import Buffer, Sparse
+from whymiss.simulate.extents import ExtentMap, Layer, gap, whole
+from whymiss.simulate.heap import Heap
+from whymiss.simulate.objects import Census, Objects
+from whymiss.simulate.stack import CallStack
+
+# Enough to climb out of an unoptimised C++ or Rust container.
+PATH_LENGTH = cython.declare(cython.const[u64], 16)
+ARENA_STEP = cython.declare(cython.const[u64], 1 << 20)
+# Guards make a range stale by moving it at random, which is safe only for a narrow one.
+WINDOW = cython.declare(cython.const[u64], 1 << 30)
+
+
+class AddressSpace:
+    """Stack frames lie over heap blocks, and those over placed extents.
+
+    `arenas` marks where heap blocks have been. Elsewhere, a site may keep an extent's range
+    without watching for allocations.
+    """
+
+    def __init__(
+        self, objects: Objects, numbers: Iterator[int], parent: AddressSpace | None = None
+    ) -> None:
+        self.objects: Objects = objects
+        self.numbers: Iterator[int] = numbers
+        # Added to addresses, it keeps processes apart in the caches and leaves tag 0 for no line.
+        self.key: u64 = (next(numbers) % 0xFFFF + 1) * ADDRESS_LIMIT
+        self.guard_memory: Buffer = Buffer(GUARDS * sizeof(u64))
+        self.guards: p_u64 = cast(p_u64, self.guard_memory.data)
+        self._start(parent)
+
+    def _start(self, parent: AddressSpace | None) -> None:
+        self.census: Census = Census(self.objects, None if parent is None else parent.census)
+        self.heap: Heap = Heap(self.census, None if parent is None else parent.heap)
+        self.heap.guards = self.guards
+        self.extents: ExtentMap = ExtentMap(self.census, None if parent is None else parent.extents)
+        self.arenas: ExtentMap = ExtentMap(None, None if parent is None else parent.arenas)
+        self.stacks: ExtentMap = ExtentMap()  # the objects of its pieces are CallStack addresses
+        self.call_stacks: list[CallStack] = []
+        self.seen: dict[object, Sparse] = {}  # by cache: a bit for each line it was ever asked for
+
+    def place(self, extent: Extent) -> None:
+        self.place_all([extent])
+
+    def place_all(self, extents: Iterable[Extent]) -> None:
+        """Later extents cover earlier ones."""
+        layers = []
+        for start, size, origin in extents:
+            number = self.objects.number(origin)
+            self.objects.note(number, 0, 1)
+            layers.append(whole(start, size, number))
+        self._cover(self.extents, layers)
+
+    def remove(self, start: int, size: int) -> None:
+        """Heap blocks that start in the range go with it."""
+        for low, high, _, _, is_arena in self.arenas.between(start, start + size):
+            if is_arena:
+                self.heap.clear(max(low, start), min(high, start + size))
+        self._cover(self.arenas, [gap(start, size)])
+        self._cover(self.extents, [gap(start, size)])
+
+    def move(self, start: int, size: int, new_start: int, new_size: int) -> None:
+        """As mremap does: the extent at `start` continues at the new place."""
+        piece = self.extents.at(start)[0]
+        self.remove(start, size)
+        self.remove(new_start, new_size)
+        if piece.object:
+            self._cover(self.extents, [whole(new_start, new_size, piece.object)])
+
+    def fork(self) -> AddressSpace:
+        return AddressSpace(self.objects, self.numbers, self)
+
+    def close(self) -> None:
+        self._start(None)
+        for guard in range(GUARDS):
+            self.guards[guard] += GOLDEN
+
+    def block_at(self, address: int) -> tuple[int, int, int] | None:
+        """The start, size and object of the heap block or else the extent at this address."""
+        if not 0 <= address < ADDRESS_LIMIT:
+            return None
+        block = cython.declare(Block)
+        found = cython.address(block)
+        if self.heap.find_small(address, found) or self.heap.find_large(address, found):
+            return block.start, block.size, block.object
+        piece = self.extents.at(address)
+        return (piece.base, piece.size, piece.object) if piece.object else None
+
+    def live_objects(self) -> list[int]:
+        origins, dynamic = self.objects.origins, (Storage.HEAP, Storage.MAPPING)
+        return [number for number in self.census.living() if origins[number].storage in dynamic]
+
+    def add_stack(self, stack: CallStack) -> None:
+        self.call_stacks.append(stack)
+        self._show_stack(stack)
+
+    def remove_stack(self, stack: CallStack) -> None:
+        if stack not in self.call_stacks:
+            return
+        self.call_stacks.remove(stack)
+        self._cover(self.stacks, [gap(stack.low, stack.high - stack.low)])
+        other: CallStack
+        for other in self.call_stacks:  # a vfork child borrows its parent's stack
+            if other.low < stack.high and stack.low < other.high:
+                self._show_stack(other)
+
+    def _show_stack(self, stack: CallStack) -> None:
+        owner = cast(u64, cast(cython.p_void, stack))
+        self._cover(self.stacks, [whole(stack.low, stack.high - stack.low, owner)])
+
+    def _cover(self, extents: ExtentMap, layers: list[Layer]) -> None:
+        extents.cover(layers)
+        self.guards[MAP_GUARD] += GOLDEN
+        self.guards[CALL_GUARD] += GOLDEN
+
+    def allocate(self, start: u64, size: u64, stack: CallStack) -> status:
+        if not 0 < start < ADDRESS_LIMIT or size >= ADDRESS_LIMIT - start:
+            return 0  # the allocator failed
+        arena = self.arenas.at(start)
+        if not arena.object or arena.end < start + size:
+            self.add_arena(start, start + (size or 1))
+        calls = cython.declare(cython.uint[16])
+        count = stack.path(cast(p_u32, calls), PATH_LENGTH)
+        return self.heap.allocate(start, size, self.objects.allocated_by(cast(p_u32, calls), count))
+
+    def add_arena(self, start: u64, end: u64) -> status:
+        """Takes more than was asked, so as to be called rarely, but not from other extents."""
+        low = max(start - start % ARENA_STEP, self.extents.at(start).start)
+        high = min(end + -end % ARENA_STEP, self.extents.at(end - 1).end)
+        self._cover(self.arenas, [(low, high, 0, 0, 1)])
+        return 0
+
+    def locate(
+        self, address: u64, site: pointer[Site], stack: CallStack, found: pointer[Location]
+    ) -> status:
+        if stack.claims(site, address):
+            return stack.locate(stack.depth, address, True, found)
+        block = cython.declare(Block)
+        if self.heap.find_small(address, cython.address(block)):
+            describe(cython.address(block), found)
+            return 0
+
+        region = self.stacks.at(address)
+        start, end = region.start, region.end
+        if region.object:
+            owner = cast(cython.p_void, region.object)
+            index: u64 = cast(CallStack, owner).owner(address)
+            if index:
+                running: cython.bint = owner == cast(cython.p_void, stack)
+                return cast(CallStack, owner).locate(index, address, running, found)
+            # Arguments, the environment and thread-local storage lie above the outermost frame.
+            if cast(CallStack, owner).depth:
+                start = max(start, cast(CallStack, owner).cfa(1))
+            else:
+                start = end = address
+        self.locate_beyond_frames(address, found)
+        found.start = max(found.start, start, address - min(address, WINDOW))
+        found.end = min(found.end, end, address + WINDOW)
+        return 0
+
+    def locate_beyond_frames(self, address: u64, found: pointer[Location]) -> status:
+        arena: pointer[Piece] = self.arenas.at(address)
+        block = cython.declare(Block)
+        if arena.object and self.heap.find_large(address, cython.address(block)):
+            describe(cython.address(block), found)
+            return 0
+        piece = self.extents.at(address)
+        found.object, found.base, found.guard = piece.object, piece.base, MAP_GUARD
+        found.offsets = FROM_OBJECT if piece.object else FROM_NOTHING
+        if arena.object:
+            found.start = found.end = address
+        else:
+            found.start, found.end = max(piece.start, arena.start), min(piece.end, arena.end)
+        return 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def describe(block: pointer[Block], found: pointer[Location]) -> cython.void:
+    found.start = found.base = block.start
+    found.end = block.start + block.size
+    found.object, found.offsets, found.guard = block.object, FROM_OBJECT, block_guard(block.start)
