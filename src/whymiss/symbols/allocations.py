@@ -77,7 +77,7 @@ def _read_frames(
 
 @cache
 def _is_library(module: Module, address: int) -> bool:
-    if module.is_runtime:
+    if module.is_runtime or module.elf.function_at(address) == module.elf.entry:
         return True
     with module.reading():
         if frames := module.frames_at(address):

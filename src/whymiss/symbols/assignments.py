@@ -38,7 +38,7 @@ def traced(module: Module, call: int) -> Reference | None:
     best, best_rank = None, (len(depths), False, False)
     for address, reference in _trace(module, module.debug_info, call, frames):
         function = reference.function
-        if not function or members(reference.steps)[1:]:
+        if not function or reference.is_member:
             # A store counts for the function that made it.
             inner = (f.function for f in module.frames_at(address) if f.function in depths)
             function = next(inner, frames[-1].function)
@@ -55,7 +55,12 @@ def _trace(
 ) -> Iterator[tuple[int, Reference]]:
     """Each way to the block as it comes about, with the instruction that brought it about."""
     flow = PointerFlow(module.elf, call)
-    watched = [(v, f.function) for f in frames for v in f.variables if can_reach_heap(v)]
+    watched = {
+        variable: frame.function
+        for frame in frames
+        for variable in frame.declared_here + frame.variables
+        if can_reach_heap(variable)
+    }
     function = info.function_at(call)
     last_seen: dict[Variable, list[Piece]] = {}
     stores, previous = 0, call
@@ -63,7 +68,7 @@ def _trace(
         context = Context(flow.memory.get, flow.registers)
         enter_frame(module, function, address, context)
         roots = []
-        for variable, owner in watched:
+        for variable, owner in watched.items():
             if where := variable.location_at(address):
                 pieces = evaluate(where, context, variable.entry.unit)
                 if flow.stores > stores or last_seen.get(variable) != pieces:
@@ -125,7 +130,7 @@ def written(module: Module, frame: SourceFrame, inner: Reference | None) -> Refe
         )
         if found:
             tail, pointer = found
-            is_local = variable in frame.variables
+            is_local = variable in frame.declared_here + frame.variables
             element = pointer.target and pointer.target.element
             return Reference(
                 variable,
@@ -133,21 +138,15 @@ def written(module: Module, frame: SourceFrame, inner: Reference | None) -> Refe
                 steps + tail,
                 element,
                 inner.skew if inner else 0,
-                variable.is_parameter,
+                variable.is_parameter or _referent(variable.type) is not variable.type,
             )
     return None
 
 
 def _candidates(module: Module, frame: SourceFrame) -> Iterator[tuple[Variable, tuple[str, ...]]]:
-    file, line, column = frame.position
-    variables = frame.variables
-    declared = [
-        variable
-        for variable in variables
-        if variable.declared[:2] == (file, line) and not variable.is_parameter
-        if variable.declared.column <= column or not column
-    ]
-    # rustc gives no columns for declarations, and gfortran allocates all of a line's alike.
+    column, variables = frame.position.column, frame.variables
+    declared = [v for v in frame.declared_here if v.declared.column <= column or not column]
+    # LLVM gives declarations no column, so several on one line cannot be told apart.
     if len(declared) == 1 or all(variable.declared.column for variable in declared):
         for variable in sorted(declared, key=lambda v: v.declared.column)[-1:]:
             yield variable, (variable.name,)
@@ -202,6 +201,8 @@ def _ways(type: Type) -> Iterator[tuple[tuple[str, ...], Pointer]]:
     """The pointers in a value, and those in the struct that it points at."""
     if type.kind == Kind.ARRAY and not type.size:  # an automatic array
         yield (), Pointer(0, (), type.element)
+    if type.kind == Kind.RECORD and not type.size and type.is_library:  # clang's std::string
+        yield (), Pointer(0, (), None)
     for pointer in type.pointers:
         yield pointer.steps, pointer
     for pointer in type.pointers:

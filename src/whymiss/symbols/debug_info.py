@@ -1,5 +1,6 @@
 """The debug info of one file, looked up by address."""
 
+import os
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -88,8 +89,7 @@ class DebugInfo:
 
 
 def _is_own(unit: Unit) -> bool:
-    home = unit.root.text("comp_dir")
-    return not is_library_source(home + "/") or unit.root.name.startswith("/")
+    return not is_library_source(os.path.join(unit.root.text("comp_dir"), unit.root.name))
 
 
 def _add_static(statics: Statics, entry: Entry) -> None:

@@ -1,6 +1,6 @@
 """Chooses among the names for a heap object: a block can have dozens of pointers to it."""
 
-from collections.abc import Container
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -53,7 +53,7 @@ class Ownership:
             return winner._replace(element=loser.element, skew=loser.skew)
         return winner
 
-    def consider(self, reference: Reference, running: Container[Scope]) -> None:
+    def consider(self, reference: Reference, running: Collection[Scope]) -> None:
         """`running` holds the functions that have not returned."""
         rank = (
             self._claim(reference, running),
@@ -65,20 +65,21 @@ class Ownership:
         if self.rank is None or rank < self.rank:
             self.seen, self.rank = reference, rank
 
-    def _claim(self, reference: Reference, running: Container[Scope]) -> Claim:
+    def _claim(self, reference: Reference, running: Collection[Scope]) -> Claim:
         assigned = self.assigned
-        is_member = bool(assigned and members(assigned.steps)[1:])
-        if assigned and is_member and reference.leaf == assigned.leaf:
-            is_whole_path = bool(members(reference.steps)[1:])
-            if is_whole_path and (not reference.is_borrowed or assigned.is_borrowed):
-                return Claim.OWNER
-        if reference.is_borrowed or (reference.skew and not assigned):
+        if not assigned:
+            return Claim.ALIAS if reference.is_borrowed or reference.skew else Claim.HOLDER
+        if reference.is_member and assigned.is_member and reference.leaf == assigned.leaf:
+            return Claim.OWNER if assigned.is_borrowed or not reference.is_borrowed else Claim.ALIAS
+        if reference.is_borrowed and not reference.is_member:
             return Claim.ALIAS
-        if assigned and assigned.function and assigned.function not in running:
-            if reference.skew and not assigned.skew:
-                return Claim.ALIAS
-            return Claim.HEIR
-        return Claim.HOLDER
+        if reference.skew and not assigned.skew:
+            return Claim.ALIAS
+        # Another thread's stack does not show whether the allocating function has returned.
+        is_telling = not reference.function or any(function.is_main for function in running)
+        has_gone = assigned.function and assigned.function not in running and is_telling
+        was_lent = assigned.is_borrowed and not reference.is_borrowed
+        return Claim.HEIR if has_gone or was_lent else Claim.HOLDER
 
 
 def _is_permanent(reference: Reference | None) -> bool:

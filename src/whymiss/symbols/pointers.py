@@ -44,6 +44,10 @@ class Reference(NamedTuple):
         return spell(self.steps, self.root.language)
 
     @property
+    def is_member(self) -> bool:
+        return len(members(self.steps)) > 1
+
+    @property
     def leaf(self) -> str:
         return members(self.steps)[-1]
 
@@ -118,8 +122,13 @@ class PointerWalk:
         block = self._block_at(address)
         if not block and not visit.detours:
             return None
+        steps = visit.way.steps + pointer.steps
+        if pointer.target is visit.type and visit.way.steps[-1] == THROUGH:
+            steps = visit.way.steps[
+                :-1
+            ]  # every node of a list or tree goes by the name of the whole
         way = visit.way._replace(
-            steps=visit.way.steps + pointer.steps,
+            steps=steps,
             element=pointer.target and pointer.target.element,
             skew=address - block.start if block else 0,
             is_borrowed=visit.way.is_borrowed or pointer.is_reference,

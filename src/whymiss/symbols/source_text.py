@@ -11,7 +11,7 @@ LARGEST_FILE = 16 << 20
 LONGEST_LINE = 400
 
 NAME = r"[A-Za-z_]\w*"
-PATH = rf"(?<![\w.>%])({NAME}(?:(?:\.|->|%){NAME}|\[[^][]*\])*)"
+PATH = rf"(?<![\w.>%])({NAME}(?:(?:\.|->|%){NAME}|\[[^][]*\]|\([^()]*\)(?=%))*)"
 GROWING = (
     "assign|append|emplace|emplace_back|emplace_front|entry|extend|extend_from_slice|insert|push"
     "|push_back|push_front|push_str|reserve|reserve_exact|reset|resize|resize_with"
@@ -24,7 +24,8 @@ TARGETS = [
     ),
     re.compile(rf"{PATH}\s*=(?!=)"),
 ]
-STEP = re.compile(rf"{NAME}|->|\[[^][]*\]")
+STEP = re.compile(rf"{NAME}|->|\[[^][]*\]|\([^()]*\)")
+INITIALIZER = re.compile(rf"(?:^|(?<!:):|,)\s*({NAME})[({{]")  # of a member, in a constructor
 NOT_CODE = re.compile(r'"(?:\\.|[^"\\])*"|//.*|/\*.*?\*/')
 
 
@@ -38,15 +39,22 @@ def targets(position: Position) -> list[tuple[str, ...]]:
 
 def statement_targets(line: str, column: int) -> list[tuple[str, ...]]:
     code = NOT_CODE.sub(lambda match: " " * len(match[0]), line[:LONGEST_LINE])
+    start, at = 0, len(code)
     if column:
-        start = code.rfind(";", 0, column - 1) + 1
-        code = code[start:].partition(";")[0]
-    return [_steps(match[1]) for pattern in TARGETS for match in pattern.finditer(code)]
+        start, at = code.rfind(";", 0, column - 1) + 1, column - 1
+    statement = code[start:].partition(";")[0]
+    found = []
+    for pattern in (*TARGETS, INITIALIZER):
+        matches = [m for m in pattern.finditer(statement) if start + m.start() <= at]
+        if matches and (column or len(matches) == 1):
+            owner = ("this", THROUGH) if pattern is INITIALIZER else ()
+            found.append(owner + _steps(matches[-1][1]))
+    return found
 
 
 def _steps(path: str) -> tuple[str, ...]:
     return tuple(
-        ELEMENT if step.startswith("[") else THROUGH if step == "->" else step
+        ELEMENT if step[0] in "[(" else THROUGH if step == "->" else step
         for step in STEP.findall(path)
     )
 

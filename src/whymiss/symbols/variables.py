@@ -97,6 +97,18 @@ class Scope:
         return [found for entry in entries if (found := variable(entry))]
 
     @cached_property
+    def declarations(self) -> dict[tuple[str, int], list[Variable]]:
+        """The variables of this scope and of its blocks, by file and line."""
+        found: dict[tuple[str, int], list[Variable]] = {}
+        scopes = [self]
+        for scope in scopes:
+            scopes += [block for block in scope.inner if not block.is_function]
+            for variable in scope.variables:
+                if not variable.is_parameter:
+                    found.setdefault(variable.declared[:2], []).append(variable)
+        return found
+
+    @cached_property
     def inner(self) -> list[Scope]:
         return list(map(Scope, self.entry.children(*INNER_SCOPE_TAGS)))
 
@@ -137,6 +149,11 @@ class SourceFrame(NamedTuple):
     @property
     def is_library(self) -> bool:
         return self.function.is_library
+
+    @property
+    def declared_here(self) -> list[Variable]:
+        """On the current line. In Rust, their scope begins only after it."""
+        return self.function.declarations.get(self.position[:2], [])
 
     @property
     def variables(self) -> list[Variable]:

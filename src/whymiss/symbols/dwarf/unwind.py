@@ -7,6 +7,7 @@ from typing import Any
 
 from elftools.common.exceptions import ELFError
 from elftools.dwarf.callframe import FDE, CallFrameInfo, RegisterRule
+from elftools.dwarf.constants import DW_CFA
 
 from whymiss.symbols.dwarf.expressions import STRUCTS, Context, evaluate
 from whymiss.symbols.elf import Elf
@@ -71,6 +72,8 @@ def _decode(elf: Elf, entry_address: int) -> tuple[int, list[int], list[Rules]]:
     try:
         decoded = information.get_entries()[-1]
         assert isinstance(decoded, FDE)
+        # Only exception handling needs this one, and pyelftools 0.33 cannot get past it.
+        decoded.instructions = [i for i in decoded.instructions if i.opcode != DW_CFA.GNU_args_size]
         table = decoded.get_decoded().table
     except (ELFError, AssertionError, TypeError) as error:
         raise ValueError("a damaged unwind entry") from error

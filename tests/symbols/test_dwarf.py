@@ -1,0 +1,61 @@
+"""The readers, against pyelftools and llvm-symbolizer."""
+
+import os
+import re
+import subprocess
+from functools import partial
+
+import pytest
+from elftools.elf.elffile import ELFFile
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolchain import need
+from whymiss.symbols.debug_files import section
+from whymiss.symbols.debug_info import DebugInfo
+from whymiss.symbols.dwarf.cursor import Cursor
+from whymiss.symbols.dwarf.entries import Dwarf
+from whymiss.symbols.elf import SymbolKind, load_elf
+
+BUILDS = [(c, v) for c in ("g++", "clang++") for v in ("-gdwarf-4", "-gdwarf-5")]
+
+
+@given(st.integers(-(2**63), 2**63 - 1))
+def test_signed_numbers(number):
+    groups = [number >> shift & 0x7F for shift in range(0, number.bit_length() + 1, 7)]
+    assert Cursor(bytes([0x80 | g for g in groups[:-1]] + groups[-1:])).sleb() == number
+
+
+@pytest.mark.parametrize(("compiler", "version"), [*BUILDS, ("g++", "-gdwarf64")])
+def test_entries(build, programs, compiler, version):
+    program = build(programs / "layout.cpp", "-O2", "-g", version, compiler=compiler)
+    dwarf = Dwarf(partial(section, load_elf(program)))
+    with open(program, "rb") as file:
+        [unit] = ELFFile(file).get_dwarf_info().iter_CUs()
+        expected = [die for die in unit.iter_DIEs() if not die.is_null()]
+    assert list(dwarf.units[0].tree.offsets) == [die.offset for die in expected]
+    for die in expected[1:]:
+        entry = dwarf.entry_at(die.offset)
+        assert entry.parent is dwarf.entry_at(die.get_parent().offset)
+        if "DW_AT_name" in die.attributes:
+            assert entry.name == die.attributes["DW_AT_name"].value.decode()
+        if "DW_AT_type" in die.attributes:
+            target = die.get_DIE_from_attribute("DW_AT_type")
+            assert entry.reference("type") is dwarf.entry_at(target.offset)
+
+
+@pytest.mark.parametrize(("compiler", "version"), BUILDS)
+def test_lines_and_inlined_frames(build, programs, compiler, version):
+    need("llvm-symbolizer")
+    program = build(programs / "layout.cpp", "-O2", "-g", version, compiler=compiler)
+    elf = load_elf(program)
+    functions = [s for s in elf.symbols(SymbolKind.FUNCTION) if re.match("main$|_Z", s.name)]
+    addresses = [s.address + offset for s in functions for offset in range(s.size)]
+    command = ["llvm-symbolizer", "--functions=none", "-e", program]
+    answers = subprocess.check_output(command, input="\n".join(map(hex, addresses)), text=True)
+    info = DebugInfo(elf)
+    assert len(addresses) > 100
+    for address, answer in zip(addresses, answers.strip().split("\n\n"), strict=True):
+        positions = [frame.position for frame in info.frames_at(address)]
+        ours = [f"{file}:{line}:{column}" for file, line, column in positions]
+        assert ours == list(map(os.path.normpath, answer.splitlines())), hex(address)
