@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from functools import lru_cache
+from mmap import PAGESIZE
 from typing import NamedTuple
 
 from whymiss.capture.layout import Allocator, Header
@@ -50,6 +51,7 @@ class Region:
     """An executable mapping."""
 
     def __init__(self, mapping: Mapping, sites: Sites) -> None:
+        self.mapping = mapping
         self.start, self.end = mapping.start, mapping.end
         # Such code can change with no system call to give warning.
         self.volatile = "w" in mapping.permissions or "s" in mapping.permissions
@@ -90,12 +92,28 @@ class Region:
 class CodeMap:
     """Lists its regions in the arena too, so that the runtime knows which unmappings matter."""
 
-    def __init__(self, memory: ProcessMemory, header: Header, sites: Sites) -> None:
-        self.read = memory.read
-        self._memory = memory
+    def __init__(self, header: Header, sites: Sites) -> None:
         self._header = header
         self._sites = sites
         self._regions: list[Region] = []
+        self._pages_read: dict[int, tuple[Mapping, bytes]] = {}  # as each was when first read
+
+    def attach(self, memory: ProcessMemory) -> list[int]:
+        """Turns to another process. Returns the pages of code that are not the same there."""
+        self._memory = memory
+        self._regions.clear()
+        mappings = set(memory.mappings())
+        return [
+            page
+            for page, (mapping, contents) in self._pages_read.items()
+            if mapping not in mappings or memory.read(page, PAGESIZE) != contents
+        ]
+
+    def read(self, region: Region, pc: int, size: int) -> bytes:
+        for page in range(pc & -PAGESIZE, min(pc + size, region.end), PAGESIZE):
+            if page not in self._pages_read:
+                self._pages_read[page] = region.mapping, self._memory.read(page, PAGESIZE)
+        return self._memory.read(pc, size)
 
     def region_at(self, pc: int) -> Region | None:
         for region in self._regions:
@@ -110,6 +128,8 @@ class CodeMap:
 
     def forget(self, start: int, end: int) -> None:
         self._regions = [r for r in self._regions if r.end <= start or end <= r.start]
+        for page in [page for page in self._pages_read if start <= page < end]:
+            del self._pages_read[page]
         # Only a range that is gone entirely may be dropped: blocks from the rest of it live on.
         ranges = self._header.code_ranges
         for at in range(0, 2 * self._header.code_range_count, 2):

@@ -51,7 +51,8 @@ class Request(IntEnum):
     FORK = 5  # -> the token for the child's hello
     CHILD = 6  # its process id
     EXECUTE = 7  # process id, directory descriptor, address of the path -> whether to follow
-    GIVE_UP = 8  # pc
+    EXECUTE_FAILED = 8  # process id
+    GIVE_UP = 9  # pc
 
 
 class Allocator(IntEnum):

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
+from whymiss.capture.arena import ArenaPool
 from whymiss.capture.doorbell import Doorbell
 from whymiss.capture.launch import adopting_orphans, launch, preloadable_runtime
 from whymiss.capture.layout import Request
@@ -52,19 +53,20 @@ class Session:
         self.notes: set[str] = set()
         self.unfollowed: list[tuple[str, str]] = []  # (executable, reason)
         self.was_cut_short = False
-        self._sites = sites
+        self._arenas = ArenaPool(sites, self.notes)
         self._cpus = cpus
         self._adopt = adopt
         self._followed: dict[int, tuple[Process, Consumer]] = {}  # by process id
         self._forks: dict[int, Adopter] = {}  # by token
         self._tokens = itertools.count(1)
-        self._expected: dict[int, str] = {}  # the program that each process is executing
+        self._executing: dict[int, tuple[str, str]] = {}  # unfollowed, unless a hello comes
         self._native: set[int] = set()
 
     def run(self, command: list[str], tick: Callable[[], None]) -> int:
         """Returns the exit status, or the negated signal. Calls `tick` some times a second."""
         path, arguments = check_command(command)
         with contextlib.ExitStack() as stack:
+            stack.callback(self._arenas.close)
             self._doorbell = stack.enter_context(contextlib.closing(Doorbell()))
             self._listener = stack.enter_context(contextlib.closing(Listener(self._doorbell.ring)))
             runtime = stack.enter_context(preloadable_runtime())
@@ -77,6 +79,7 @@ class Session:
             self._serve(tick)
             for pid in list(self._followed):
                 self._close(pid)
+        self.unfollowed += self._executing.values()
         if not self._was_followed:
             raise self._never_followed(command[0])
         if self._forks:
@@ -138,18 +141,18 @@ class Session:
             self._close(pid)  # what it ran before exec
             self._listener.watch(pid)
             try:
-                process = Process(pid, hello.link_map, self._sites, self.notes)
+                process = Process(pid, hello.link_map, self._arenas)
             except OSError:  # it has died, or forbids reading its memory
                 self._native.add(pid)
                 return
-            self._expected.pop(pid, None)
+            self._executing.pop(pid, None)
             self._native.discard(pid)
             self._was_followed = True
             process.header.cpus = self._cpus or 0
             process.header.is_root = pid == self._root.pid
             adopt = self._forks.pop(hello.fork_token, self._adopt)
             self._followed[pid] = process, adopt(process)
-            files = [process.arena.descriptor, self._doorbell.file.descriptor]
+            files = [process.arena.file.descriptor, self._doorbell.file.descriptor]
             with contextlib.suppress(ConnectionError):
                 socket.send_fds(connection, [b"\0"], files)
 
@@ -162,8 +165,8 @@ class Session:
         self._listener.forget(pid)
         self._native.discard(pid)
         self._close(pid)
-        if pid in self._expected:
-            self.unfollowed.append((self._expected.pop(pid), "it never loaded the runtime"))
+        if pid in self._executing:
+            self.unfollowed.append(self._executing.pop(pid))
 
     def _close(self, pid: int) -> None:
         if pid in self._followed:
@@ -175,11 +178,11 @@ class Session:
         first, second, third = ring.channel.arguments
         match ring.channel.request:
             case Request.TRANSLATE:
-                return (process.translator.translate(first, indirect=bool(second)),)
+                return (process.arena.translator.translate(first, indirect=bool(second)),)
             case Request.FORGET:
-                process.translator.forget(first, second)
+                process.arena.translator.forget(first, second)
             case Request.RECOVER:
-                return process.translator.fault_point(first)
+                return process.arena.translator.fault_point(first)
             case Request.PAUSE:
                 if registers := process.registers(first, second):
                     consumer.pause(registers)
@@ -192,6 +195,9 @@ class Session:
             case Request.EXECUTE:
                 directory = ctypes.c_int(second).value
                 return (self._may_follow(first, directory, process.memory.read_path(third)),)
+            case Request.EXECUTE_FAILED:
+                self._executing.pop(first, None)
+                self._native.discard(first)
             case Request.GIVE_UP:
                 self.was_cut_short = True
                 self.notes.add(
@@ -206,10 +212,8 @@ class Session:
         if not is_runnable(path):  # as most tries along PATH are
             return True
         program, obstacle = find_obstacle(path)
-        self._expected.pop(pid, None)
+        reason = f"it {obstacle.cause}" if obstacle else "it never loaded the runtime"
+        self._executing[pid] = os.path.realpath(program), reason
         if obstacle:
-            self.unfollowed.append((os.path.realpath(program), f"it {obstacle.cause}"))
             self._native.add(pid)
-        else:
-            self._expected[pid] = os.path.realpath(path)
         return not obstacle

@@ -80,7 +80,7 @@ class Feed:
         if first_tag & KIND_MASK == Kind.CONTROL:
             self._control(ring, first_tag >> KIND_BITS, ring.take())
             return 1
-        count = self._threads[ring].thread.run(ring.address, ring.available(), SLICE)
+        count = self._threads[ring].thread.run(ring.address, min(ring.available(), SLICE))
         ring.consume(count)
         return count
 

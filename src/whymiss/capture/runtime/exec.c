@@ -40,36 +40,39 @@ bool take_session_variables(char **environment)
     return true;
 }
 
-static bool add_session_variables(struct thread *thread, const char *const *original)
+static long add_session_variables(struct thread *thread, u64 *environment)
 {
     const char **entry = thread->environment, *own_preload = 0;
-    for (; original && *original; original++) {
+    for (const char **original = (void *)*environment; original; original++) {
+        if (!is_readable(original) || !is_readable(*original))
+            return -EFAULT;
+        if (!*original)
+            break;
         if (entry == thread->environment + COUNT(thread->environment) - 3)
-            return false;
+            return -E2BIG;
         *entry++ = *original;
         own_preload = after_prefix(*original, PRELOAD) ?: own_preload;
     }
     char *end = append(thread->text, preload_entry);
     if (own_preload) {
         if (end + text_length(own_preload) + 2 > thread->text + sizeof thread->text)
-            return false;
+            return -E2BIG;
         append(append(end, ":"), own_preload);
     }
     entry[0] = thread->text;
     entry[1] = session_entry;
     entry[2] = 0;
-    return true;
+    *environment = (u64)thread->environment;
+    return 0;
 }
 
 long execute(struct thread *thread, struct system_call *call)
 {
     bool is_relative = call->number == __NR_execveat;
-    u64 directory = is_relative ? call->arguments[0] : (u64)AT_FDCWD;
-    u64 path = call->arguments[is_relative], *environment = &call->arguments[is_relative + 2];
-    if (ask(thread, REQUEST_EXECUTE, SYS(getpid), directory, path)[0]) {
-        if (!add_session_variables(thread, (void *)*environment))
-            return -E2BIG;
-        *environment = (u64)thread->environment;
-    }
-    return pass_through(thread, call);
+    u64 directory = is_relative ? call->arguments[0] : (u64)AT_FDCWD, self = SYS(getpid);
+    bool follows = ask(thread, REQUEST_EXECUTE, self, directory, call->arguments[is_relative])[0];
+    long error = follows ? add_session_variables(thread, &call->arguments[is_relative + 2]) : 0;
+    error = error ?: pass_through(thread, call);
+    ask(thread, REQUEST_EXECUTE_FAILED, self, 0, 0);
+    return error;
 }

@@ -4,9 +4,12 @@
 
 #include "runtime.h"
 
+#define PAGE_SIZE (4 * KIB)
+
 static void forget_code(struct thread *thread, u64 start, u64 size)
 {
     const u64 *range = HEADER->code_ranges;
+    size = (size + PAGE_SIZE - 1) & -PAGE_SIZE;
     for (uint32_t count = LOAD(HEADER->code_range_count); count; count--, range += 2)
         if (start < range[1] && range[0] < start + size) {
             ask(thread, REQUEST_FORGET, start, size, 0);
@@ -50,7 +53,7 @@ long change_mappings(struct thread *thread, const struct system_call *call)
     const u64 *arguments = call->arguments;
     u64 start = arguments[0], size = arguments[1];
     /* An unmapping is published first, since another thread may be given the range at once. */
-    if (call->number == __NR_munmap && !(start % 4096)) {
+    if (call->number == __NR_munmap && !(start % PAGE_SIZE)) {
         forget_code(thread, start, size);
         emit(thread, KIND_CONTROL, CONTROL_UNMAP, start);
         emit_argument(thread, size);

@@ -87,6 +87,12 @@ static inline long perform(const struct system_call *call)
 
 static inline bool failed(long result) { return (u64)result > -4096ul; }
 
+/* The kernel reads the set before it finds that the operation makes no sense. Null passes. */
+static inline bool is_readable(const void *address)
+{
+    return SYS(rt_sigprocmask, -1, (u64)address & -8, 0, 8) != -EFAULT;
+}
+
 /* text.c */
 void *memcpy(void *to, const void *from, size_t size);
 void *memset(void *to, int byte, size_t size);

@@ -108,6 +108,8 @@ long set_action(struct thread *thread, const struct system_call *call)
     struct action previous, *reported = (void *)call->arguments[2];
     if (call->arguments[3] != sizeof previous.mask)
         return -EINVAL;
+    if (!is_readable(wanted) || !is_readable(reported))
+        return -EFAULT;
     long result = current_action(thread, signal, &previous);
     if (!result && wanted) {
         thread->actions[signal] = *wanted;

@@ -87,6 +87,8 @@ class CodeCache:
         self.blocks[pc] = block
         for page in range(pc >> PAGE_BITS, (block.end_pc - 1 >> PAGE_BITS) + 1):
             self._pages[page].append(pc)
+        if pc in self._forwarders:  # spare indirect branches the detour
+            self.allow_indirect(pc)
         for field in self._unlinked.pop(pc, ()):
             self._retarget(field, block.entry)
 

@@ -10,7 +10,7 @@ from struct import Struct
 from typing import NamedTuple
 
 from whymiss.capture.code_map import CodeMap, Function, Region
-from whymiss.capture.layout import ARENA, Reason
+from whymiss.capture.layout import ARENA, HOT_CODE_OFFSET, Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86 import glue
 from whymiss.capture.x86.assembler import DISPLACEMENT_SIZE, Memory
@@ -46,6 +46,10 @@ class Translator:
         self._step_offsets = array("I")
         self._steps: list[Step] = []
 
+    @property
+    def code_size(self) -> int:
+        return self._cache.hot_end - HOT_CODE_OFFSET
+
     def translate(self, pc: int, indirect: bool) -> int:
         """The address of the translation, or 0 if `pc` is not in executable memory."""
         cache = self._cache
@@ -68,7 +72,7 @@ class Translator:
 
     def _translate_run(self, pc: int, region: Region) -> None:
         function = region.function_at(pc)
-        original = self._code_map.read(pc, RUN_SIZE + MAX_INSTRUCTION_SIZE)
+        original = self._code_map.read(region, pc, RUN_SIZE + MAX_INSTRUCTION_SIZE)
         end = min(function.end, pc + RUN_SIZE)
         steps = decode_run(original, pc, end, self._cache.blocks, region.volatile)
         self._notes.update(step.template.unseen for step in steps if step.template.unseen)

@@ -1,0 +1,67 @@
+"""A process's shared memory and the translations in it, which can pass on to another process.
+
+Shell scripts and builds run the same few programs over and over, at the same addresses.
+"""
+
+import ctypes
+import mmap
+
+from whymiss.capture.code_map import CodeMap
+from whymiss.capture.layout import ARENA_SIZE, CHANNELS_OFFSET, MIB, RINGS_OFFSET, Channel, Header
+from whymiss.capture.memory import ProcessMemory
+from whymiss.capture.shared_memory import SharedFile
+from whymiss.capture.x86.translator import Translator
+from whymiss.events.sites import Sites
+
+MAX_SPARE_ARENAS = 24
+MAX_SPARE_CODE = 128 * MIB  # in all; some of it is dead, and only a fresh arena sheds that
+
+
+class Arena:
+    def __init__(self, executable: str, sites: Sites, notes: set[str]) -> None:
+        self.executable = executable
+        self.file = SharedFile("whymiss-arena", ARENA_SIZE)
+        self.header = Header.from_buffer(self.file.view)
+        self._code_map = CodeMap(self.header, sites)
+        self.translator = Translator(self.file.view, self._code_map, sites, notes)
+
+    def attach(self, memory: ProcessMemory) -> None:
+        for page in self._code_map.attach(memory):
+            self.translator.forget(page, mmap.PAGESIZE)
+
+    def clear_channels(self) -> None:
+        size = self.header.channel_count * ctypes.sizeof(Channel)
+        ctypes.memset(self.file.address + CHANNELS_OFFSET, 0, size)
+        self.header.channel_count = 0
+        self.file.discard_from(RINGS_OFFSET)
+
+
+class ArenaPool:
+    def __init__(self, sites: Sites, notes: set[str]) -> None:
+        self._sites = sites
+        self._notes = notes
+        self._spare: list[Arena] = []  # the least recently used first
+
+    def take(self, executable: str, memory: ProcessMemory) -> Arena:
+        matching = [arena for arena in self._spare if arena.executable == executable]
+        if matching:
+            arena = max(matching, key=lambda arena: arena.translator.code_size)
+            self._spare.remove(arena)
+        else:
+            arena = Arena(executable, self._sites, self._notes)
+        arena.attach(memory)
+        return arena
+
+    def give_back(self, arena: Arena) -> None:
+        arena.clear_channels()
+        spare = self._spare
+        spare.append(arena)
+        while (
+            len(spare) > MAX_SPARE_ARENAS
+            or sum(arena.translator.code_size for arena in spare) > MAX_SPARE_CODE
+        ):
+            spare.pop(0).file.close()
+
+    def close(self) -> None:
+        while self._spare:
+            self._spare.pop().file.close()
