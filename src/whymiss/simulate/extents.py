@@ -77,8 +77,7 @@ class ExtentMap:
         return layers
 
     def cover(self, layers: list[Layer]) -> None:
-        limit = cast(int, ADDRESS_LIMIT)
-        layers = [layer for layer in layers if 0 <= layer[0] < layer[1] <= limit]
+        layers = [layer for layer in layers if 0 <= layer[0] < layer[1] <= ADDRESS_LIMIT]
         if not layers:
             return
         # The neighbours are taken too, so that pieces which become one are joined.

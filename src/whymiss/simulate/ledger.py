@@ -88,7 +88,7 @@ class Ledger:
             slot.reach = slot.room = binding.size
             return 0
         include(row, at - binding.base)
-        low = row.low
+        low: i64 = row.low
         if low < cast(i64, binding.start - binding.base):  # the range is only a part of its object
             low = at - binding.base
         slot.first, slot.reciprocal = binding.base + low, row.reciprocal
