@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from importlib.util import find_spec
+from typing import Any
 
 from whymiss.capture.layout import SESSION_VARIABLE, Ticket
 from whymiss.capture.shared_memory import libc
@@ -57,12 +58,12 @@ def launch(
         libc.personality(personality)
 
 
-def _environment(runtime: str, ticket: Ticket) -> dict[str | bytes, str | bytes]:
+def _environment(runtime: str, ticket: Ticket) -> dict[Any, bytes]:
     """The runtime removes the last two entries. Their keys are text and the others' bytes, so that
     the program's own LD_PRELOAD stays beside ours."""
     inherited = _without_locale_coercion(dict(os.environb))
     preloads = [os.fsencode(runtime), *filter(None, [inherited.get(b"LD_PRELOAD")])]
-    return {**inherited, "LD_PRELOAD": b":".join(preloads), SESSION_VARIABLE: bytes(ticket)}  # type: ignore[dict-item]
+    return {**inherited, "LD_PRELOAD": b":".join(preloads), SESSION_VARIABLE: bytes(ticket)}
 
 
 def _without_locale_coercion(environment: dict[bytes, bytes]) -> dict[bytes, bytes]:

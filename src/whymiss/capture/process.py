@@ -7,7 +7,8 @@ from whymiss.capture.layout import Context
 from whymiss.capture.memory import ProcessMemory
 from whymiss.capture.ring import Ring
 
-REGISTER_NAMES = "rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15".split()
+REGISTER_NAMES = ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"]
+REGISTER_NAMES += [f"r{number}" for number in range(8, 16)]
 
 
 class Process:

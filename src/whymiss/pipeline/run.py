@@ -18,7 +18,7 @@ from whymiss.simulate import Simulator
 from whymiss.symbols.names import Names
 
 # Whether to pass each on. A terminal sends the first two to the program as well.
-INTERRUPTIONS = {
+INTERRUPTIONS: dict[int, bool] = {
     signal.SIGINT: False,
     signal.SIGQUIT: False,
     signal.SIGTERM: True,

@@ -7,8 +7,10 @@ from iced_x86 import (
     InstructionInfo,
     MemorySizeExt,
     Mnemonic,
+    Mnemonic_,
     OpAccess,
     Register,
+    Register_,
     UsedMemory,
 )
 
@@ -20,7 +22,7 @@ SAVE_AREA_SIZE = 576  # what every form of xsave touches: the legacy region and 
 TILE_ROW_SIZE = 64
 
 
-def mnemonics(*prefixes: str) -> frozenset[Mnemonic]:
+def mnemonics(*prefixes: str) -> frozenset[Mnemonic_]:
     return frozenset(value for name, value in vars(Mnemonic).items() if name.startswith(prefixes))
 
 
@@ -98,12 +100,12 @@ def _memory(instruction: Instruction, used: UsedMemory) -> Memory:
     return Memory(used.base, displacement, used.index, used.scale, _segment(used.segment))
 
 
-def _signed(displacement: int, base: Register) -> int:
+def _signed(displacement: int, base: Register_) -> int:
     bits = 32 if Register.EAX <= base <= Register.R15D else 64
     displacement %= 1 << bits
     return displacement - (displacement >> (bits - 1) << bits)
 
 
-def _segment(segment: Register) -> Register:
+def _segment(segment: Register_) -> Register_:
     """Only these two have a base in 64-bit mode."""
     return segment if segment in (Register.FS, Register.GS) else Register.NONE

@@ -7,7 +7,16 @@ an instruction's last field, so that it can be filled in later.
 from functools import cache
 from typing import NamedTuple
 
-from iced_x86 import Code, Encoder, Instruction, MemoryOperand, Register, RegisterExt
+from iced_x86 import (
+    Code,
+    Code_,
+    Encoder,
+    Instruction,
+    MemoryOperand,
+    Register,
+    Register_,
+    RegisterExt,
+)
 
 DISPLACEMENT_SIZE = 4
 
@@ -15,11 +24,11 @@ _encoder = Encoder(64)
 
 
 class Memory(NamedTuple):
-    base: Register = Register.NONE
+    base: Register_ = Register.NONE
     displacement: int = 0
-    index: Register = Register.NONE
+    index: Register_ = Register.NONE  # type: ignore[assignment]  # hides tuple.index
     scale: int = 1
-    segment: Register = Register.NONE
+    segment: Register_ = Register.NONE
 
     def operand(self) -> MemoryOperand:
         has_registers = self.base or self.index
@@ -34,63 +43,63 @@ def encode(instruction: Instruction) -> bytes:
     return _encoder.take_buffer()
 
 
-def _narrowed(register: Register, first: Register) -> Register:
+def _narrowed(register: Register_, first: Register_) -> Register_:
     return first + RegisterExt.number(register)  # type: ignore[return-value]
 
 
-def low_32(register: Register) -> Register:
+def low_32(register: Register_) -> Register_:
     return _narrowed(register, Register.EAX)
 
 
 @cache
-def from_memory(code: Code, register: Register, memory: Memory) -> bytes:
+def from_memory(code: Code_, register: Register_, memory: Memory) -> bytes:
     return encode(Instruction.create_reg_mem(code, register, memory.operand()))
 
 
 @cache
-def to_memory(code: Code, memory: Memory, register: Register) -> bytes:
+def to_memory(code: Code_, memory: Memory, register: Register_) -> bytes:
     return encode(Instruction.create_mem_reg(code, memory.operand(), register))
 
 
 @cache
-def between(code: Code, destination: Register, source: Register) -> bytes:
+def between(code: Code_, destination: Register_, source: Register_) -> bytes:
     return encode(Instruction.create_reg_reg(code, destination, source))
 
 
-def load(register: Register, memory: Memory) -> bytes:
+def load(register: Register_, memory: Memory) -> bytes:
     return from_memory(Code.MOV_R64_RM64, register, memory)
 
 
-def load_low_16(register: Register, memory: Memory) -> bytes:
+def load_low_16(register: Register_, memory: Memory) -> bytes:
     """Keeps the register's other bits."""
     return from_memory(Code.MOV_R16_RM16, _narrowed(register, Register.AX), memory)
 
 
-def load_address(register: Register, memory: Memory) -> bytes:
+def load_address(register: Register_, memory: Memory) -> bytes:
     return from_memory(Code.LEA_R64_M, register, memory)
 
 
-def add(register: Register, amount: int) -> bytes:
+def add(register: Register_, amount: int) -> bytes:
     return load_address(register, Memory(register, amount))
 
 
-def compare(register: Register, memory: Memory) -> bytes:
+def compare(register: Register_, memory: Memory) -> bytes:
     return from_memory(Code.CMP_R64_RM64, register, memory)
 
 
-def store(memory: Memory, register: Register) -> bytes:
+def store(memory: Memory, register: Register_) -> bytes:
     return to_memory(Code.MOV_RM64_R64, memory, register)
 
 
-def move(destination: Register, source: Register) -> bytes:
+def move(destination: Register_, source: Register_) -> bytes:
     return between(Code.MOV_R64_RM64, destination, source)
 
 
-def invert(register: Register) -> bytes:
+def invert(register: Register_) -> bytes:
     return encode(Instruction.create_reg(Code.NOT_RM64, register))
 
 
-def top_byte(register: Register) -> bytes:
+def top_byte(register: Register_) -> bytes:
     """Leaves only the register's top byte, as its lowest. A shift would change the flags."""
     swap = encode(Instruction.create_reg(Code.BSWAP_R64, register))
     return swap + between(Code.MOVZX_R32_RM8, low_32(register), _narrowed(register, Register.AL))
@@ -101,26 +110,26 @@ def store_immediate_32(memory: Memory, value: int) -> bytes:
     return encode(Instruction.create_mem_u32(Code.MOV_RM32_IMM32, memory.operand(), value))
 
 
-def move_immediate(register: Register, value: int) -> bytes:
+def move_immediate(register: Register_, value: int) -> bytes:
     return _move_immediate_opcode(register) + (value % 2**64).to_bytes(8, "little")
 
 
 @cache
-def _move_immediate_opcode(register: Register) -> bytes:
+def _move_immediate_opcode(register: Register_) -> bytes:
     return encode(Instruction.create_reg_u64(Code.MOV_R64_IMM64, register, 0))[:-8]
 
 
 @cache
-def push(register: Register) -> bytes:
+def push(register: Register_) -> bytes:
     return encode(Instruction.create_reg(Code.PUSH_R64, register))
 
 
 @cache
-def pop(register: Register) -> bytes:
+def pop(register: Register_) -> bytes:
     return encode(Instruction.create_reg(Code.POP_R64, register))
 
 
-def load_relative_address(register: Register, distance: int) -> bytes:
+def load_relative_address(register: Register_, distance: int) -> bytes:
     """Loads the address that lies `distance` bytes past this instruction."""
     opcode = load_address(register, Memory(Register.RIP))[:-DISPLACEMENT_SIZE]
     return opcode + displacement(distance)
@@ -135,13 +144,13 @@ def displacement(distance: int) -> bytes:
 
 
 @cache
-def near_opcode(code: Code) -> bytes:
+def near_opcode(code: Code_) -> bytes:
     """A near branch without its displacement."""
     return encode(Instruction.create_branch(code, 0))[:-DISPLACEMENT_SIZE]
 
 
 @cache
-def short_branch(code: Code, distance: int) -> bytes:
+def short_branch(code: Code_, distance: int) -> bytes:
     """`distance` counts from the end of the branch."""
     opcode = encode(Instruction.create_branch(code, 0))[:-1]
     return opcode + distance.to_bytes(1, "little", signed=True)

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from iced_x86 import Register
+from iced_x86 import Register_
 
 from whymiss.capture.x86 import assembler as asm
 
@@ -34,7 +34,7 @@ class Fragment:
     def mark_address(self, address: Address, from_end: int = 8) -> None:
         self.address_holes.append((len(self.code) - from_end, int(address)))
 
-    def emit_address(self, register: Register, address: Address) -> None:
+    def emit_address(self, register: Register_, address: Address) -> None:
         self.emit(asm.move_immediate(register, 0))
         self.mark_address(address)
 

@@ -6,7 +6,7 @@ scratch. The program's values for them live in the thread's context, behind gs.
 
 from functools import cache
 
-from iced_x86 import Code, Register, RegisterExt
+from iced_x86 import Code, Register, Register_, RegisterExt
 
 from whymiss.capture.layout import ARENA, TABLE_OFFSET, Context, Gate, Reason
 from whymiss.capture.x86 import assembler as asm
@@ -23,7 +23,7 @@ def in_context(offset: int) -> Memory:
 
 
 @cache
-def spill_slot(register: Register) -> Memory:
+def spill_slot(register: Register_) -> Memory:
     return in_context(Context.registers.offset + 8 * RegisterExt.number(register))
 
 

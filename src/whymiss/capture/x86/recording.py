@@ -6,7 +6,7 @@ afterwards. So an instruction that faults has recorded nothing.
 
 from collections.abc import Collection
 
-from iced_x86 import Code, Instruction, MemorySizeExt, Register, RegisterExt
+from iced_x86 import Code, Instruction, MemorySizeExt, Register, Register_, RegisterExt
 
 from whymiss.capture.layout import Context
 from whymiss.capture.x86 import assembler as asm
@@ -35,7 +35,7 @@ EVEX_STORES = {
 }
 
 
-def lend(registers: Collection[Register]) -> bytes:
+def lend(registers: Collection[Register_]) -> bytes:
     """Puts the program's values into those of the taken registers that are named."""
     code = asm.load(SCRATCH, spill_slot(SCRATCH)) if SCRATCH in registers else b""
     if CURSOR in registers:
@@ -43,12 +43,12 @@ def lend(registers: Collection[Register]) -> bytes:
     return code
 
 
-def take_back(lent: Collection[Register], written: Collection[Register] = ()) -> bytes:
+def take_back(lent: Collection[Register_], written: Collection[Register_] = ()) -> bytes:
     saves = [asm.store(spill_slot(taken), taken) for taken in (SCRATCH, CURSOR) if taken in written]
     return b"".join(saves) + (asm.load(CURSOR, PARKED_CURSOR) if CURSOR in lent else b"")
 
 
-def registers_in(memory: Memory) -> set[Register]:
+def registers_in(memory: Memory) -> set[Register_]:
     return {RegisterExt.full_register(memory.base), RegisterExt.full_register(memory.index)}
 
 
@@ -124,7 +124,7 @@ class Recorder:
         self._fragment.emit(asm.store_immediate_32(Memory(CURSOR, self._size + TAG_OFFSET), value))
         self._size += RECORD_SIZE
 
-    def _emit_site(self, address: Register, access: Access, operand: int) -> None:
+    def _emit_site(self, address: Register_, access: Access, operand: int) -> None:
         self._fragment.emit(asm.store(Memory(CURSOR, self._size), address))
         self._emit_tag(0)
         self._fragment.mark_tag(operand, int(access.kind), access.size, access.flags)
@@ -175,11 +175,11 @@ def _lane_address(memory: Memory) -> bytes:
     )
 
 
-def _sign_bits(vector: Register, element_size: int) -> bytes:
+def _sign_bits(vector: Register_, element_size: int) -> bytes:
     return asm.between(SIGN_BITS[RegisterExt.size(vector), element_size], SCRATCH_32, vector)
 
 
-def _mask_bits(mask: Register, lanes: int) -> bytes:
+def _mask_bits(mask: Register_, lanes: int) -> bytes:
     if lanes > 16:  # the wider move needs AVX-512BW, but so do such instructions
         return asm.between(Code.VEX_KMOVQ_R64_KR, SCRATCH, mask)
     return asm.between(Code.VEX_KMOVW_R32_KR, SCRATCH_32, mask)

@@ -16,6 +16,7 @@ from iced_x86 import (
     OpAccess,
     OpKind,
     Register,
+    Register_,
     RegisterExt,
 )
 
@@ -32,7 +33,7 @@ from whymiss.events.records import Kind
 # These set every status flag whatever their operands. Shifts, for one, do not.
 FLAG_SETTERS = frozenset(
     getattr(Mnemonic, name)
-    for name in "ADD SUB CMP NEG TEST AND OR XOR COMISD COMISS UCOMISD UCOMISS".split()
+    for name in ("ADD", "SUB", "CMP", "NEG", "TEST", "AND", "OR", "XOR", "COMISD", "UCOMISD")
 )
 READS = (OpAccess.READ, OpAccess.COND_READ)
 HIGH_BYTES = frozenset((Register.AH, Register.CH, Register.DH, Register.BH))
@@ -64,7 +65,7 @@ class Template:
     unseen: str  # what its records leave out
 
 
-def register_mask(registers: set[Register]) -> int:
+def register_mask(registers: set[Register_]) -> int:
     return sum(1 << RegisterExt.number(register) for register in registers)
 
 
@@ -84,23 +85,24 @@ class _Builder:
         self._has_target = False
 
     def build(self) -> Template:
-        instruction, fragment = self._instruction, self._fragment
+        fragment = self._fragment
         flow = self._translate()
-        if flow != Flow.NEXT or instruction.rflags_read:
-            flags_live = True
-        else:
-            flags_live = False if instruction.mnemonic in FLAG_SETTERS else None
         return Template(
             fragment.code,
             fragment.address_holes,
             fragment.tag_holes,
             flow,
             self._has_target,
-            flags_live,
+            self._flags_live(flow),
             register_mask(self._spilled),
             any(access.kind != Kind.LOAD for access in self._accesses),
             self._unseen(),
         )
+
+    def _flags_live(self, flow: Flow) -> bool | None:
+        if flow != Flow.NEXT or self._instruction.rflags_read:
+            return True
+        return False if self._instruction.mnemonic in FLAG_SETTERS else None
 
     def _unseen(self) -> str:
         if self._instruction.mnemonic in TILE_MOVES:
@@ -199,7 +201,7 @@ class _Builder:
         self._recorder.commit()
         return Flow.NEXT
 
-    def _emit_rebased(self, base: Register) -> None:
+    def _emit_rebased(self, base: Register_) -> None:
         """The code cache is too far from the program for a RIP-relative operand."""
         rebased = self._instruction.copy()
         rebased.memory_base = base
