@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
+from itertools import dropwhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from whymiss.symbols.demangle import demangle
@@ -26,52 +27,48 @@ class Allocation(NamedTuple):
 
 
 def find_allocation(calls: Iterable[Call]) -> Allocation | None:
-    """`calls` are innermost first. None if all of them are in libraries."""
+    """Goes outwards past wrappers. `calls` are innermost first. None if all are in libraries."""
     found: Allocation | None = None
-    in_result = True  # every function so far returns the block
+    is_result = True  # every function so far has returned the block
     for call in calls:
         module, address = call
         if _is_library(module, address):
             continue
-        returned, symbol = _fate(module, address) if in_result else (False, None)
-        if in_result:
-            symbol = None if module.debug_info else symbol
-            found = Allocation(call, module.locate(address), found and found.assigned, symbol)
-        assert found
+        returned, symbol = _fate(module, address) if is_result else (False, None)
+        if is_result or not found:
+            found = Allocation(call, module.locate(address), found.assigned if found else None)
         if module.frames_at(address):
-            passed_on = False
+            is_wrapper = False
             with module.reading():
-                found, passed_on = _read_frames(call, found, in_result, returned)
-            if not passed_on:
-                break
-        elif symbol or not returned:
+                found, is_wrapper = _improve(found, call, is_result, returned)
+        else:
+            found, is_wrapper = found._replace(symbol=symbol), returned and not symbol
+        if not is_wrapper:
             break
-        in_result = returned
+        is_result = returned
     return found
 
 
-def _read_frames(
-    call: Call, found: Allocation, in_result: bool, returned: bool
+def _improve(
+    found: Allocation, call: Call, is_result: bool, returned: bool
 ) -> tuple[Allocation, bool]:
-    """Improves on a name by the functions at one call. Also says if the caller may do better."""
+    """Asks each function that is inlined at a call. Also says if their caller may know better."""
     from whymiss.symbols.assignments import is_handed_out, returns_pointers, traced, written
 
     module, address = call
     frames = [frame for frame in module.frames_at(address) if not frame.is_library]
-    functions = [frame.function for frame in frames]
-    by_code = traced(module, address) if in_result else None
-    if by_code and not by_code.function:
+    by_code = traced(module, address) if is_result else None
+    if by_code and not by_code.function:  # a global
         return found._replace(assigned=by_code), False
-    if by_code and by_code.function:
-        frames = frames[functions.index(by_code.function) :]
-    for frame in frames:
-        assigned = by_code or written(module, frame, found.assigned)
-        by_code = None
+    if by_code:
+        frames = list(dropwhile(lambda frame: frame.function is not by_code.function, frames))
+    for index, frame in enumerate(frames):
+        assigned = by_code if by_code and not index else written(module, frame, found.assigned)
         if assigned:
             where = module.location(frame.function.name, *frame.position[:2])
             found = Allocation(call, where, assigned)
         if not (is_handed_out(assigned) if assigned else returns_pointers(frame.function)):
-            return found, returned and returns_pointers(functions[-1])
+            return found, returned and returns_pointers(frames[-1].function)
     return found, True
 
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from elftools.common.exceptions import ELFError
+from elftools.common.exceptions import DWARFError, ELFError
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.structs import DWARFStructs
 
 from whymiss.symbols.dwarf.entries import Unit
+from whymiss.symbols.x86.registers import WORD_MASK
 
 STRUCTS = DWARFStructs(little_endian=True, dwarf_format=32, address_size=8)
 PARSER = DWARFExprParser(STRUCTS)
-WORD_MASK = 2**64 - 1
 NUMBERED = ("lit", "reg", "breg")  # DW_OP_breg7 is taken as breg with a first operand of 7
 CONSTANTS = {"lit", "constu", "consts", *(f"const{n}{sign}" for n in "1248" for sign in "us")}
 BINARY: dict[str, Callable[[int, int], int]] = {
@@ -57,7 +57,7 @@ def parse(expression: bytes) -> tuple[Operation, ...]:
     """The operations; none if pyelftools cannot read them all, as with some vendors' own."""
     try:
         parsed = PARSER.parse_expr(expression)
-    except (KeyError, ELFError):
+    except (KeyError, DWARFError, ELFError):
         return ()
     operations = []
     for operation in parsed:

@@ -1,9 +1,11 @@
 """Line tables (DWARF 5, section 6.2)."""
 
 import os
+from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -71,21 +73,19 @@ class LineTable:
         return os.path.normpath(path) if name else ""
 
     def position(self, address: int) -> Position:
-        index = bisect_right(self._addresses, address) - 1
-        if index < 0 or self._rows[index][1] == END_OF_SEQUENCE:
+        addresses, files, lines, columns = self._columns
+        index = bisect_right(addresses, address) - 1
+        if index < 0 or files[index] == END_OF_SEQUENCE:
             return NOWHERE
-        _, file, line, column = self._rows[index]
-        return Position(self.file(file), line, column)
+        return Position(self.file(files[index]), lines[index], columns[index])
 
     @cached_property
-    def _addresses(self) -> list[int]:
-        return [row[0] for row in self._rows]
-
-    @cached_property
-    def _rows(self) -> list[Row]:
+    def _columns(self) -> list[Sequence[int]]:
+        """The rows in order of address, packed, since a large program has millions."""
         sequences = [rows for rows in self._sequences() if not is_discarded(rows[0][0])]
         sequences.sort(key=itemgetter(0))
-        return [row for rows in sequences for row in rows]
+        rows = list(chain.from_iterable(sequences))
+        return [array("q", map(itemgetter(column), rows)) for column in range(4)]
 
     def _sequences(self) -> Iterator[list[Row]]:
         cursor = Cursor(self._unit.dwarf.section(".debug_line"), self._start)

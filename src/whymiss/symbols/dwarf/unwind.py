@@ -5,7 +5,7 @@ from bisect import bisect_right
 from functools import lru_cache
 from typing import Any
 
-from elftools.common.exceptions import ELFError
+from elftools.common.exceptions import DWARFError, ELFError
 from elftools.dwarf.callframe import FDE, CallFrameInfo, RegisterRule
 from elftools.dwarf.constants import DW_CFA
 
@@ -26,7 +26,7 @@ def canonical_frame_address(elf: Elf, address: int, context: Context) -> int | N
     else:
         register, offset = rules["cfa"].reg, rules["cfa"].offset
     base = context.registers.get(register)
-    return None if base is None else base + offset
+    return None if base is None or offset is None else base + offset
 
 
 def caller_registers(elf: Elf, address: int, context: Context) -> dict[int, int]:
@@ -75,7 +75,7 @@ def _decode(elf: Elf, entry_address: int) -> tuple[int, list[int], list[Rules]]:
         # Only exception handling needs this one, and pyelftools 0.33 cannot get past it.
         decoded.instructions = [i for i in decoded.instructions if i.opcode != DW_CFA.GNU_args_size]
         table = decoded.get_decoded().table
-    except (ELFError, AssertionError, TypeError) as error:
+    except (DWARFError, ELFError, AssertionError, TypeError) as error:
         raise ValueError("a damaged unwind entry") from error
     offsets = [rules["pc"] - decoded["initial_location"] for rules in table]
     return decoded["address_range"], offsets, table

@@ -20,8 +20,8 @@ from iced_x86 import (
 )
 
 from whymiss.symbols.elf import Elf
-from whymiss.symbols.x86.decode import decoder, number
-from whymiss.symbols.x86.registers import CALLEE_SAVED, RAX, RDI, RSP, XMM0
+from whymiss.symbols.x86.decode import IMMEDIATES, decoder, number
+from whymiss.symbols.x86.registers import CALLEE_SAVED, RAX, RDI, RSP, WORD_MASK, XMM0
 
 SPACING = 1 << 40
 BLOCK = SPACING  # the pointer that is followed
@@ -30,10 +30,8 @@ REALIGNED = BLOCK + BLOCK_SIZE // 2  # the pointer, after rounding has moved it 
 MOST_STEPS = 96
 LONGEST_INSTRUCTION = 15
 UPPER_LANE = 100  # added to a vector register's number, for its second word
-WORD_MASK = 2**64 - 1
 PRESERVED = (*CALLEE_SAVED, RSP)
 READS = (OpAccess.READ, OpAccess.COND_READ, OpAccess.NONE, OpAccess.NO_MEM_ACCESS)
-IMMEDIATES = (OpKind.IMMEDIATE8TO64, OpKind.IMMEDIATE32TO64)
 
 
 def _mnemonics(names: str) -> frozenset[int]:
@@ -154,8 +152,8 @@ class PointerFlow:
         if mnemonic in VECTOR_MOVES:
             return [read(instruction, 1), read(instruction, 1, lane=1)]
         if mnemonic in PAIRINGS and instruction.op0_kind == OpKind.REGISTER:
-            last = instruction.op_count - (2 if instruction.op_count == 4 else 1)
-            last -= instruction.op_kind(last) == OpKind.IMMEDIATE8
+            last = instruction.op_count - 1
+            last -= instruction.op_kind(last) == OpKind.IMMEDIATE8  # pinsrq's lane
             return [read(instruction, last - 1), read(instruction, last)]
         if not instruction.op_count or not self._holds_word(instruction):
             return None

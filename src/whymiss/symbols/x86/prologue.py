@@ -5,11 +5,10 @@ from typing import NamedTuple
 from iced_x86 import FlowControl, Instruction, Mnemonic, OpKind
 
 from whymiss.symbols.elf import PAGE_SIZE, Elf
-from whymiss.symbols.x86.decode import decoder, number
+from whymiss.symbols.x86.decode import IMMEDIATES, decoder, number
 from whymiss.symbols.x86.registers import RBP, RBX, RSP
 
 LONGEST_SEARCH = 4096  # bytes; shrink-wrapping can put a fast path before the prologue
-IMMEDIATES = (OpKind.IMMEDIATE8TO64, OpKind.IMMEDIATE32TO64)
 CALLS = (FlowControl.CALL, FlowControl.INDIRECT_CALL)
 
 
