@@ -42,6 +42,9 @@ class Names:
     def function_name(self, function):
         return FUNCTIONS[function - 1][0]
 
+    def notes(self):
+        return []
+
     def describe(self, object, origin):
         return self.objects[object]
 

@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import os
+import signal
+import time
 
 import pytest
 from driver import WHYMISS, query, started, whymiss
@@ -41,6 +43,11 @@ def test_csv_quotes_text(profile):
     assert list(csv.reader(io.StringIO(result.stdout))) == [["f", "n"], ['f<a, "b">', ""]]
 
 
+def test_csv_holds_no_formulas(profile):
+    result = whymiss("query", profile, "SELECT '=1+1' AS name, -1 AS n", "--format", "csv")
+    assert result.stdout == "name,n\n'=1+1,-1\n"
+
+
 def test_a_table_says_when_it_is_cut_short(profile):
     result = whymiss("query", profile, "SELECT '[b]' AS text, range FROM range(1001)")
     assert result.stdout.count("[b]") == 1000
@@ -55,6 +62,17 @@ def test_a_reader_may_leave_early(profile, format):
         process.stdout.read(1)
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_ctrl_c_ends_a_query(profile, tmp_path):
+    begun = tmp_path / "begun.csv"
+    sql = f"COPY (SELECT 1) TO '{begun}'; SELECT sum(hash(range)) FROM range(1000000000000)"
+    with started([*WHYMISS, "query", profile, sql]) as process:
+        while not begun.exists() and process.poll() is None:
+            time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=30) == (b"", b"")
+        assert process.returncode == 128 + signal.SIGINT
 
 
 def test_machines():
@@ -72,10 +90,12 @@ def test_machines():
         (["report", "PROFILE", "--by", "colour"], "whymiss report --help"),
         (["report", "PROFILE", "--top", "-1"], "whymiss report --help"),
         (["query", "PROFILE", "SELECT lodas FROM costs"], "lodas"),
-        (["query", "PROFILE", " "], "empty"),
+        (["query", "PROFILE", "-- a comment"], "empty"),
         (["machine", "show", "a\nb"], "no machine"),
         (["profile"], "whymiss --help"),
-        (["run"], "no program"),
+        (["run"], "-- PROGRAM"),
+        (["run", "ls", "-l"], "-- PROGRAM"),
+        (["run", "cc", "main.c", "-o", "main"], "-- PROGRAM"),
     ],
 )
 def test_a_mistake_gets_one_line(profile, arguments, message):

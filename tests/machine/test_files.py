@@ -44,7 +44,7 @@ def test_a_file_saved_on_windows_reads_the_same(load):
 
 
 def test_units():
-    sizes = ["48 KiB", "48K", "48 kb", "0.046875MiB", "49152 B"]
+    sizes = ["48 KiB", "48K", "48 kb", "0.046875MiB", "49152 B", "49152"]
     assert {parse_size(size) for size in sizes} == {49152}
     assert parse_bandwidth("1.5 GB/s") == 1.5e9
     assert parse_bandwidth("2 GiB/s") == 2 << 30

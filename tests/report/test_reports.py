@@ -121,6 +121,14 @@ def test_names_are_text_not_markup_or_escapes(report):
     assert r"a[red]b[/i]:smile:\x1b[2J\n" in report(outcome([row(1, 1, 1)], objects=objects))
 
 
+def test_a_narrow_terminal_wraps_names_and_keeps_figures(report, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("COLUMNS", "80")
+    text = report(outcome([row(1, 1, 1)], objects=[Description("Z" * 90, Basis.SOURCE)]))
+    assert text.count("Z") == 90 and "100.0%" in text
+    assert all(len(line) <= 80 for line in text.splitlines() if "Z" in line)
+
+
 def test_the_summary_goes_to_stderr_and_ends_with_a_command(tmp_path, capsys):
     print_summary(save(tmp_path / "my run", solver()))
     out, err = capsys.readouterr()

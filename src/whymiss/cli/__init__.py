@@ -20,7 +20,7 @@ app = App(
     result_action="return_int_as_exit_code_else_zero",
     suppress_keyboard_interrupt=False,
 )
-app.command(run.run)
+app.command(run.run, usage=f"Usage: {run.USAGE}")
 app.command(report.report)
 app.command(query.query)
 app.command(machine.app)
@@ -32,10 +32,7 @@ def main() -> NoReturn:
         if sys.stdout:
             sys.stdout.flush()
     except CycloptsError as error:
-        usage = " ".join(["whymiss", *(error.command_chain or ()), "--help"])
-        status = _refuse(
-            WhymissError(f"{' '.join(str(error).split()).rstrip('.')}; see `{usage}`.")
-        )
+        status = _refuse(_misuse(error))
     except WhymissError as error:
         status = _refuse(error)
     except KeyboardInterrupt:
@@ -45,6 +42,13 @@ def main() -> NoReturn:
         status = 128 + signal.SIGPIPE
     gc.freeze()  # spares the interpreter a last collection over every library's objects
     sys.exit(status)
+
+
+def _misuse(error: CycloptsError) -> WhymissError:
+    cause = " ".join(str(error).split()).rstrip(".?")
+    command = ["whymiss", *(error.command_chain or ())]
+    remedy = f"write `{run.USAGE}`" if "run" in command else f"see `{' '.join(command)} --help`"
+    return WhymissError(f"{cause}; {remedy}.")
 
 
 def _refuse(error: WhymissError) -> int:

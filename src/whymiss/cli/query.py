@@ -1,8 +1,16 @@
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 
-def query(profile: Path, sql: str, /, *, format: Literal["table", "csv", "json"] = "table") -> None:
+def query(
+    profile: Path,
+    sql: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    format: Literal["table", "csv", "json"] = "table",
+) -> None:
     """Run SQL on a profile.
 
     Parameters

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from whymiss.errors import WhymissError
 
+USAGE = "whymiss run [OPTIONS] -- PROGRAM [ARGUMENT...]"
 _NEEDED_AT_THE_END = ("whymiss.pipeline.tabulate", "whymiss.report.summary")
 
 
@@ -36,8 +37,9 @@ def run(
     from whymiss.profile.destination import Destination
     from whymiss.report.progress import ProgressLine
 
-    if not command:
-        raise WhymissError("There is no program to run; write `whymiss run -- PROGRAM ARGUMENTS`.")
+    # Without --, the -o of `whymiss run cc main.c -o main` would pass for our own.
+    if not command or tuple(sys.argv[-len(command) :]) != command:
+        raise WhymissError(f"The program to run must come last; write `{USAGE}`.")
     simulated = load_machine(machine)
     destination = Destination.checked(command[0], output, force)
 

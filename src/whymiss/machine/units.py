@@ -12,13 +12,13 @@ _SIZES = {
     for spelling in (unit, unit.replace("i", ""), unit[0])
 }
 _RATES = {f"{unit}/s": factor for unit, factor in (_BINARY | _DECIMAL).items()}
-_QUANTITY = re.compile(r"\s*([0-9]{1,18}(?:\.[0-9]{1,18})?)\s*(\S+)\s*")
+_QUANTITY = re.compile(r"\s*([0-9]{1,18}(?:\.[0-9]{1,18})?)\s*([A-Za-z/]*)\s*")
 
 
 def parse_size(text: str) -> int:
     match = _QUANTITY.fullmatch(text)
-    if match and match[2].lower() in _SIZES:
-        size = Fraction(match[1]) * _SIZES[match[2].lower()]
+    if match and (factor := _SIZES.get(match[2].lower() or "b")):
+        size = Fraction(match[1]) * factor
         if size.denominator == 1:
             return int(size)
     raise ValueError('a whole number of bytes such as "32 KiB" or "1.5 MiB"')

@@ -40,7 +40,8 @@ def tabulate(outcome: Outcome) -> Run:
             **_attributes(outcome.processes, "pid", "parent", "executable"),
         },
         "unfollowed": _attributes(outcome.unfollowed, "executable", "reason"),
-        "notes": {"note": outcome.notes},
+        # After the names, since damaged debug info shows only when it is read.
+        "notes": {"note": [*outcome.notes, *outcome.names.notes()]},
         "runs": {
             "source": ["simulation"],
             **_attributes([outcome], "command", "exit_status", "partial", "seconds"),

@@ -58,7 +58,7 @@ def write_profile(directory: Path, runs: Sequence[Run]) -> None:
 
 def _array(column: Column, sql_type: str) -> NDArray[Any]:
     if isinstance(column, Coded):
-        return _array(column.values, sql_type)[column.codes]
+        return _array(column.values, sql_type).take(column.codes)
     if isinstance(column, np.ndarray):
         return column
     if sql_type in _INTEGERS:

@@ -1,5 +1,6 @@
 """Prints the answer to a user's SQL."""
 
+import codecs
 import csv
 import itertools
 import sys
@@ -56,7 +57,14 @@ def _cell(value: object) -> str:
 
 
 def _print_csv(names: list[str], rows: Rows) -> None:
-    csv.writer(sys.stdout, lineterminator="\n").writerows(itertools.chain([names], rows))
+    writer = csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer), lineterminator="\n")
+    writer.writerows(map(_inert, row) for row in itertools.chain([names], rows))
+
+
+def _inert(value: object) -> object:
+    """Keeps a spreadsheet from running a name as a formula."""
+    formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if formula else value
 
 
 def _print_json(names: list[str], rows: Rows) -> None:

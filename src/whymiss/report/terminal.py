@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from whymiss.report.text import printable
 
-_UNLIMITED = 1 << 20
+_UNLIMITED = 1 << 30
+_GAP = "  "
 
 
 class Heading(NamedTuple):
@@ -25,6 +27,7 @@ class Terminal:
     def __init__(self, *, stderr: bool = False, fit: bool = True) -> None:
         """With `fit`, tables are wrapped to a terminal's width. In a file a row is a line."""
         self._console = _Console(stderr=stderr, highlight=False)
+        self._encoding = self._console.encoding
         if not (fit and self._console.is_terminal):
             self._console.width = _UNLIMITED
 
@@ -34,27 +37,41 @@ class Terminal:
 
     @property
     def has_unicode(self) -> bool:
-        return self._console.encoding.startswith("utf")
+        return self._encoding.startswith("utf")
 
     def say(self, sentence: str = "", style: str = "") -> None:
-        self._console.print(self._text(sentence, style), soft_wrap=True)
+        self._console.print(Text(self._shown(sentence), style), soft_wrap=True)
 
-    def table(self, headings: Sequence[Heading], rows: Iterable[Sequence[str | Text]]) -> None:
-        table = Table(box=None, pad_edge=False)
-        for title, numeric in headings:
-            table.add_column(
-                self._text(title),
-                justify="right" if numeric else "left",
-                no_wrap=numeric,
-                overflow="fold",
-            )
-        for row in rows:
-            table.add_row(*(cell if isinstance(cell, Text) else self._text(cell) for cell in row))
-        self._console.print(table)
+    def table(self, headings: Sequence[Heading], rows: Iterable[Sequence[str]]) -> None:
+        titles = [heading.title for heading in headings]
+        lines = [[self._shown(cell) for cell in row] for row in (titles, *rows)]
+        widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+        if sum(widths) + len(_GAP) * (len(widths) - 1) > self.width:
+            self._console.print(_wrapped(headings, lines))
+            return
+        # rich takes a millisecond over each row, so it lays out only the tables that must wrap.
+        first, *rest = (_GAP.join(map(_pad, line, widths, headings)).rstrip() for line in lines)
+        self.say(first, "bold")
+        self._console.file.writelines(f"{line}\n" for line in rest)
 
-    def _text(self, text: str, style: str = "") -> Text:
-        encoding = self._console.encoding
-        return Text(printable(text).encode(encoding, "backslashreplace").decode(encoding), style)
+    def _shown(self, text: str) -> str:
+        return printable(text).encode(self._encoding, "backslashreplace").decode(self._encoding)
+
+
+def _pad(cell: str, width: int, heading: Heading) -> str:
+    padding = " " * (width - cell_len(cell))
+    return padding + cell if heading.numeric else cell + padding
+
+
+def _wrapped(headings: Sequence[Heading], lines: list[list[str]]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for title, (_, numeric) in zip(lines[0], headings, strict=True):
+        table.add_column(
+            Text(title), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
+        )
+    for line in lines[1:]:
+        table.add_row(*map(Text, line))
+    return table
 
 
 class _Console(Console):
