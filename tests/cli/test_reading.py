@@ -72,7 +72,7 @@ def test_ctrl_c_ends_a_query(profile, tmp_path):
             time.sleep(0.1)
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=30) == (b"", b"")
-        assert process.returncode == 128 + signal.SIGINT
+        assert process.returncode == -signal.SIGINT
 
 
 def test_machines():

@@ -136,6 +136,12 @@ def test_the_summary_goes_to_stderr_and_ends_with_a_command(tmp_path, capsys):
     assert err.endswith(f"Next: whymiss report '{tmp_path}/my run' --by line\n")
 
 
+def test_the_summary_leaves_out_what_costs_next_to_nothing(tmp_path, capsys):
+    print_summary(save(tmp_path / "p", outcome([row(1, 1, 10**6), row(1, 2, 1)])))
+    summary = capsys.readouterr().err
+    assert "grid" in summary and "cells" not in summary
+
+
 @given(st.integers(0, 1 << 64))
 def test_counts_are_short_and_right_to_three_digits(number):
     digits, _, prefix = count(number).partition(" ")

@@ -18,7 +18,6 @@ app = App(
     help_format="markdown",
     default_parameter=Parameter(negative=()),
     result_action="return_int_as_exit_code_else_zero",
-    suppress_keyboard_interrupt=False,
 )
 app.command(run.run, usage=f"Usage: {run.USAGE}")
 app.command(report.report)
@@ -27,6 +26,9 @@ app.command(machine.app)
 
 
 def main() -> NoReturn:
+    # Ctrl-C ends us outright: after a KeyboardInterrupt, DuckDB waits for its query to finish.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         status = app(print_error=False, exit_on_error=False)
         if sys.stdout:
@@ -35,8 +37,6 @@ def main() -> NoReturn:
         status = _refuse(_misuse(error))
     except WhymissError as error:
         status = _refuse(error)
-    except KeyboardInterrupt:
-        status = 128 + signal.SIGINT
     except BrokenPipeError:  # as in `whymiss query ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         status = 128 + signal.SIGPIPE

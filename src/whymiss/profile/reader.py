@@ -49,10 +49,6 @@ def open_profile(path: Path) -> Iterator[Profile]:
         except (duckdb.Error, UnicodeDecodeError) as error:
             cause = str(error).splitlines()[0].replace(f"{root}/", "")
             raise _damaged(path, cause) from None
-        except RuntimeError as error:  # how DuckDB passes on Ctrl-C
-            raise KeyboardInterrupt if str(error) == "Query interrupted" else error from None
-        finally:
-            connection.interrupt()  # or closing would wait for an abandoned query's workers
 
 
 def _table_files(path: Path) -> dict[str, list[Path]]:

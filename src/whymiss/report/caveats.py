@@ -39,14 +39,16 @@ def naming(profile: Profile, machine: str, memtime: float) -> Iterator[str]:
         [machine],
     )
     yield f"{percent(sum(row['unnamed'] for row in rows), memtime)} of memory time has no name."
-    for row in rows[:_MOST]:
-        # Code that has no file, such as [vdso], cannot be rebuilt.
-        if (row["module"] or "").startswith("/") and row["memtime"] >= _WORTH_A_REBUILD * memtime:
-            yield (
-                f"Build {os.path.basename(row['module'])} with -g, or install its debug symbols, "
-                f"for the variables, fields and lines behind {percent(row['memtime'], memtime)} "
-                "of memory time."
-            )
+    # Code that has no file, such as [vdso], cannot be rebuilt.
+    bare = [row for row in rows if (row["module"] or "").startswith("/")]
+    bare = [row for row in bare if row["memtime"] >= _WORTH_A_REBUILD * memtime]
+    if bare:
+        files = ", ".join(os.path.basename(row["module"]) for row in bare)
+        share = percent(sum(row["memtime"] for row in bare), memtime)
+        yield (
+            f"Build {files} with -g, or install debug symbols, "
+            f"for the variables, fields and lines behind {share} of memory time."
+        )
 
 
 def _ending(status: int | None) -> str:

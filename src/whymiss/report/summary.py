@@ -1,6 +1,7 @@
 """A report: what ran, a table, and what the table leaves out."""
 
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from whymiss.profile.reader import Profile, open_profile
@@ -19,11 +20,15 @@ _TABLES = {
     "level": Tables.by_level,
 }
 _SUMMARY_ROWS = 10
+_SUMMARY_LEAST_SHARE = 0.001
 
 
 def print_report(path: Path, by: str, top: int | None) -> None:
+    terminal = Terminal()
     with open_profile(path) as profile:
-        _print_machines(Terminal(), profile, by, top)
+        for tables in _machines(terminal, profile, top):
+            if left_out := _TABLES[by](tables):
+                terminal.say(f"{plural(left_out, 'more row')}; --top 0 shows all.", "dim")
 
 
 def print_summary(path: Path, instead_of: Path | None = None) -> None:
@@ -31,7 +36,8 @@ def print_summary(path: Path, instead_of: Path | None = None) -> None:
     terminal = Terminal(stderr=True)
     terminal.say()
     with open_profile(path) as profile:
-        _print_machines(terminal, profile, "object", _SUMMARY_ROWS, hint_at_top=False)
+        for tables in _machines(terminal, profile, _SUMMARY_ROWS):
+            tables.by_object(_SUMMARY_LEAST_SHARE)
     if instead_of:
         terminal.say(f"{instead_of} was taken or unwritable, so the profile is {path}.", "yellow")
     word = f"./{path}" if str(path).startswith("-") else str(path)
@@ -39,9 +45,8 @@ def print_summary(path: Path, instead_of: Path | None = None) -> None:
     terminal.say(f"Next: whymiss report {shlex.quote(word)} --by line")
 
 
-def _print_machines(
-    terminal: Terminal, profile: Profile, by: str, top: int | None, hint_at_top: bool = True
-) -> None:
+def _machines(terminal: Terminal, profile: Profile, top: int | None) -> Iterator[Tables]:
+    """Prints each machine's heading and caveats, and yields where its table goes."""
     runs = profile.rows("SELECT machine FROM runs GROUP BY machine ORDER BY min(run)")
     for index, machine in enumerate(run["machine"] for run in runs):
         if index:
@@ -55,9 +60,7 @@ def _print_machines(
         terminal.say(f"{', '.join(facts)}, simulated on {machine}.", "bold")
         if totals["accesses"]:
             terminal.say()
-            left_out = _TABLES[by](tables)
-            if left_out and hint_at_top:
-                terminal.say(f"{plural(left_out, 'more row')}; --top 0 shows all.", "dim")
+            yield tables
             terminal.say()
         if totals["memtime"]:
             for sentence in caveats.naming(profile, machine, totals["memtime"]):

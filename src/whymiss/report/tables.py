@@ -25,8 +25,10 @@ class Tables:
         self._roomy = terminal.width >= _ROOMY
         self.totals = breakdown.totals(profile, machine)
 
-    def by_object(self) -> int:
+    def by_object(self, least_share: float = 0) -> int:
         rows = self._rows(breakdown.BY_OBJECT)
+        least = least_share * (self.totals["memtime"] or 0)
+        rows[1:] = [row for row in rows[1:] if (row["memtime"] or 0) >= least]
         fields = self._parts(breakdown.BY_OBJECT, breakdown.BY_FIELD, "field IS NOT NULL")
         sizes = breakdown.object_sizes(self._profile, self._machine)
 
