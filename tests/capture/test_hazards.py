@@ -1,6 +1,7 @@
 """Programs behave under whymiss as they do natively, and the profile misses nothing."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -152,5 +153,9 @@ def test_compiler(build, profile, compiler, level):
         assert max(stores.values()) >= 1_000_000
     else:
         # Fortran and Rust may qualify the name with its module.
-        named = [count for name, count in stores.items() if str(name).endswith("witness")]
+        named = [
+            count
+            for name, count in stores.items()
+            if re.fullmatch(r"(\w+(::|%))*witness", name or "")
+        ]
         assert named == [1_000_000]

@@ -5,7 +5,7 @@
 #define QUOTED(number) "state_" #number
 #define WITH(macro, number) macro(number)
 
-static volatile long WITH(NAMED, NUMBER);
+static volatile long WITH(NAMED, NUMBER) = 1; /* not in .bss, which the loader writes */
 
 int plugin(void) {
     for (long i = 0; i < NUMBER * STORES; i++) WITH(NAMED, NUMBER) = i;
