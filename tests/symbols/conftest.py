@@ -8,8 +8,8 @@ from bisect import bisect_right
 from pathlib import Path
 
 import pytest
-
 from driver import started
+
 from whymiss.events.objects import Origin, Storage
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.symbols.elf import load_elf

@@ -7,8 +7,8 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from toolchain import need
+
 from whymiss.events.objects import Offsets, Origin, Storage
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.symbols.debug_files import build_id

@@ -9,8 +9,8 @@ import pytest
 from elftools.elf.elffile import ELFFile
 from hypothesis import given
 from hypothesis import strategies as st
-
 from toolchain import need
+
 from whymiss.symbols.debug_files import section
 from whymiss.symbols.debug_info import DebugInfo
 from whymiss.symbols.dwarf.cursor import Cursor

@@ -8,8 +8,8 @@ import pytest
 from elftools.elf.elffile import ELFFile
 from hypothesis import given
 from hypothesis import strategies as st
-
 from toolchain import need
+
 from whymiss.errors import WhymissError
 from whymiss.symbols.elf import Elf, SymbolKind, load_elf
 from whymiss.symbols.string_functions import string_functions

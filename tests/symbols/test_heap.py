@@ -69,6 +69,13 @@ def test_blocks_have_their_owners_names(build, programs, watch, source, compiler
         assert run.names.field(object, origin, Offsets(8, 159992, 16), 8) == "y"
 
 
+def test_a_base_class_lends_no_fields_to_the_rest_of_an_object(build, programs, watch):
+    run = watch(build(programs / "heap.cpp", "-O2", "-g"))
+    [(object, origin)] = run.objects(100016)
+    assert run.names.describe(object, origin).name == "shape"
+    assert run.names.field(object, origin, Offsets(24, 24, 0), 8) is None
+
+
 def test_short_lived_blocks_need_neither_a_pause_nor_the_source(build, programs, watch, tmp_path):
     source = tmp_path / "heap.c"
     source.write_text((programs / "heap.c").read_text())

@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-
 from toolchain import EXAMPLES
+
 from whymiss.events.objects import Origin, Storage
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.symbols.elf import load_elf

@@ -131,12 +131,11 @@ def written(module: Module, frame: SourceFrame, inner: Reference | None) -> Refe
         if found:
             tail, pointer = found
             is_local = variable in frame.declared_here + frame.variables
-            element = pointer.target and pointer.target.element
             return Reference(
                 variable,
                 frame.function if is_local else None,
                 steps + tail,
-                element,
+                pointer.element(),
                 inner.skew if inner else 0,
                 variable.is_parameter or _referent(variable.type) is not variable.type,
             )

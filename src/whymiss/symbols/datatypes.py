@@ -54,6 +54,13 @@ class Pointer(NamedTuple):
     is_sequence: bool = False  # it points at an array, however short
     is_reference: bool = False
 
+    def element(self, room: int = 0) -> Type | None:
+        """What its block, of `room` bytes if known, is an array of. A base class may hide that."""
+        element = self.target.element if self.target else None
+        if element and element.is_polymorphic and not self.is_sequence and room != element.size:
+            return None
+        return element
+
 
 @cache
 def type_of(entry: Entry) -> Type | None:
@@ -126,6 +133,13 @@ class Type:
             return entry.name.startswith(("_IO_", *RUST_FAT_POINTERS))
         return entry.qualifiers[0] in LIBRARY_NAMESPACES or is_library_source(
             position_of(entry, "decl").file
+        )
+
+    @cached_property
+    def is_polymorphic(self) -> bool:
+        return any(
+            type.is_polymorphic if entry.tag == "inheritance" else entry.name.startswith("_vptr")
+            for entry, type in self._member_entries
         )
 
     @cached_property

@@ -2,72 +2,79 @@
 
 import math
 from collections.abc import Iterator
-from itertools import takewhile
+from functools import cache
+from itertools import islice
 
 from whymiss.events.objects import Offsets
-from whymiss.symbols.datatypes import Kind, Type
+from whymiss.symbols.datatypes import Kind, Member, Type
 from whymiss.symbols.paths import ELEMENT, spell
 
 MOST_JOINED = 4  # members in the name for an access that spans several
-Steps = tuple[str, ...]
 
 
 def field_name(element: Type, offsets: Offsets, size: int, language: str) -> str | None:
     """For data that is one `element` or an array of them. None if no member can be told."""
-    if element.kind != Kind.RECORD or not element.size or offsets.low < 0:
+    if offsets.low < 0:
         return None
-    touched = list(dict.fromkeys(_touched(element, offsets, size)))
-    if not touched:
-        return None
-    agreeing = takewhile(lambda column: len(set(column)) == 1, zip(*touched, strict=False))
-    if shared := tuple(column[0] for column in agreeing):
-        return _spell(shared, language)
-    outermost = list(dict.fromkeys(steps[:1] for steps in touched))
-    in_one_place = offsets.step % element.size == 0
-    if in_one_place and all(outermost) and len(outermost) <= MOST_JOINED:
-        return "+".join(_spell(steps, language) for steps in outermost)
-    return None
+    steps: list[str] = []
+    while element.kind == Kind.RECORD and element.size:
+        offsets = _fold(offsets, element)
+        touched = list(islice(_touched(element, offsets, size), MOST_JOINED + 1))
+        if len(touched) != 1:
+            names = [member.name for member, _, _ in touched]
+            if not steps and offsets.low == offsets.high and len(names) <= MOST_JOINED:
+                return "+".join(filter(None, names)) or None
+            break
+        [(member, first, last)] = touched
+        if member.name:
+            steps.append(member.name)
+        if member.type.kind == Kind.ARRAY and steps:
+            steps.append(ELEMENT)
+        if first < 0:  # from the padding before it
+            if first != last:
+                break
+            first, last, size = 0, 0, size + first
+        element, offsets = member.type.element, Offsets(first, last, offsets.step)
+    while steps[-1:] == [ELEMENT]:
+        steps.pop()
+    return spell(steps, language) or None
 
 
-def _spell(steps: Steps, language: str) -> str:
-    while steps[-1:] == (ELEMENT,):
-        steps = steps[:-1]
-    return spell(steps, language)
-
-
-def _touched(type: Type, offsets: Offsets, size: int) -> Iterator[Steps]:
-    """The innermost members that the accesses overlap, in an array of `type`."""
+def _fold(offsets: Offsets, element: Type) -> Offsets:
+    """From offsets in an array to offsets in one element."""
     low, high, step = offsets
-    if type.kind != Kind.RECORD or not type.size:
-        yield ()
-        return
-    if not _has_flexible_array(type):
-        start = low - low % type.size
-        low, high = low - start, high - start
-        if high >= type.size:  # several elements: fold them into one
-            step = math.gcd(step, type.size)
-            low %= step
-            high = low + type.size - step
-    for member in type.members:
-        flexible = member.type.kind == Kind.ARRAY and not member.size
-        last = high if flexible else min(high, member.offset + member.size - 1)
+    if element.members and _is_flexible(element.members[-1]):
+        return offsets
+    if low // element.size == high // element.size:
+        return Offsets(low % element.size, high % element.size, step)
+    step = math.gcd(step, element.size)
+    return Offsets(low % step, low % step + element.size - step, step)
+
+
+def _touched(record: Type, offsets: Offsets, size: int) -> Iterator[tuple[Member, int, int]]:
+    """The members that the accesses overlap, with the first and last offset from each's start."""
+    low, high, step = offsets
+    for member in _visible_members(record):
         first = max(low, member.offset - size + 1)
+        last = min(high, member.offset + member.size - 1) if member.size else high
         if step:
             first, last = first + (low - first) % step, last - (last - low) % step
-        if first > last or (not member.size and not flexible):
-            continue
-        name: Steps = (member.name,) if member.name else ()
-        if member.type.kind == Kind.ARRAY:
-            name += (ELEMENT,) if name else ()
-        if first < member.offset:  # an access that starts before the member
-            inside, width = Offsets(0, 0, 0), first + size - member.offset
-            yield from (name + steps for steps in _touched(member.type.element, inside, width))
-            first += step or last - first + 1
         if first <= last:
-            inside = Offsets(first - member.offset, last - member.offset, step)
-            yield from (name + steps for steps in _touched(member.type.element, inside, size))
+            yield member, first - member.offset, last - member.offset
 
 
-def _has_flexible_array(type: Type) -> bool:
-    last = type.members[-1] if type.members else None
-    return bool(last and last.type.kind == Kind.ARRAY and not last.size)
+@cache
+def _visible_members(record: Type) -> list[Member]:
+    """With those of base classes and anonymous members in their place."""
+    members = []
+    for member in record.members:
+        if not member.name and member.type.kind == Kind.RECORD:
+            inner = _visible_members(member.type)
+            members += [each._replace(offset=member.offset + each.offset) for each in inner]
+        elif member.size or _is_flexible(member):
+            members.append(member)
+    return members
+
+
+def _is_flexible(member: Member) -> bool:
+    return member.type.kind == Kind.ARRAY and not member.size

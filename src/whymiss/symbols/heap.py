@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # Pointers read, at a few microseconds each. They are counted, not timed, so that names repeat.
 WALK_BUDGET = 50_000
-RUN_BUDGET = 1_000_000
+RUN_BUDGET = 400_000
 
 
 class Space(Protocol):

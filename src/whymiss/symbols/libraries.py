@@ -7,6 +7,7 @@ RUNTIME_FILE = re.compile(
     r"(ld-linux-x86-64|ld-musl-x86_64|lib(c|m|mvec|pthread|dl|rt|gcc_s|stdc\+\+|c\+\+|c\+\+abi"
     r"|gomp|omp|iomp5|gfortran|quadmath|atomic|unwind|std))(-[\w.]+)?\.so"
 )
+OWN_RUNTIME = "/whymiss/capture/_runtime."  # which is loaded into every program
 LIBRARY_SOURCE = re.compile(
     r"^/usr/(local/)?include/|^/rustc?/|/include/c\+\+/|/lib(64)?/(gcc|clang|rustlib)/"
     r"|/\.cargo/(registry|git)/"
@@ -19,7 +20,7 @@ LIBRARY_FUNCTION = re.compile(
 
 def is_runtime(path: str) -> bool:
     """Whether a file is a language's run-time library, which nobody is going to edit."""
-    return bool(RUNTIME_FILE.match(os.path.basename(path)))
+    return bool(RUNTIME_FILE.match(os.path.basename(path))) or OWN_RUNTIME in path
 
 
 def is_library_source(path: str) -> bool:

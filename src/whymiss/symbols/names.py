@@ -15,6 +15,7 @@ from whymiss.symbols import statics
 from whymiss.symbols.demangle import demangle
 from whymiss.symbols.descriptions import Basis, Description, Location
 from whymiss.symbols.heap import Heap, Space
+from whymiss.symbols.libraries import is_library_function, is_runtime
 from whymiss.symbols.module import Module, Modules
 
 if TYPE_CHECKING:
@@ -203,13 +204,23 @@ class Names:
                 return _Identity(
                     description, module, owner.element, owner.skew, owner.root.language
                 )
+        if library := self._allocating_runtime(origin):
+            kind = f"{kind} of {library}"
         if symbol:
             name, basis = symbol, Basis.SYMBOL
         elif where.file and where.line:
             name, basis = f"{kind} at {_brief(where.file)}:{where.line}", Basis.CALL_SITE
         else:
             name, basis = f"{kind} at {module.place(address)}", Basis.CALL_SITE
-        return _Identity(Description(name, basis, where, needs_debug_info=module.needs_debug_info))
+        hint = None if library else module.needs_debug_info
+        return _Identity(Description(name, basis, where, needs_debug_info=hint))
+
+    def _allocating_runtime(self, origin: Origin) -> str | None:
+        """The run-time library that wanted a block, as for a stdio buffer or an OpenMP team."""
+        where = self.locate(origin.calls[0])
+        if is_runtime(where.module) and not is_library_function(where.function):
+            return _brief(where.module)
+        return None
 
 
 def _declared(module: Module, name: str, variables: list[Variable]) -> _Identity:

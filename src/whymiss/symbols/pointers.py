@@ -129,12 +129,12 @@ class PointerWalk:
             ]  # every node of a list or tree goes by the name of the whole
         way = visit.way._replace(
             steps=steps,
-            element=pointer.target and pointer.target.element,
+            element=pointer.element(block.size if block else 0),
             skew=address - block.start if block else 0,
             is_borrowed=visit.way.is_borrowed or pointer.is_reference,
         )
-        if way.element and len(way.steps) < LONGEST_PATH:
-            self._enter(way, way.element, pointer, address, block, visit.detours)
+        if pointer.target and len(way.steps) < LONGEST_PATH:
+            self._enter(way, pointer.target.element, pointer, address, block, visit.detours)
         return (block.object, way) if block and way.steps != ("this",) else None
 
     def _enter(
@@ -156,7 +156,11 @@ class PointerWalk:
         self._seen.add(place)
         self._entered[kind] += 1
         count = 1
-        if block and (pointer.is_sequence or not (way.skew or pointer.is_reference)):
+        if (
+            block
+            and way.element
+            and (pointer.is_sequence or not (way.skew or pointer.is_reference))
+        ):
             count = (block.size - way.skew) // element.size
         if pointer.is_sequence or count > 1:
             way = way._replace(steps=(*way.steps, ELEMENT))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from whymiss.events.objects import Extent, Origin, Storage
-from whymiss.symbols.elf import Elf, Symbol, SymbolKind, plainest
+from whymiss.symbols.elf import PAGE_SIZE, Elf, Symbol, SymbolKind, plainest
 from whymiss.symbols.module import Module
 
 CONTROL_BLOCK_SIZE = 2304  # glibc's struct pthread, which holds the stack protector's canary
@@ -12,7 +12,10 @@ CONTROL_BLOCK_SIZE = 2304  # glibc's struct pthread, which holds the stack prote
 def static_extents(module: Module, bias: int) -> list[Extent]:
     """The segments, then the variables that cover parts of them."""
     rest = Origin(Storage.STATIC, module.path)
-    extents = [Extent(bias + s.address, s.memory_size, rest) for s in module.elf.segments]
+    extents = []
+    for segment in module.elf.segments:  # in whole pages: the loader allocates from its last one
+        start, end = segment.address & -PAGE_SIZE, segment.address + segment.memory_size
+        extents.append(Extent(bias + start, end + -end % PAGE_SIZE - start, rest))
     symbols = _distinct(_symbol_file(module).symbols(SymbolKind.OBJECT))
     if module.debug_info:
         with module.reading():

@@ -32,6 +32,9 @@ struct Matrix {
     ~Matrix() { delete[] data; }
 };
 
+struct Shape { long id; virtual ~Shape() = default; };
+struct Polygon : Shape { char corners[100000]; };
+
 namespace cache { std::vector<char> lines; }
 
 APART static void briefly(long size) {
@@ -55,6 +58,8 @@ int main() {
     std::string text(100007, 'x');
     cache::lines.resize(100009);
     auto shared = std::make_shared<std::vector<char>>(100010);
+    Shape *shape = new Polygon;
     borrow(*domain, 201);
+    use(shape);
     use(&left), use(&right), use(&text), use(&shared);
 }
