@@ -12,7 +12,6 @@ cdef enum Policy:
     LRU, PLRU, FIFO, RANDOM
 
 
-@cython.final
 cdef class Sets:
     cdef u64 ways, count, mask, line_shift, line_mask, page_shift, draws
     cdef bint scattered
@@ -21,37 +20,47 @@ cdef class Sets:
     cdef p_u64 tags, used, order, clock
     cdef p_u16 prints
     cdef p_u8 dirty
+    cdef Totals* totals
+    @cython.final
     cdef inline u64 first_way(self, u64 line) noexcept nogil
+    @cython.final
     cdef inline i64 find(self, u64 first, u64 line) noexcept nogil
+    @cython.final
     cdef inline u64 victim(self, u64 first) noexcept nogil
+    @cython.final
     cdef u64 tree_victim(self, u64 first) noexcept nogil
+    @cython.final
     cdef inline u64 tick(self) noexcept nogil
+    @cython.final
     cdef inline void touch(self, u64 way) noexcept nogil
+    @cython.final
     cdef inline void install(self, u64 way, u64 line) noexcept nogil
+    @cython.final
     cdef inline void clear(self, u64 way) noexcept nogil
 
 
 @cython.final
-cdef class Tlb:
-    cdef Sets sets
+cdef class Tlb(Sets):
     cdef Tlb below
     cdef u64 column, miss_latency
+    cdef Buffer hint_memory
+    cdef p_u16 hints
     cdef inline u64 translate(self, u64 key, p_u64 costs) noexcept nogil
-    cdef u64 refill(self, u64 first, u64 page, p_u64 costs) noexcept nogil
+    cdef u64 search(self, u64 page, p_u64 costs) noexcept nogil
 
 
 @cython.final
-cdef class Cache:
-    cdef Sets sets
+cdef class Cache(Sets):
     cdef readonly Shadow shadow
     cdef Sparse seen
     cdef Cache below, above, sibling
-    cdef bint through, inclusive, is_victim
+    cdef bint through, inclusive, is_victim, feeds_alone
     cdef u64 column, line_size, memory_latency
     cdef u64[8] latencies, requests
     cdef u64 way
     cdef readonly u64 bytes_in, bytes_out
     cdef i64 request(self, u64 key, u64 size, u64 kind, p_u64 costs) except -1 nogil
+    cdef inline i64 serve(self, u64 key, u64 size, u64 kind, p_u64 costs) except -1 nogil
     cdef inline i64 miss(self, u64 first, u64 line, u64 size, u64 kind, p_u64 costs) except -1 nogil
     cdef inline bint first_request(self, u64 line) except -1 nogil
     cdef i64 write_through(self, u64 key, u64 size, p_u64 costs) except -1 nogil
@@ -72,7 +81,8 @@ cdef class Core:
     cdef Buffer memory
     cdef Shortcut shortcut
     cdef p_u8 unread
-    cdef u64 last_cache_column, last_tlb_column
     cdef readonly u64 missed, streamed
-    cdef status access(self, u64 key, u64 size, u64 kind, p_u64 costs, Totals* totals) except -1 nogil
-    cdef inline status visit(self, u64 key, u64 size, u64 kind, p_u64 costs) except -1 nogil
+    cdef status resume(self, object seen, Totals* totals) except -1
+    cdef status access(self, u64 key, u64 size, u64 kind, p_u64 costs) except -1 nogil
+    cdef bint visit(self, u64 key, u64 size, u64 kind, p_u64 costs, bint has_missed) except -1 nogil
+    cdef inline u64 translate(self, u64 key, p_u64 costs) noexcept nogil

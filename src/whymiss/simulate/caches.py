@@ -7,6 +7,8 @@ of a set looks at the simulated physical address.
 
 from __future__ import annotations
 
+from collections.abc import MutableMapping
+
 import cython
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.caches import FETCH_TO_STORE, FIFO, LRU, PLRU, RANDOM
@@ -48,14 +50,20 @@ from whymiss.simulate.shadow import Shadow
 
 POLICIES = {"lru": LRU, "plru": PLRU, "fifo": FIFO, "random": RANDOM}
 LANES = cython.declare(cython.const[u64], 16)  # of equal_lanes()
+TLB_HINT_BITS = cython.declare(cython.const[u64], 10)
 DELAY = cython.declare(cython.const[u64], 0)  # its column in a row's costs
+
+# The reply to a request.
+DIRTY = cython.declare(cython.const[i64], 1)  # a victim cache is handing up a dirty line
+MISSED = cython.declare(cython.const[i64], 2)
+LATENCY = cython.declare(cython.const[i64], 4)
 
 
 class Sets:
     """The tags of a set-associative store. Ways are numbered through all sets.
 
     A hit only stamps its way with the time, whatever the policy; each policy works out its victim
-    from the stamps.
+    from the stamps. Subclasses call these methods as `Sets.find(self, ...)`, which Cython inlines.
     """
 
     def __init__(
@@ -71,12 +79,14 @@ class Sets:
         self.page_shift: u64 = max(page.bit_length() - 1, 0)
         self.policy: int = POLICIES[policy]
         self.draws: u64 = 0
+        self.totals: pointer[Totals] = NULL  # the running thread's; see Core.resume
         self.clock_memory: Buffer = clock
         self.clock: p_u64 = cast(p_u64, clock.data)
 
         # The padding is read by equal_lanes(), and keeps the arrays out of step in the host's caches.
         padded = self.count * self.ways + 5 * 64
         self.memory: Buffer = Buffer(padded * (3 * sizeof(u64) + sizeof(u16) + 1))
+        self.memory.use_huge_pages()
         self.tags: p_u64 = cast(p_u64, self.memory.data)
         self.used: p_u64 = self.tags + padded
         self.prints: p_u16 = cast(p_u16, self.used + 2 * padded)  # a hash of each tag
@@ -150,36 +160,46 @@ class Sets:
         self.prints[way] = self.dirty[way] = 0
 
 
-class Tlb:
+class Tlb(Sets):
     def __init__(
         self, spec: description.Tlb, page: int, below: Tlb | None, column: int, clock: Buffer
     ) -> None:
-        self.sets: Sets = Sets(spec.entries // spec.ways, spec.ways, page, "lru", 0, clock)
+        super().__init__(spec.entries // spec.ways, spec.ways, page, "lru", 0, clock)
         self.below: Tlb | None = below
         self.column: u64 = column
         self.miss_latency: u64 = spec.miss_latency
+        self.hint_memory: Buffer = Buffer(sizeof(u16) << TLB_HINT_BITS)
+        self.hints: p_u16 = cast(p_u16, self.hint_memory.data)  # by page: the way it was last in
 
     def translate(self, key: u64, costs: p_u64) -> u64:
         """Returns the way that holds the page afterwards."""
-        page = key & self.sets.line_mask
-        first = self.sets.first_way(page)
-        way = self.sets.find(first, page)
-        if way < 0:
-            return self.refill(first, page, costs)
-        self.sets.touch(way)
-        return way
+        page = key & self.line_mask
+        hint = self.hints + (page * GOLDEN >> 64 - TLB_HINT_BITS)
+        if self.tags[hint[0]] == page:
+            Sets.touch(self, hint[0])
+        else:
+            hint[0] = self.search(page, costs)
+        return hint[0]
 
-    def refill(self, first: u64, page: u64, costs: p_u64) -> u64:
+    def search(self, page: u64, costs: p_u64) -> u64:
+        first = Sets.first_way(self, page)
+        way: i64 = Sets.find(self, first, page)
+        if way >= 0:
+            Sets.touch(self, way)
+            return way
         costs[self.column] += 1
         costs[DELAY] += self.miss_latency
-        if self.below is not None:
-            self.below.translate(page, costs)
-        way = self.sets.victim(first)
-        self.sets.install(way, page)
+        self.totals.delay += self.miss_latency
+        if self.below is None:
+            self.totals.tlb_misses += 1
+        else:
+            self.below.search(page, costs)
+        way = Sets.victim(self, first)
+        Sets.install(self, way, page)
         return way
 
 
-class Cache:
+class Cache(Sets):
     """One instance of a level. `above` and its `sibling`s are the instances that it serves."""
 
     def __init__(
@@ -191,9 +211,9 @@ class Cache:
         clock: Buffer,
     ) -> None:
         page = machine.page_size if machine.memory.frames == "scattered" else 0
-        self.sets: Sets = Sets(spec.sets, spec.ways, spec.line, spec.replacement, page, clock)
-        self.shadow: Shadow = Shadow(spec.sets * spec.ways, self.sets.line_shift)
-        self.shadow.tags, self.shadow.used = self.sets.tags, self.sets.used
+        super().__init__(spec.sets, spec.ways, spec.line, spec.replacement, page, clock)
+        self.shadow: Shadow = Shadow(spec.sets * spec.ways, self.line_shift)
+        self.shadow.tags, self.shadow.used = self.tags, self.used
         self.seen: Sparse  # the running thread's; see Core.resume
         self.line_size: u64 = spec.line
         self.through: cython.bint = spec.write == "through"
@@ -215,6 +235,10 @@ class Cache:
         self.sibling: Cache | None = None
         if below is not None:
             self.sibling, below.above = below.above, self
+        # If so, a line that the next level has must have come through here, and is not cold.
+        self.feeds_alone: cython.bint = below is not None and below.line_size == self.line_size
+        if self.sibling is not None:
+            self.feeds_alone = self.sibling.feeds_alone = False
 
     @property
     def loads(self) -> int:
@@ -227,48 +251,54 @@ class Cache:
     def request(self, key: u64, size: u64, kind: u64, costs: p_u64) -> i64:
         """Serves a LOAD, PREFETCH or STORE within one line, or the fetch for a store's miss.
 
-        Returns twice the latency of the level that had the line, plus 1 if a victim cache is
-        handing it up dirty.
+        Returns LATENCY x the latency of the level that had the line, plus the flags of a reply.
         """
-        line = key & self.sets.line_mask
-        first = self.sets.first_way(line)
-        way = self.sets.find(first, line)
         self.requests[kind] += 1
+        return self.serve(key, size, kind, costs)
+
+    def serve(self, key: u64, size: u64, kind: u64, costs: p_u64) -> i64:
+        line = key & self.line_mask
+        first = Sets.first_way(self, line)
+        way = Sets.find(self, first, line)
         if way < 0:
-            return self.miss(first, line, size, kind, costs)
-        self.sets.touch(way)
+            return self.miss(first, line, size, kind, costs) | MISSED
+        Sets.touch(self, way)
         self.way = way
+        reply = LATENCY * self.latencies[kind]
         if kind == STORE:
             if self.through:
                 self.write_through(line, size, costs)
             else:
-                self.sets.dirty[way] = True
-        elif self.is_victim:
-            return 2 * self.latencies[kind] + self.drop(way)
-        return 2 * self.latencies[kind]
+                self.dirty[way] = True
+        elif rarely(self.is_victim):
+            return reply | DIRTY * self.drop(way)
+        return reply
 
     def miss(self, first: u64, line: u64, size: u64, kind: u64, costs: p_u64) -> i64:
-        cold = self.first_request(line)
-        mine = costs + self.column
-        mine[MISSES] += 1
-        mine[COLD] += cold
-
         reply: i64
-        if kind == STORE and (self.through or self.is_victim):
+        if rarely((self.through or self.is_victim) and kind == STORE):
             reply = self.write_through(line, size, costs)
         else:
             self.bytes_in += self.line_size
             if self.below is None:
-                reply = 2 * self.memory_latency
+                reply = LATENCY * self.memory_latency | MISSED
             else:
                 fetch = FETCH_TO_STORE if kind == STORE else kind
                 reply = self.below.request(line, self.line_size, fetch, costs)
-            if not self.is_victim:
-                self.way = self.fill(first, line, (kind == STORE) | reply & 1)
-                reply -= reply & 1
+            if not rarely(self.is_victim):
+                self.way = self.fill(first, line, (kind == STORE) | reply & DIRTY)
+                reply -= reply & DIRTY
 
+        mine = costs + self.column
+        mine[MISSES] += 1
+        if self.below is None:
+            self.totals.llc_misses += 1
+        cold: cython.bint = False
+        if reply & MISSED or not self.feeds_alone:
+            cold = self.first_request(line)
+            mine[COLD] += cold
         if rarely(watches(self.shadow, line)):
-            verdict = self.shadow.judge(line, self.way, self.sets.tick())
+            verdict = self.shadow.judge(line, self.way, Sets.tick(self))
             if verdict >= 0 and not cold:
                 mine[SAMPLED] += 1
                 mine[SAMPLED_CONFLICTS] += verdict
@@ -278,7 +308,7 @@ class Cache:
         return reply
 
     def first_request(self, line: u64) -> cython.bint:
-        number = line % ADDRESS_LIMIT >> self.sets.line_shift
+        number = line % ADDRESS_LIMIT >> self.line_shift
         word = cast(p_u64, peek(self.seen, number // 64))
         if rarely(word == NULL):
             word = cast(p_u64, self.seen.cell(number // 64))
@@ -289,23 +319,23 @@ class Cache:
     def write_through(self, key: u64, size: u64, costs: p_u64) -> i64:
         self.bytes_out += size
         if self.below is None:
-            return 2 * self.memory_latency
+            return LATENCY * self.memory_latency | MISSED
         return self.below.request(key, size, STORE, costs)
 
     def fill(self, first: u64, line: u64, dirty: cython.bint) -> u64:
-        way = self.sets.victim(first)
-        if self.sets.used[way]:
+        way = Sets.victim(self, first)
+        if self.used[way]:
             self.evict(way)
-        self.sets.install(way, line)
+        Sets.install(self, way, line)
         if rarely(dirty & self.through):
             self.write_back(line, self.line_size)
             dirty = False
-        self.sets.dirty[way] = dirty
+        self.dirty[way] = dirty
         return way
 
     def evict(self, way: u64) -> None:
-        line = self.sets.tags[way]
-        dirty: cython.bint = self.sets.dirty[way]
+        line = self.tags[way]
+        dirty: cython.bint = self.dirty[way]
         if rarely(watches(self.shadow, line)):
             self.shadow.evicted(way)
         dirty |= self.recall_above(line)
@@ -320,16 +350,16 @@ class Cache:
         self.bytes_out += size
         if self.below is None:
             return
-        line &= self.below.sets.line_mask
-        way = self.below.sets.find(self.below.sets.first_way(line), line)
+        line &= self.below.line_mask
+        way = Sets.find(self.below, Sets.first_way(self.below, line), line)
         if way < 0 or self.below.through:
             self.below.write_back(line, size)
         else:
-            self.below.sets.dirty[way] = True
+            self.below.dirty[way] = True
 
     def take_victim(self, line: u64, dirty: cython.bint) -> None:
-        first = self.sets.first_way(line)
-        way = self.sets.find(first, line)
+        first = Sets.first_way(self, line)
+        way = Sets.find(self, first, line)
         if way >= 0:  # another core had a copy
             dirty |= self.drop(way)
         self.fill(first, line, dirty)
@@ -343,7 +373,7 @@ class Cache:
         for part in range(size // self.line_size):
             line = start + part * self.line_size
             newer: cython.bint = self.above is not None and self.above.recall(line, self.line_size)
-            way = self.sets.find(self.sets.first_way(line), line)
+            way = Sets.find(self, Sets.first_way(self, line), line)
             if (way >= 0 and self.drop(way)) or newer:
                 self.bytes_out += self.line_size
                 dirty = True
@@ -351,16 +381,16 @@ class Cache:
 
     def drop(self, way: u64) -> cython.bint:
         """Empties a way, and says whether it was dirty."""
-        dirty = self.sets.dirty[way]
-        if rarely(watches(self.shadow, self.sets.tags[way])):
+        dirty = self.dirty[way]
+        if rarely(watches(self.shadow, self.tags[way])):
             self.shadow.evicted(way)
-        self.sets.clear(way)
+        Sets.clear(self, way)
         return dirty
 
     def bypass(self, key: u64, size: u64) -> None:
         """A non-temporal store goes to memory, and pushes any copy of its line ahead of it."""
-        line = key & self.sets.line_mask
-        way = self.sets.find(self.sets.first_way(line), line)
+        line = key & self.line_mask
+        way = Sets.find(self, Sets.first_way(self, line), line)
         if way >= 0:
             if self.recall_above(line) | self.drop(way):
                 self.write_back(line, self.line_size)
@@ -382,79 +412,74 @@ class Core:
         self.missed: u64 = 0  # accesses that missed L1, once or more
         self.streamed: u64 = 0
 
-        ways = cache.sets.count * cache.sets.ways
+        ways = cache.count * cache.ways
         self.memory: Buffer = Buffer(2 * sizeof(u64) + (HINTS + ways) * sizeof(u16) + ways)
         self.shortcut: Shortcut
         path = cython.address(self.shortcut)
-        path.tags, path.used = cache.sets.tags, cache.sets.used
+        path.tags, path.used = cache.tags, cache.used
         if tlb is None:  # one entry of ours stands for a page that holds everything
             path.page_tags = cast(p_u64, self.memory.data)
             path.page_used, path.page_size = path.page_tags + 1, -1
         else:
-            path.page_tags, path.page_used = tlb.sets.tags, tlb.sets.used
-            path.page_size = -tlb.sets.line_mask
+            path.page_tags, path.page_used = tlb.tags, tlb.used
+            path.page_size = -tlb.line_mask
         path.hints = cast(p_u16, self.memory.data + 2 * sizeof(u64))
-        path.translations = path.hints + HINTS
-        self.unread: p_u8 = cast(p_u8, path.translations + ways)  # what loads mark for dirty
+        self.unread: p_u8 = cast(p_u8, path.hints + HINTS + ways)  # what loads mark for dirty
 
-        while cache.below is not None:
-            cache = cache.below
-        while tlb is not None and tlb.below is not None:
-            tlb = tlb.below
-        self.last_cache_column: u64 = cache.column
-        self.last_tlb_column: u64 = 0 if tlb is None else tlb.column
-
-    def resume(self, seen: dict[object, Sparse]) -> None:
-        """Gives the caches their record of the lines of the address space that is about to run."""
+    def resume(self, seen: MutableMapping[object, Sparse], totals: pointer[Totals]) -> status:
+        """Points each level at the state of the thread and address space that are about to run."""
         cache: Cache | None = self.cache
         while cache is not None:
             if cache not in seen:
                 seen[cache] = Sparse(sizeof(u64))
-            cache.seen = seen[cache]
+            cache.seen, cache.totals = seen[cache], totals
             cache = cache.below
-
-    def access(
-        self, key: u64, size: u64, kind: u64, costs: p_u64, totals: pointer[Totals]
-    ) -> status:
-        """`kind` is LOAD, STORE, MODIFY, STREAM or PREFETCH."""
-        delay, tlb_misses = costs[DELAY], costs[self.last_tlb_column]
-        l1_misses, llc_misses = costs[self.cache.column], costs[self.last_cache_column]
-        while True:
-            self.visit(key, size, LOAD if kind == MODIFY else kind, costs)
-            if kind != MODIFY:
-                break
-            kind = STORE
-        totals.delay += costs[DELAY] - delay
-        totals.l1_misses += costs[self.cache.column] - l1_misses
-        totals.llc_misses += costs[self.last_cache_column] - llc_misses
-        if self.last_tlb_column:
-            totals.tlb_misses += costs[self.last_tlb_column] - tlb_misses
+        tlb: Tlb | None = self.tlb
+        while tlb is not None:
+            tlb.totals = totals
+            tlb = tlb.below
         return 0
 
-    def visit(self, key: u64, size: u64, kind: u64, costs: p_u64) -> status:
-        misses = costs + self.cache.column + MISSES
+    def access(self, key: u64, size: u64, kind: u64, costs: p_u64) -> status:
+        """`kind` is LOAD, STORE, MODIFY, STREAM or PREFETCH."""
+        self.streamed += kind == STREAM
+        if kind == MODIFY:
+            self.access(key, size, LOAD, costs)
+            kind = STORE
         missed: cython.bint = False
         while size:
-            part = min(size, self.cache.line_size - (key & ~self.cache.sets.line_mask))
-            translation = 0 if self.tlb is None else self.tlb.translate(key, costs)
-            if rarely(kind == STREAM):
+            part = min(size, self.cache.line_size - (key & ~self.cache.line_mask))
+            if kind == STREAM:
+                self.translate(key, costs)
                 self.cache.bypass(key, part)
             else:
-                before = misses[0]
-                reply = self.cache.request(key, part, kind, costs)
-                if misses[0] != before:
-                    costs[DELAY] += reply // 2
-                    missed = True
-                if self.cache.sets.tags[self.cache.way] == key & self.cache.sets.line_mask:
-                    self.shortcut.hints[hint_of(key)] = self.cache.way
-                    self.shortcut.translations[self.cache.way] = translation
+                missed |= self.visit(key, part, kind, costs, missed)
             key += part
             size -= part
-        self.streamed += kind == STREAM
-        if missed and kind != PREFETCH:
-            self.missed += 1
-            costs[DELAY] -= self.cache.latencies[kind]  # every access is charged a hit in the end
         return 0
+
+    def visit(
+        self, key: u64, size: u64, kind: u64, costs: p_u64, has_missed: cython.bint
+    ) -> cython.bint:
+        """A LOAD, STORE or PREFETCH of one line. Says whether it missed L1."""
+        translation = self.translate(key, costs)
+        reply = self.cache.serve(key, size, kind, costs)
+        # A store that leaves its line out of the cache makes a wrong hint, which does no harm.
+        self.shortcut.hints[hint_of(key)] = self.cache.way
+        self.shortcut.hints[HINTS + self.cache.way] = translation
+        if not reply & MISSED:
+            return False
+        delay = reply // LATENCY
+        if not has_missed:
+            self.missed += kind != PREFETCH
+            delay -= self.cache.latencies[kind]  # every access is charged one hit in the end
+        costs[DELAY] += delay
+        self.cache.totals.delay += delay
+        self.cache.totals.l1_misses += 1
+        return True
+
+    def translate(self, key: u64, costs: p_u64) -> u64:
+        return 0 if self.tlb is None else self.tlb.translate(key, costs)
 
 
 @cython.cfunc

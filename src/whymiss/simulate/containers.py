@@ -41,6 +41,10 @@ class Buffer:
         self.data, self.size = cast(p_u8, data), size
         return self.data
 
+    def use_huge_pages(self) -> None:
+        """For what is read at random: it spares the host's own TLB."""
+        mman.madvise(self.data, self.size, mman.MADV_HUGEPAGE)
+
     def copy(self) -> Buffer:
         twin: Buffer = Buffer(self.size)
         memcpy(twin.data, self.data, self.size)

@@ -174,7 +174,12 @@ class Heap:
         return self.census.subtract(block.object, block.size)
 
     def clear(self, start: u64, end: u64) -> status:
-        """Frees the blocks that start in this range."""
+        """Frees the blocks that overlap this range."""
+        block = cython.declare(Block)
+        if self.find_small(start, cython.address(block)) or self.find_large(
+            start, cython.address(block)
+        ):
+            self.free(block.start)
         index = (start + WORD - 1) // WORD
         while index * WORD < end:
             cell = cast(p_u32, peek(self.small, index))

@@ -2,6 +2,10 @@
 #include <emmintrin.h>
 #include <stdint.h>
 
+/* The kernels' inline methods are too long for the compiler to inline of its own accord. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+
 #define lowest_bit(x) __builtin_ctzll(x)
 #define highest_bit(x) (63 - __builtin_clzll(x))
 #define count_bits(x) __builtin_popcountll(x)
@@ -17,12 +21,13 @@ static inline uint64_t equal_lanes(const uint16_t *lanes, uint16_t value) {
 
 /* The index of the first least of 2 to 4096 stamps, which are multiples of 4096 below 2^61.
  * SSE2 has no 64-bit integer minimum, but normal doubles are ordered as their bits are. */
-static inline uint64_t least_stamp(const uint64_t *stamps, uint64_t count) {
+static CYTHON_INLINE uint64_t least_of(const uint64_t *stamps, uint64_t count) {
     const __m128i first = _mm_set_epi64x((1ull << 62) + 1, 1ull << 62);
 #define NUMBERED(at, numbers) \
     _mm_castsi128_pd(_mm_or_si128(_mm_loadu_si128((const __m128i *)(stamps + (at))), numbers))
     __m128d least = NUMBERED(count - 2, _mm_add_epi64(first, _mm_set1_epi64x(count - 2)));
     __m128i numbers = first;
+#pragma GCC unroll 8
     for (uint64_t at = 0; at + 2 < count; at += 2) {
         least = _mm_min_pd(least, NUMBERED(at, numbers));
         numbers = _mm_add_epi64(numbers, _mm_set1_epi64x(2));
@@ -30,4 +35,13 @@ static inline uint64_t least_stamp(const uint64_t *stamps, uint64_t count) {
 #undef NUMBERED
     least = _mm_min_sd(least, _mm_unpackhi_pd(least, least));
     return _mm_cvtsi128_si64(_mm_castpd_si128(least)) & 4095;
+}
+
+/* The common widths are compiled to straight code. */
+static CYTHON_INLINE uint64_t least_stamp(const uint64_t *stamps, uint64_t count) {
+    return count == 8    ? least_of(stamps, 8)
+           : count == 16 ? least_of(stamps, 16)
+           : count == 12 ? least_of(stamps, 12)
+           : count == 4  ? least_of(stamps, 4)
+                         : least_of(stamps, count);
 }

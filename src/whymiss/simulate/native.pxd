@@ -142,8 +142,9 @@ cdef struct Slot:  # all that an L1 hit needs of its site, in one host cache lin
     u64 room  # and those below this one are in the same block
     u64 reciprocal
     u64 count  # accesses not yet added to the row
-    u64 weight  # loads | stores << 32
     p_u8 marks  # L1's dirty flags if the site stores, else a dummy
+    u32 tag  # of the site's records, if they are plain loads, stores or modifies
+    u32 weight  # loads | stores << 16
     u32 row
     u16 guard
     u16 fit  # offsets in a line below this one may take the short path
@@ -161,10 +162,9 @@ cdef struct Shadowed:
     u32 next
 
 cdef struct Shortcut:  # a core's first cache and TLB, as the short path sees them
-    p_u16 hints
+    p_u16 hints  # HINTS ways of L1, then for each of its ways a way of the TLB
     p_u64 tags
     p_u64 used
-    p_u16 translations
     p_u64 page_tags
     p_u64 page_used
     u64 page_size

@@ -13,9 +13,11 @@ cdef class Shadow:
     cdef p_u64 tags, used
     cdef Entry* queue
     cdef Shadowed* lines
-    cdef p_u32 buckets
+    cdef p_u32 buckets, survivors
+    cdef u64 survivor_count, hand
     cdef void toggle(self) noexcept nogil
     cdef int judge(self, u64 line, u64 way, u64 now) noexcept nogil
+    cdef void check_survivors(self, u64 missed) noexcept nogil
     cdef void evicted(self, u64 way) noexcept nogil
     cdef p_u32 link(self, u64 line) noexcept nogil
     cdef bint touch(self, u64 line, u64 way, u64 stamp) noexcept nogil

@@ -32,6 +32,7 @@ FIRST_STRETCH = 1 << 16  # misses
 # A burst lasts this many times as many misses as the cache has lines, and the first of those
 # only warms the shadow up.
 BURST = cython.declare(cython.const[u64], 4)
+SURVIVORS_CHECKED = cython.declare(cython.const[u64], 8)  # at each miss
 
 
 def thinning(lines: int) -> int:
@@ -53,11 +54,15 @@ class Shadow:
         self.used: p_u64 = NULL
 
         count = self.capacity + 1
-        self.memory: Buffer = Buffer(count * (sizeof(Entry) + sizeof(Shadowed) + 2 * sizeof(u32)))
+        self.memory: Buffer = Buffer(count * (sizeof(Entry) + sizeof(Shadowed) + 3 * sizeof(u32)))
         # A heap of (last use, index in `lines` xor position + 1), so that zeros are a valid start.
         self.queue: pointer[Entry] = cast(pointer[Entry], self.memory.data)
         self.lines: pointer[Shadowed] = cast(pointer[Shadowed], self.queue + count)
         self.buckets: p_u32 = cast(p_u32, self.lines + count)
+        # Ways whose lines the shadow has dropped and the real cache has not. A hit brings them back.
+        self.survivors: p_u32 = self.buckets + 2 * count
+        self.survivor_count: u64 = 0
+        self.hand: u64 = 0
 
     def toggle(self) -> None:
         self.countdown = BURST * self.ways
@@ -74,11 +79,24 @@ class Shadow:
 
     def judge(self, line: u64, way: u64, now: u64) -> cython.int:
         """Hears of a miss. Returns 1 for a conflict, 0 for none, and -1 if it cannot say yet."""
-        present = self.touch(line, way, now)
+        self.check_survivors(line)
+        present: cython.bint = self.touch(line, way, now)
         if self.warm_up:
             self.warm_up -= 1
             return -1
         return present
+
+    def check_survivors(self, missed: u64) -> None:
+        for _ in range(min(self.survivor_count, SURVIVORS_CHECKED)):
+            self.hand = (self.hand or self.survivor_count) - 1
+            way: u64 = self.survivors[self.hand]
+            line = self.tags[way]
+            if line and line != missed and watches(self, line):
+                if self.used[way] < self.queue.key:
+                    continue
+                self.touch(line, way, self.used[way])
+            self.survivor_count -= 1
+            self.survivors[self.hand] = self.survivors[self.survivor_count]
 
     def evicted(self, way: u64) -> None:
         self.lines[self.link(self.tags[way])[0]].used = self.used[way]
@@ -98,11 +116,15 @@ class Shadow:
             if stamp < self.queue.key:
                 return False
             oldest: pointer[Shadowed] = self.lines + (self.queue.value ^ 1)
-            if oldest.line and self.tags[oldest.way] == oldest.line:
+            resident: cython.bint = oldest.line != 0 and self.tags[oldest.way] == oldest.line
+            if resident:
                 oldest.used = self.used[oldest.way]
             if oldest.used > self.queue.key:
                 self.sink(oldest.used)
                 continue
+            if resident and self.survivor_count < self.capacity:
+                self.survivors[self.survivor_count] = oldest.way
+                self.survivor_count += 1
             if oldest.line:
                 self.link(oldest.line)[0] = oldest.next
             index = oldest - self.lines

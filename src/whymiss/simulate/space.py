@@ -81,7 +81,7 @@ class AddressSpace:
         self._cover(self.extents, layers)
 
     def remove(self, start: int, size: int) -> None:
-        """Heap blocks that start in the range go with it."""
+        """Heap blocks in the range go with it."""
         for low, high, _, _, is_arena in self.arenas.between(start, start + size):
             if is_arena:
                 self.heap.clear(max(low, start), min(high, start + size))
@@ -101,6 +101,9 @@ class AddressSpace:
 
     def close(self) -> None:
         self._start(None)
+        self._forget_ranges()
+
+    def _forget_ranges(self) -> None:
         for guard in range(GUARDS):
             self.guards[guard] += GOLDEN
 
@@ -128,6 +131,7 @@ class AddressSpace:
             return
         self.call_stacks.remove(stack)
         self._cover(self.stacks, [gap(stack.low, stack.high - stack.low)])
+        self._forget_ranges()
         other: CallStack
         for other in self.call_stacks:  # a vfork child borrows its parent's stack
             if other.low < stack.high and stack.low < other.high:

@@ -3,7 +3,7 @@ cimport cython
 from whymiss.simulate.caches cimport Core
 from whymiss.simulate.layouts cimport Layouts
 from whymiss.simulate.ledger cimport Ledger
-from whymiss.simulate.native cimport Record, i64, status, u64
+from whymiss.simulate.native cimport Record, i64, p_u64, status, u64
 from whymiss.simulate.space cimport AddressSpace
 from whymiss.simulate.stack cimport CallStack
 
@@ -14,11 +14,15 @@ cdef class Thread:
     cdef object sites, final_tally
     cdef AddressSpace space
     cdef Core core
+    cdef p_u64 clock_word
     cdef CallStack stack
     cdef Ledger ledger
     cdef i64 consume(self, Record* records, u64 count) except -1 nogil
     cdef Record* run_plain(self, Record* record, Record* end) except NULL nogil
-    cdef inline status simulate(self, u64 site, u64 kind, u64 address, u64 size) except -1 nogil
+    cdef inline Record* skim(self, Record* record, Record* end) noexcept nogil
+    cdef inline status run_access(self, u64 site, u64 kind, u64 address) except -1 nogil
+    cdef inline void count(self, u64 weights) noexcept nogil
+    cdef status simulate(self, u64 site, u64 kind, u64 address, u64 size) except -1 nogil
     cdef inline status bind(self, u64 site, u64 kind, u64 address) except -1 nogil
     cdef status access(self, u64 tag, u64 address, u64 size) except -1 nogil
     cdef u64 size_of(self, Record* record) noexcept nogil

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import cython
-from cython import cast, pointer
+from cython import cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     ALLOCATE,
@@ -24,7 +24,11 @@ from cython.cimports.whymiss.simulate.native import (
     STRING,
     TICK,
     Record,
-    Totals,
+    Shortcut,
+    Slot,
+    HINTS,
+    p_u8,
+    p_u64,
     count_bits,
     divides,
     highest_bit,
@@ -45,8 +49,8 @@ from whymiss.simulate.space import AddressSpace
 from whymiss.simulate.stack import CallStack
 
 KINDS = cython.declare(cython.const[u64], 16)  # a tag is operand x KINDS + kind
-ONE_STORE = cython.declare(cython.const[u64], 0x1_0000_0000)  # in a slot's weight
-MAX_BATCH = cython.declare(cython.const[u64], 1 << 30)  # so that weights can be summed
+ONE_STORE = cython.declare(cython.const[u64], 1 << 16)  # in a slot's weight
+MAX_BATCH = cython.declare(cython.const[u64], 0xFFFF)  # records whose weights can be summed
 
 
 class Thread:
@@ -64,6 +68,7 @@ class Thread:
         self.number: int = number
         self.space: AddressSpace = space
         self.core: Core = core
+        self.clock_word: p_u64 = core.cache.clock
         self.sites: Sites = sites
         self.stack: CallStack = CallStack(layouts, space.guard_memory)
         self.ledger: Ledger = Ledger(space, self.stack, sites.table.ctypes.data, columns)
@@ -116,9 +121,9 @@ class Thread:
             raise ValueError("the thread has finished")
         self.ledger.resume(len(self.sites.addresses))
         self.stack.resume(len(self.sites.functions))
-        self.core.resume(self.space.seen)
+        self.core.resume(self.space.seen, cython.address(self.stack.totals))
         with cython.nogil:
-            done = self.consume(cast(pointer[Record], address), min(count, MAX_BATCH))
+            done = self.consume(cast(pointer[Record], address), count)
         return done
 
     def consume(self, records: pointer[Record], count: u64) -> i64:
@@ -126,7 +131,8 @@ class Thread:
         while record < end:
             kind, operand = record.tag % KINDS, record.tag // KINDS
             if kind <= RETURN or kind == ENTER:
-                record = self.run_plain(record, end)
+                stretch: u64 = min(cast(u64, end - record), MAX_BATCH)
+                record = self.run_plain(record, record + stretch)
                 continue
             followers: u64 = 0
             if kind in (LANES, STRING):
@@ -156,64 +162,75 @@ class Thread:
         return record - records
 
     def run_plain(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
-        """The hot loop, for as long as there are only ordinary accesses, calls and returns.
-
-        The short path is for an access within the block that its site last touched, which hits
-        both L1 and the first TLB.
-        """
-        slots, site_mask = self.ledger.slots, self.ledger.site_mask
-        guards, space_key = self.space.guards, self.space.key
-        path = self.core.shortcut
-        clock = self.core.cache.sets.clock
-        totals = cython.address(self.stack.totals)
-        now = clock[0]
-        weights: u64 = 0
-        while record < end:
-            address = record.value
-            kind, site = record.tag % KINDS, record.tag // KINDS & site_mask
-            if rarely(kind > RETURN):
-                if kind != ENTER:
-                    break
-                weights = flush(weights, totals)
-                self.stack.enter(address, record.tag // KINDS)
-                record += 1
-                continue
-
-            slot = slots + site
-            distance = address - guards[slot.guard] - slot.first
-            if rarely(distance >= slot.reach or not divides(slot.reciprocal, distance)):
-                if distance < slot.room and divides(slot.reciprocal, distance):
-                    slot.reach = distance + 1
-                else:
-                    address %= ADDRESS_LIMIT
-                    self.bind(site, kind, address)
-            weights += slot.weight
-
-            key = address + space_key
-            way: u64 = path.hints[hint_of(key)]
-            page: u64 = path.translations[way]
-            if rarely(
-                key - path.tags[way] >= slot.fit or key - path.page_tags[page] >= path.page_size
-            ):
-                clock[0] = now
-                self.simulate(site, kind, address, self.ledger.sites[site].size)
-                now = clock[0]
-            else:
-                now += TICK
-                path.used[way] = path.page_used[page] = now
-                slot.marks[way] = True
-            slot.count += 1
-
-            if rarely(kind >= CALL):
-                weights = flush(weights, totals)
+        """Runs for as long as there are only ordinary accesses, calls and returns."""
+        while True:
+            record = self.skim(record, end)
+            if record == end:
+                return record
+            kind, operand, address = record.tag % KINDS, record.tag // KINDS, record.value
+            if kind <= RETURN:
+                site = operand & self.ledger.site_mask
+                self.run_access(site, kind, address)
                 if kind == CALL:
                     self.stack.call(address, site)
-                else:
+                    if record + 1 < end and record[1].tag % KINDS == ENTER:
+                        record += 1
+                        self.stack.enter(record.value, record.tag // KINDS)
+                elif kind == RETURN:
                     self.stack.leave(address)
+            elif kind == ENTER:
+                self.stack.enter(address, operand)
+            else:
+                return record
             record += 1
-        clock[0] = now
-        flush(weights, totals)
+
+    def skim(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+        """The hot loop. It calls nothing, so that all it needs stays in registers."""
+        slots, tag_mask = self.ledger.slots, self.ledger.site_mask * KINDS
+        guards, space_key, path = self.space.guards, self.space.key, self.core.shortcut
+        now = self.clock_word[0]
+        weights: u64 = 0
+        while record != end:
+            offset = (record.tag & tag_mask) * (sizeof(Slot) // KINDS)
+            slot = cast(pointer[Slot], cast(p_u8, slots) + offset)
+            if rarely(slot.tag != record.tag or not is_bound(slot, guards, record.value)):
+                break
+            if rarely(
+                not try_hit(slot, cython.address(path), record.value + space_key, now + TICK)
+            ):
+                break
+            now += TICK
+            slot.count += 1
+            weights += slot.weight
+            record += 1
+        self.clock_word[0] = now
+        self.count(weights)
         return record
+
+    def run_access(self, site: u64, kind: u64, address: u64) -> status:
+        slot = self.ledger.slots + site
+        if not is_bound(slot, self.space.guards, address):
+            address %= ADDRESS_LIMIT
+            self.bind(site, kind, address)
+        slot.count += 1
+        self.count(slot.weight)
+        key = address + self.space.key
+        now = self.clock_word
+        now[0] += TICK
+        if try_hit(slot, cython.address(self.core.shortcut), key, now[0]):
+            return 0
+        if rarely(key & ~self.core.cache.line_mask >= slot.fit):
+            return self.simulate(site, kind, address, self.ledger.sites[site].size)
+        # One line, of a write-back cache if it is a store. So a MODIFY's store is sure to hit.
+        costs = self.ledger.costs + slot.row * self.ledger.columns
+        self.core.visit(key, 1, STORE if slot.weight == ONE_STORE else LOAD, costs, False)
+        slot.marks[self.core.cache.way] = True
+        return 0
+
+    def count(self, weights: u64) -> None:
+        totals = cython.address(self.stack.totals)
+        totals.loads += weights % ONE_STORE
+        totals.stores += weights // ONE_STORE
 
     def bind(self, site: u64, kind: u64, address: u64) -> status:
         slot = self.ledger.slots + site
@@ -222,8 +239,9 @@ class Thread:
                 raise ValueError("a record names a site that does not exist")
             loads = kind in (LOAD, MODIFY, RETURN)
             stores = kind in (STORE, MODIFY, CALL, STREAM)
+            slot.tag = site * KINDS + kind if kind <= MODIFY else 0
             slot.weight = loads + stores * ONE_STORE
-            slot.marks = self.core.cache.sets.dirty if stores else self.core.unread
+            slot.marks = self.core.cache.dirty if stores else self.core.unread
             size: u64 = self.ledger.sites[site].size or 1
             line_size = self.core.cache.line_size
             if size <= line_size and not (stores and self.core.cache.through):
@@ -232,15 +250,16 @@ class Thread:
 
     def simulate(self, site: u64, kind: u64, address: u64, size: u64) -> status:
         """The long path, for a site whose slot is bound to the address."""
-        slot = self.ledger.slots + site
         key, size = address + self.space.key, size or 1
         if rarely(kind == PREFETCH):  # its misses are nobody's, like row 0
-            unwanted = cython.declare(Totals)
-            return self.core.access(key, 1, kind, self.ledger.costs, cython.address(unwanted))
+            totals = self.stack.totals
+            self.core.access(key, 1, kind, self.ledger.costs)
+            self.stack.totals = totals
+            return 0
         if kind in (CALL, RETURN):
             kind = STORE if kind == CALL else LOAD
-        costs = self.ledger.costs + slot.row * self.ledger.columns
-        return self.core.access(key, size, kind, costs, cython.address(self.stack.totals))
+        costs = self.ledger.costs + self.ledger.slots[site].row * self.ledger.columns
+        return self.core.access(key, size, kind, costs)
 
     def access(self, tag: u64, address: u64, size: u64) -> status:
         """Any one access, without the short path."""
@@ -252,7 +271,7 @@ class Thread:
         self.simulate(site, kind, address, size)
         slot = self.ledger.slots + site
         slot.count += 1
-        flush(slot.weight, cython.address(self.stack.totals))
+        self.count(slot.weight)
         return 0
 
     def size_of(self, record: pointer[Record]) -> u64:
@@ -297,8 +316,30 @@ class Thread:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def flush(weights: u64, totals: pointer[Totals]) -> u64:
-    """Adds a sum of weights to the totals, and returns 0 to start the next sum."""
-    totals.loads += weights % ONE_STORE
-    totals.stores += weights // ONE_STORE
-    return 0
+def is_bound(slot: pointer[Slot], guards: p_u64, address: u64) -> cython.bint:
+    """Whether the address is in the site's last block, and on the grid of its row's offsets."""
+    distance = address - guards[slot.guard] - slot.first
+    if rarely(not divides(slot.reciprocal, distance)):
+        return False
+    if rarely(distance >= slot.reach):
+        if distance >= slot.room:
+            return False
+        slot.reach = distance + 1
+    return True
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def try_hit(slot: pointer[Slot], path: pointer[Shortcut], key: u64, now: u64) -> cython.bint:
+    """The short path: does all there is to do if the hints lead to hits in L1 and the first TLB."""
+    way: u64 = path.hints[hint_of(key)]
+    if rarely(key - path.tags[way] >= slot.fit):  # another line, or it straddles
+        return False
+    page: u64 = path.hints[HINTS + way]
+    if rarely(key - path.page_tags[page] >= path.page_size):
+        return False
+    path.used[way] = path.page_used[page] = now
+    slot.marks[way] = True
+    return True

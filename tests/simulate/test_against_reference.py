@@ -1,0 +1,268 @@
+"""Random machines and programs give the same counts in the simulator and the reference model."""
+
+import copy
+import math
+import random
+from collections import Counter, defaultdict
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from simulate import reference
+from simulate.harness import Program, as_dicts, cache, feed
+from whymiss.events.objects import Extent, FrameLayout, Origin, Storage
+from whymiss.events.records import Kind, tag
+from whymiss.events.sites import SiteFlag
+from whymiss.machine import Tlb
+
+BASE = 0x5555_0000_0000
+UNKNOWN = Origin(Storage.UNKNOWN)
+STEPS = {
+    Kind.LOAD: ["load"],
+    Kind.STORE: ["store"],
+    Kind.MODIFY: ["load", "store"],
+    Kind.STREAM: ["stream"],
+    Kind.PREFETCH: ["prefetch"],
+}
+seeds = st.integers(0, 1 << 32)
+
+
+def random_machine(rng):
+    caches, line, shared_by = [], rng.choice([16, 32, 64, 64, 128]), 1
+    exotic = rng.random() < 0.6
+    for level in range(rng.randint(1, 4)):
+        inclusion = "non-inclusive"
+        if exotic and level:
+            inclusion = rng.choice(["non-inclusive", "inclusive", "victim"])
+        if level and inclusion != "victim":
+            line = min(line * rng.choice([1, 1, 2]), 256)
+        shared_by = min(shared_by * rng.choice([1, 1, 2]), 4)
+        caches.append(
+            cache(
+                sets=rng.choice([1, 2, 3, 4, 7, 16]),
+                ways=rng.choice([1, 2, 3, 4, 8, 11, 12, 16, 20, 37]),
+                line=line,
+                latency=3 + 10 * level,
+                store_latency=2 + 11 * level,
+                shared_by=shared_by,
+                replacement=rng.choice(["lru", "lru", "plru", "fifo", "random"]),
+                write=rng.choice(["back", "back", "through"]) if exotic else "back",
+                inclusion=inclusion,
+            )
+        )
+    shapes = [(rng.choice([1, 2, 3]), rng.choice([1, 2, 4, 18])) for _ in range(rng.randint(0, 3))]
+    return caches, {
+        "tlbs": [Tlb(sets * ways, ways, rng.randint(1, 30)) for sets, ways in shapes],
+        "frames": rng.choice(["identity", "scattered"]),
+        "cores": 4,
+        "page_size": rng.choice([256, 4096]),
+    }
+
+
+def local_addresses(rng, span):
+    recent = [BASE]
+    while True:
+        near = rng.choice(recent[-12:]) + rng.choice([0, 0, 0, 8, 8, -8, 1, 64])
+        recent.append(near if rng.random() < 0.6 else BASE + rng.randrange(span))
+        yield recent[-1]
+
+
+def without_zeros(counts, *left_out):
+    return {name: n for name, n in counts.items() if n and not name.endswith(left_out)}
+
+
+@settings(max_examples=200)
+@given(seeds)
+def test_hierarchy(seed):
+    rng = random.Random(seed)
+    caches, rest = random_machine(rng)
+    program = Program(*caches, **rest)
+    simulator = program.simulator
+    model = reference.Hierarchy(simulator.machine)
+    spaces = [program.space, simulator.add_space()]
+    threads = [(program.thread, 0, 0)]
+    addresses = local_addresses(rng, rng.choice([1 << 10, 1 << 13, 1 << 16]))
+    kinds = [Kind.LOAD] * 6 + [Kind.STORE] * 3 + [Kind.MODIFY, Kind.STREAM, Kind.PREFETCH]
+    expected = defaultdict(Counter)
+
+    for _ in range(8):
+        if rng.random() < 0.3:
+            space, core = rng.randrange(2), rng.randrange(4)
+            threads.append(
+                (simulator.add_thread(spaces[space], 0, len(threads), core), space, core)
+            )
+        number = rng.randrange(len(threads))
+        thread, space, core = threads[number]
+        records = []
+        for _ in range(rng.randrange(200)):
+            kind, size, address = rng.choice(kinds), rng.choice([1, 8, 8, 32, 300]), next(addresses)
+            records.append(program.record(kind, address, size=size))
+            for step in STEPS[kind]:
+                costs = model.access(core, space + 1, address, size, step)
+                expected[number, program.site(kind, size=size)].update(costs)
+        assert feed(thread, records) == len(records)
+
+    results = simulator.results()
+    rows = {(row.pop("thread"), row.pop("site")): row for row in as_dicts(results.rows)}
+    assert {key: without_zeros(row, "capacity", "conflict") for key, row in rows.items()} == {
+        key: without_zeros(costs) for key, costs in expected.items()
+    }
+    total = sum(expected.values(), Counter())
+    for level, counts in zip(results.levels, model.levels, strict=True):
+        number = level["level"]
+        counts.update(misses=total[f"l{number}_misses"], cold=total[f"l{number}_cold"])
+        if number > 1:
+            counts["hits"] = counts["loads"] + counts["stores"] - counts["misses"]
+        assert without_zeros(level, "level", "capacity", "conflict") == without_zeros(counts)
+        assert level["cold"] + level["capacity"] + level["conflict"] == level["misses"]
+    assert sum(thread.clock for thread, _, _ in threads) == total["cycles"]
+    assert simulator.accesses == total["loads"] + total["stores"]
+
+
+def summary(offsets):
+    """The count, lowest, highest and step."""
+    step = math.gcd(*(offset - offsets[0] for offset in offsets))
+    return len(offsets), min(offsets), max(offsets), step
+
+
+def summaries(program):
+    return {
+        (row["thread"], row["site"], row["caller"], row["origin"]): (
+            row["loads"] + row["stores"],
+            *(row[f"offset_{name}"] for name in ("low", "high", "step")),
+        )
+        for row in program.rows()
+    }
+
+
+@settings(max_examples=200)
+@given(seeds)
+def test_heap_and_extents(seed):
+    rng = random.Random(seed)
+    program = Program()
+    processes = [(program.space, program.thread, reference.Space())]
+    span = rng.choice([1 << 11, 1 << 16, 1 << 22])
+    offsets = defaultdict(list)
+    spots = [BASE]
+
+    for _ in range(150):
+        number = rng.randrange(len(processes))
+        space, thread, model = processes[number]
+        start = BASE + rng.randrange(span // 8) * 8
+        size = rng.choice([1, 8, 24, 100, 1023, 1024, 5000, rng.randrange(1, span // 4)])
+        action = rng.random()
+        if action < 0.08:
+            origin = Origin(Storage.STATIC, "file", rng.choice("abcd"))
+            space.place(Extent(start, size, origin))
+            model.place(start, size, origin)
+            spots += [start, start + size]
+        elif action < 0.1:
+            space.remove(start, size)
+            model.remove(start, size)
+        elif action < 0.11:
+            child = space.fork()
+            forked = program.simulator.add_thread(child, 0, len(processes), 0)
+            processes.append((child, forked, copy.deepcopy(model)))
+        elif action < 0.4:
+            start = rng.choice([start, rng.choice(spots) // 8 * 8])
+            if all(block.end <= start or start + size <= block.start for block in model.blocks):
+                call = program.record(Kind.CALL, 0x1000, rng.choice("xyz"))
+                feed(thread, [call, (start, tag(Kind.ALLOCATE)), (size, tag(Kind.ARGUMENT))])
+                offsets[number, thread.calls()[0], 0, UNKNOWN].append(0)
+                model.allocate(start, size, Origin(Storage.HEAP, calls=thread.calls()))
+                spots += [start, start + size]
+        elif action < 0.55:
+            start = rng.choice(spots) // 8 * 8
+            feed(thread, [(start, tag(Kind.FREE))])
+            model.free(start)
+        else:
+            name, address = rng.choice("pqr"), rng.choice(spots[-6:]) + rng.choice([0, 0, -8, 16])
+            stride = rng.choice([0, 8, 24, -8, 4])
+            for address in [address + n * stride for n in range(rng.randrange(1, 6))]:  # noqa: B020
+                feed(thread, [program.record(Kind.LOAD, address, name)])
+                origin, offset = model.find(address) or (UNKNOWN, 0)
+                offsets[number, program.site(Kind.LOAD, name), 0, origin].append(offset)
+                found = space.block_at(address)
+                assert (found[0] if found else address) == address - offset
+
+    assert summaries(program) == {key: summary(seen) for key, seen in offsets.items()}
+
+
+FRAME = 128  # bytes in each of the generated functions' frames
+TOP = 0x7FFF_0000_0000
+
+
+def variable(function, name):
+    return Origin(Storage.STACK, symbol=name, function=function)
+
+
+@settings(max_examples=40)
+@given(seeds)
+def test_calls_and_frames(seed):
+    """Functions recurse, are left by longjmp, and touch their own and their callers' variables."""
+    rng = random.Random(seed)
+    program = Program(cache(2, 2), cache(4, 2, latency=9), tlbs=[Tlb(2, 2, 7)], page_size=256)
+    model = reference.Hierarchy(program.simulator.machine)
+    program.thread.set_stack(TOP - (1 << 20), TOP)
+    variables = {"a": (-48, 24), "b": (-112, 56)}
+    offsets, inclusive = defaultdict(list), defaultdict(Counter)
+    frames, records = [], []  # a frame is a function, its CFA and its call's site
+
+    def touch(kind, address, name, flags=0):
+        function = frames[-1][0] if frames else ""
+        records.append(program.record(kind, address, name, flags=flags, function=function))
+        site = program.site(kind, name, flags=flags, function=function)
+        step = "load" if kind in (Kind.LOAD, Kind.RETURN) else "store"
+        costs = model.access(0, 1, address, 8, step)
+        for live in {frame[0] for frame in frames}:
+            inclusive[live].update(costs)
+        origin, offset = UNKNOWN, 0
+        if owners := [frame for frame in frames if frame[1] > address]:
+            owner, cfa, _ = owners[-1]
+            origin = variable(program.function(owner), "")
+            for symbol, (start, size) in variables.items():
+                if 0 <= address - cfa - start < size:
+                    origin, offset = variable(origin.function, symbol), address - cfa - start
+        caller = frames[-1][2] if flags & SiteFlag.CHARGE_CALLER else 0
+        offsets[0, site, caller, origin].append(offset)
+        return site
+
+    def call(function):
+        address = frames[-1][1] - FRAME - 8 if frames else TOP - 64
+        site = touch(Kind.CALL, address, rng.choice("12"))
+        frames.append((function, address + 8, site))
+        records.append((address, tag(Kind.ENTER, program.function(function))))
+
+    for name in "fgh":
+        number = program.function(name)
+        extents = [Extent(*place, variable(number, symbol)) for symbol, place in variables.items()]
+        program.layouts[name] = FrameLayout(extents)
+        call(name)
+        for _ in range(1100):  # enough to have its layout read
+            touch(Kind.LOAD, frames[-1][1] - 48, "warm", SiteFlag.STACK_POINTER)
+
+    for _ in range(600):
+        action = rng.random()
+        if action < 0.15:
+            call(rng.choice("fgh"))
+        elif action < 0.27 and len(frames) > 1:
+            touch(Kind.RETURN, frames[-1][1] - 8, "", SiteFlag.STACK_POINTER)
+            frames.pop()
+        elif action < 0.29 and len(frames) > 2:
+            # The landing function returns at once. Until then the model cannot know of the jump.
+            landing = rng.randrange(1, len(frames) - 1)
+            touch(Kind.RETURN, frames[landing][1] - 8, "after longjmp")
+            del frames[landing:]
+        else:
+            flags = rng.choice([0, 0, SiteFlag.STACK_POINTER, SiteFlag.CHARGE_CALLER])
+            frame = frames[-1] if flags == SiteFlag.STACK_POINTER else rng.choice(frames[-3:])
+            address = frame[1] - rng.randrange(8, FRAME + 8, 8)
+            touch(rng.choice([Kind.LOAD, Kind.STORE]), address, "", flags)
+    program.run(records)
+
+    assert program.thread.calls() == tuple(frame[2] for frame in reversed(frames))
+    assert summaries(program) == {key: summary(seen) for key, seen in offsets.items()}
+    names = {"llc_misses": "l2_misses", "tlb_misses": "tlb1_misses"}
+    for column in "loads", "stores", "l1_misses", "llc_misses", "tlb_misses", "cycles":
+        costs = {function: cost[names.get(column, column)] for function, cost in inclusive.items()}
+        assert program.inclusive(column) == costs
