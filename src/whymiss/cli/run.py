@@ -3,6 +3,7 @@ import importlib
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from whymiss.errors import WhymissError
 
 USAGE = "whymiss run [OPTIONS] -- PROGRAM [ARGUMENT...]"
 _NEEDED_AT_THE_END = ("whymiss.pipeline.tabulate", "whymiss.report.summary")
+_IMPORT_DELAY = 0.4  # seconds; any sooner, and imports take the GIL from the busy translator
 
 
 def run(
@@ -45,21 +47,12 @@ def run(
 
     from whymiss.pipeline.run import profile_command
 
-    # Started only once the program is under way: before that it would compete for the GIL.
-    importer = threading.Thread(target=_import_ahead)
-
-    def progress(accesses: int) -> None:
-        if importer.ident is None:
-            importer.start()
-        line.count(accesses)
-
     with ProgressLine() as line:
-        outcome = profile_command(list(command), simulated, progress)
-        # One Ctrl-C too many must not cost the user the profile.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        with _importing_ahead():
+            outcome = profile_command(list(command), simulated, line.count)
+            # One Ctrl-C too many must not cost the user the profile.
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
         line.show("naming variables")
-        if importer.ident is not None:
-            importer.join()
 
         from whymiss.pipeline.tabulate import tabulate
         from whymiss.profile.writer import write_profile
@@ -73,6 +66,17 @@ def run(
         with contextlib.suppress(OSError):  # nobody is listening, but the status still matters
             print_summary(path, instead_of=output if output != path else None)
     return outcome.exit_status if outcome.exit_status >= 0 else 128 - outcome.exit_status
+
+
+@contextlib.contextmanager
+def _importing_ahead() -> Iterator[None]:
+    importer = threading.Timer(_IMPORT_DELAY, _import_ahead)
+    importer.start()
+    try:
+        yield
+    finally:
+        importer.cancel()
+        importer.join()
 
 
 def _import_ahead() -> None:
