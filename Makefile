@@ -41,11 +41,13 @@ $(BIN)/pip:
 # Installing also builds.
 $(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@$(BIN)/python -m compileall -q src
 	@touch $@ $(VENV)/built
 
 $(VENV)/built: $(SOURCES)
 	@echo 'Compiling...' >&2
 	$(BIN)/python setup.py --quiet build_ext --inplace >&2
+	@$(BIN)/python -m compileall -q src
 	@touch $@
 
 build/demo/%: examples/%.c
