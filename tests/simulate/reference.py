@@ -8,10 +8,23 @@ WORD = 1 << 64
 
 
 def scramble(value):
-    """The model's source of frames and of random victims."""
+    """The model's source of random victims."""
     for _ in range(2):
         value = (value ^ value >> 29) * GOLDEN % WORD
     return value ^ value >> 32
+
+
+def physical(space, address, machine):
+    """The model's choice of frames."""
+    key = (space << 48) + address
+    address = (key + ((key >> 40) * GOLDEN % WORD >> 50 << 28)) % (1 << 42)
+    if machine.memory.frames == "identity":
+        return address
+    frame, offset = divmod(address, machine.page_size)
+    for _ in range(2):
+        frame = frame * GOLDEN % ((1 << 42) // machine.page_size)
+        frame ^= frame >> 15
+    return frame * machine.page_size + offset
 
 
 class Set:
@@ -69,11 +82,7 @@ class Cache:
         return space, address - address % self.spec.line
 
     def set_of(self, line):
-        space, address = line
-        if self.model.machine.memory.frames == "scattered":
-            page = self.model.machine.page_size
-            frame = scramble((space << 48) + address // page * page) % (1 << 48) // page
-            address = frame * page + address % page
+        address = physical(*line, self.model.machine)
         return self.sets[address // self.spec.line % self.spec.sets]
 
     def holds(self, line):

@@ -5,8 +5,10 @@ import math
 import random
 from collections import Counter, defaultdict
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from simulate import reference
 from simulate.harness import Program, as_dicts, cache, feed
@@ -14,6 +16,7 @@ from whymiss.events.objects import Extent, FrameLayout, Origin, Storage
 from whymiss.events.records import Kind, tag
 from whymiss.events.sites import SiteFlag
 from whymiss.machine import Tlb
+from whymiss.simulate.express import suits_express
 
 BASE = 0x5555_0000_0000
 UNKNOWN = Origin(Storage.UNKNOWN)
@@ -59,11 +62,33 @@ def random_machine(rng):
     }
 
 
-def local_addresses(rng, span):
+def express_machine(rng):
+    caches, shared_by = [cache(rng.choice([1, 4]), rng.choice([2, 3, 8, 12]), store_latency=2)], 1
+    for level in range(1, rng.randint(1, 4)):
+        shared_by = min(shared_by * rng.choice([1, 1, 2]), 4)
+        sets, ways = rng.choice([64, 64, 192]), rng.choice([1, 2, 5, 12, 16, 17, 20, 32])
+        latencies = {"latency": 10 * level, "store_latency": 11 * level}
+        caches.append(cache(sets, ways, shared_by=shared_by, **latencies))
+    if len(caches) > 2 and rng.random() < 0.6:
+        caches[-1] = replace(caches[-1], inclusion="victim")
+    shapes = [(rng.choice([1, 2]), rng.choice([2, 4, 16, 24])) for _ in range(rng.randint(1, 3))]
+    return caches, {
+        "tlbs": [Tlb(sets * ways, ways, rng.randint(1, 30)) for sets, ways in shapes],
+        "frames": rng.choice(["identity", "scattered"]),
+        "cores": 4,
+        "page_size": rng.choice([4096, 8192]),
+    }
+
+
+def local_addresses(rng, span, stride):
     recent = [BASE]
     while True:
         near = rng.choice(recent[-12:]) + rng.choice([0, 0, 0, 8, 8, -8, 1, 64])
-        recent.append(near if rng.random() < 0.6 else BASE + rng.randrange(span))
+        recent.append(
+            near
+            if rng.random() < 0.6
+            else BASE + rng.randrange(span) // 160 * stride + rng.randrange(160)
+        )
         yield recent[-1]
 
 
@@ -71,17 +96,21 @@ def without_zeros(counts, *left_out):
     return {name: n for name, n in counts.items() if n and not name.endswith(left_out)}
 
 
-@settings(max_examples=200)
+@pytest.mark.parametrize("express", [False, True])
+@settings(max_examples=120)
 @given(seeds)
-def test_hierarchy(seed):
+def test_hierarchy(express, seed):
     rng = random.Random(seed)
-    caches, rest = random_machine(rng)
+    caches, rest = express_machine(rng) if express else random_machine(rng)
     program = Program(*caches, **rest)
     simulator = program.simulator
     model = reference.Hierarchy(simulator.machine)
     spaces = [program.space, simulator.add_space()]
     threads = [(program.thread, 0, 0)]
-    addresses = local_addresses(rng, rng.choice([1 << 10, 1 << 13, 1 << 16]))
+    addresses = local_addresses(
+        rng, rng.choice([1 << 10, 1 << 13, 1 << 15]), 4096 if express else 160
+    )
+    assert suits_express(simulator.machine) or not express
     kinds = [Kind.LOAD] * 6 + [Kind.STORE] * 3 + [Kind.MODIFY, Kind.STREAM, Kind.PREFETCH]
     expected = defaultdict(Counter)
 
@@ -94,7 +123,7 @@ def test_hierarchy(seed):
         number = rng.randrange(len(threads))
         thread, space, core = threads[number]
         records = []
-        for _ in range(rng.randrange(200)):
+        for _ in range(rng.randrange(300)):
             kind, size, address = rng.choice(kinds), rng.choice([1, 8, 8, 32, 300]), next(addresses)
             records.append(program.record(kind, address, size=size))
             for step in STEPS[kind]:
@@ -201,7 +230,8 @@ def variable(function, name):
 def test_calls_and_frames(seed):
     """Functions recurse, are left by longjmp, and touch their own and their callers' variables."""
     rng = random.Random(seed)
-    program = Program(cache(2, 2), cache(4, 2, latency=9), tlbs=[Tlb(2, 2, 7)], page_size=256)
+    second, page_size = rng.choice([(cache(4, 2, latency=9), 256), (cache(64, 1, latency=9), 4096)])
+    program = Program(cache(2, 2), second, tlbs=[Tlb(2, 2, 7)], page_size=page_size)
     model = reference.Hierarchy(program.simulator.machine)
     program.thread.set_stack(TOP - (1 << 20), TOP)
     variables = {"a": (-48, 24), "b": (-112, 56)}

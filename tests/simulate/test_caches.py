@@ -141,9 +141,14 @@ def test_lines_that_always_hit_take_up_capacity():
     assert program.level(1, "cold", "capacity", "conflict") == (5, 297, 0)
 
 
+# A TLB is among the things that the express engine needs.
+both_engines = pytest.mark.parametrize("tlbs", [(), (Tlb(64, 4, 30),)], ids=["general", "express"])
+
+
+@both_engines
 @pytest.mark.parametrize("lines", [24, 2000])
-def test_long_runs_keep_conflict_and_capacity_apart(lines):
-    program = Program(cache(64, 8), cache(8192, 16))
+def test_long_runs_keep_conflict_and_capacity_apart(lines, tlbs):
+    program = Program(cache(64, 8), cache(8192, 16), tlbs=tlbs)
     sweep(program, np.arange(1, lines + 1) << 19, 200_000 // lines, "one set")
     sweep(program, (1 << 40) + np.arange(300_000) * 64, 4, "twice the size")
     strided, streaming = program.rows()
@@ -153,7 +158,8 @@ def test_long_runs_keep_conflict_and_capacity_apart(lines):
     assert streaming["l1_capacity"] == streaming["l2_capacity"] == 900_000
 
 
-def test_sampled_conflicts_are_near_those_of_a_full_shadow():
+@both_engines
+def test_sampled_conflicts_are_near_those_of_a_full_shadow(tlbs):
     rng = random.Random(1)
     lines = [rng.randrange(700) for _ in range(400_000)]
     sets, shadow, conflicts = [{} for _ in range(256)], {}, 0
@@ -167,9 +173,22 @@ def test_sampled_conflicts_are_near_those_of_a_full_shadow():
 
     for line in lines:
         conflicts += use(shadow, line, 512) > use(sets[line % 256], line, 2)
-    program = Program(cache(256, 2))
+    program = Program(cache(256, 2), tlbs=tlbs)
     sweep(program, A + np.array(lines) * 64)
     assert program.total("l1_conflict") == pytest.approx(conflicts, rel=0.1)
+
+
+@both_engines
+def test_counts_do_not_depend_on_where_batches_end(tlbs):
+    rng = np.random.default_rng(1)
+    addresses = A + rng.integers(0, 3000, 600_000) * 64
+    tables = []
+    for pieces in 1, 997:
+        program = Program(cache(64, 8), cache(256, 8), tlbs=tlbs, frames="scattered")
+        for piece in np.array_split(addresses, pieces):
+            sweep(program, piece)
+        tables.append(program.rows())
+    assert tables[0] == tables[1]
 
 
 @pytest.mark.parametrize("name", preset_names())

@@ -1,7 +1,8 @@
 cimport cython
 
 from whymiss.simulate.containers cimport Buffer, Sparse
-from whymiss.simulate.native cimport Shortcut, Totals, i64, p_u8, p_u16, p_u64, status, u64
+from whymiss.simulate.core cimport Core
+from whymiss.simulate.native cimport Totals, Ways, i64, p_u8, p_u16, p_u64, status, u64
 from whymiss.simulate.shadow cimport Shadow
 
 
@@ -13,46 +14,37 @@ cdef enum Policy:
 
 
 cdef class Sets:
-    cdef u64 ways, count, mask, line_shift, line_mask, page_shift, draws
-    cdef bint scattered
+    cdef u64 count, ways, set_mask, line_shift, line_mask, frames, draws
+    cdef bint is_physical
     cdef Policy policy
     cdef Buffer memory, clock_memory
     cdef p_u64 tags, used, order, clock
     cdef p_u16 prints
     cdef p_u8 dirty
-    cdef Totals* totals
-    @cython.final
-    cdef inline u64 first_way(self, u64 line) noexcept nogil
-    @cython.final
-    cdef inline i64 find(self, u64 first, u64 line) noexcept nogil
-    @cython.final
-    cdef inline u64 victim(self, u64 first) noexcept nogil
-    @cython.final
+    cdef void move_to(self, Ways* ways) noexcept
+    cdef u64 first_way(self, u64 line) noexcept nogil
+    cdef i64 find(self, u64 first, u64 line) noexcept nogil
+    cdef u64 victim(self, u64 first) noexcept nogil
     cdef u64 tree_victim(self, u64 first) noexcept nogil
-    @cython.final
-    cdef inline u64 tick(self) noexcept nogil
-    @cython.final
-    cdef inline void touch(self, u64 way) noexcept nogil
-    @cython.final
-    cdef inline void install(self, u64 way, u64 line) noexcept nogil
-    @cython.final
-    cdef inline void clear(self, u64 way) noexcept nogil
+    cdef u64 tick(self) noexcept nogil
+    cdef void touch(self, u64 way) noexcept nogil
+    cdef void install(self, u64 way, u64 line) noexcept nogil
+    cdef void clear(self, u64 way) noexcept nogil
 
 
 @cython.final
 cdef class Tlb(Sets):
     cdef Tlb below
     cdef u64 column, miss_latency
-    cdef Buffer hint_memory
-    cdef p_u16 hints
-    cdef inline u64 translate(self, u64 key, p_u64 costs) noexcept nogil
-    cdef u64 search(self, u64 page, p_u64 costs) noexcept nogil
+    cdef Totals* totals
+    cdef u64 translate(self, u64 key, p_u64 costs) noexcept nogil
 
 
 @cython.final
 cdef class Cache(Sets):
-    cdef readonly Shadow shadow
+    cdef Shadow shadow
     cdef Sparse seen
+    cdef Totals* totals
     cdef Cache below, above, sibling
     cdef bint through, inclusive, is_victim, feeds_alone
     cdef u64 column, line_size, memory_latency
@@ -62,7 +54,6 @@ cdef class Cache(Sets):
     cdef i64 request(self, u64 key, u64 size, u64 kind, p_u64 costs) except -1 nogil
     cdef inline i64 serve(self, u64 key, u64 size, u64 kind, p_u64 costs) except -1 nogil
     cdef inline i64 miss(self, u64 first, u64 line, u64 size, u64 kind, p_u64 costs) except -1 nogil
-    cdef inline bint first_request(self, u64 line) except -1 nogil
     cdef i64 write_through(self, u64 key, u64 size, p_u64 costs) except -1 nogil
     cdef inline u64 fill(self, u64 first, u64 line, bint dirty) noexcept nogil
     cdef inline void evict(self, u64 way) noexcept nogil
@@ -74,15 +65,10 @@ cdef class Cache(Sets):
     cdef void bypass(self, u64 key, u64 size) noexcept nogil
 
 
-@cython.final
-cdef class Core:
+cdef class GeneralCore(Core):
     cdef Cache cache
     cdef Tlb tlb
-    cdef Buffer memory
-    cdef Shortcut shortcut
-    cdef p_u8 unread
-    cdef readonly u64 missed, streamed
-    cdef status resume(self, object seen, Totals* totals) except -1
-    cdef status access(self, u64 key, u64 size, u64 kind, p_u64 costs) except -1 nogil
-    cdef bint visit(self, u64 key, u64 size, u64 kind, p_u64 costs, bint has_missed) except -1 nogil
-    cdef inline u64 translate(self, u64 key, p_u64 costs) noexcept nogil
+    cdef bint has_front
+    cdef status resume(self, object seen, Totals* totals, p_u64* costs) except -1
+    cdef bint visit(self, u64 key, u64 size, u64 kind, u64 row, bint has_missed) except -1 nogil
+    cdef status stream(self, u64 key, u64 size, u64 row) except -1 nogil

@@ -1,8 +1,7 @@
 # cython: infer_types=True
-"""Caches and TLBs. They share a module so that the path of a miss compiles into one piece.
+"""Caches and TLBs of every kind, which follow each access all the way down.
 
-A key is an address plus its address space's number. Lines are tagged with keys, and only the choice
-of a set looks at the simulated physical address.
+Lines are tagged with keys. Only the choice of a set looks at the simulated physical address.
 """
 
 from __future__ import annotations
@@ -12,31 +11,31 @@ from collections.abc import MutableMapping
 import cython
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.caches import FETCH_TO_STORE, FIFO, LRU, PLRU, RANDOM
-from cython.cimports.whymiss.simulate.containers import peek
+from cython.cimports.whymiss.simulate.containers import mark
+from cython.cimports.whymiss.simulate.front import find, fingerprint, leave_hint
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     COLD,
+    DELAY,
+    FRONT_WAYS,
     GOLDEN,
-    HINTS,
     LOAD,
     MISSES,
-    MODIFY,
+    PADDING,
+    PHYSICAL_LIMIT,
     PREFETCH,
     SAMPLED,
     SAMPLED_CONFLICTS,
     STORE,
-    STREAM,
     TICK,
-    Shortcut,
     Totals,
-    equal_lanes,
-    hint_of,
+    Ways,
     i64,
     least_stamp,
-    lowest_bit,
     p_u8,
     p_u16,
     p_u64,
+    physical,
     rarely,
     status,
     u16,
@@ -46,12 +45,10 @@ from cython.cimports.whymiss.simulate.shadow import watches
 
 from whymiss.machine import description
 from whymiss.simulate.containers import Buffer, Sparse
+from whymiss.simulate.core import Core
 from whymiss.simulate.shadow import Shadow
 
 POLICIES = {"lru": LRU, "plru": PLRU, "fifo": FIFO, "random": RANDOM}
-LANES = cython.declare(cython.const[u64], 16)  # of equal_lanes()
-TLB_HINT_BITS = cython.declare(cython.const[u64], 10)
-DELAY = cython.declare(cython.const[u64], 0)  # its column in a row's costs
 
 # The reply to a request.
 DIRTY = cython.declare(cython.const[i64], 1)  # a victim cache is handing up a dirty line
@@ -59,65 +56,63 @@ MISSED = cython.declare(cython.const[i64], 2)
 LATENCY = cython.declare(cython.const[i64], 4)
 
 
+def frame_mask(machine: description.Machine) -> int:
+    """The bits of a physical address that are shuffled."""
+    return PHYSICAL_LIMIT - machine.page_size if machine.memory.frames == "scattered" else 0
+
+
 class Sets:
-    """The tags of a set-associative store. Ways are numbered through all sets.
+    """The tags of a set-associative store.
 
     A hit only stamps its way with the time, whatever the policy; each policy works out its victim
-    from the stamps. Subclasses call these methods as `Sets.find(self, ...)`, which Cython inlines.
+    from the stamps.
     """
 
     def __init__(
-        self, count: int, ways: int, line: int, policy: str, page: int, clock: Buffer
+        self, count: int, ways: int, line: int, policy: str, frames: int | None, clock: Buffer
     ) -> None:
-        """`page` is the size of scattered frames, or 0 to index by virtual address."""
+        """`frames` is a frame_mask(), or None to index by virtual address."""
         self.count: u64 = count
-        self.mask: u64 = count - 1 if count.bit_count() == 1 else -1
-        self.ways: u64 = ways
         self.line_shift: u64 = line.bit_length() - 1
         self.line_mask: u64 = -cast(u64, line)
-        self.scattered: cython.bint = page % (count * line) != 0
-        self.page_shift: u64 = max(page.bit_length() - 1, 0)
+        self.is_physical: cython.bint = frames is not None
+        self.frames: u64 = frames or 0
         self.policy: int = POLICIES[policy]
         self.draws: u64 = 0
-        self.totals: pointer[Totals] = NULL  # the running thread's; see Core.resume
         self.clock_memory: Buffer = clock
         self.clock: p_u64 = cast(p_u64, clock.data)
 
-        # The padding is read by equal_lanes(), and keeps the arrays out of step in the host's caches.
-        padded = self.count * self.ways + 5 * 64
+        self.ways: u64 = ways
+        self.set_mask: u64 = count - 1 if count.bit_count() == 1 else -1
+        padded = self.count * self.ways + PADDING
         self.memory: Buffer = Buffer(padded * (3 * sizeof(u64) + sizeof(u16) + 1))
         self.memory.use_huge_pages()
-        self.tags: p_u64 = cast(p_u64, self.memory.data)
+        self.tags: p_u64 = cast(p_u64, self.memory.data)  # these four are as in Ways
         self.used: p_u64 = self.tags + padded
-        self.prints: p_u16 = cast(p_u16, self.used + 2 * padded)  # a hash of each tag
+        self.prints: p_u16 = cast(p_u16, self.used + 2 * padded)
         self.dirty: p_u8 = cast(p_u8, self.prints + padded)
-        self.order: p_u64 = self.used + padded if self.policy == FIFO else self.used
+        self.order: p_u64 = self.used + (padded if self.policy == FIFO else 0)
+
+    def move_to(self, ways: pointer[Ways]) -> None:
+        """Lets the hot loop see the tags. They must still be empty."""
+        if self.order == self.used:
+            self.order = ways.used
+        self.tags, self.used, self.prints, self.dirty = (
+            ways.tags,
+            ways.used,
+            ways.prints,
+            ways.dirty,
+        )
 
     def first_way(self, line: u64) -> u64:
-        address = line % ADDRESS_LIMIT
-        if self.scattered:
-            offset_mask = (cast(u64, 1) << self.page_shift) - 1
-            frame = scramble(line & ~offset_mask) % ADDRESS_LIMIT & ~offset_mask
-            address = frame | line & offset_mask
-        index = (address >> self.line_shift) & self.mask
+        address = physical(line, self.frames) if self.is_physical else line % ADDRESS_LIMIT
+        index = (address >> self.line_shift) & self.set_mask
         if index >= self.count:
             index %= self.count
         return index * self.ways
 
     def find(self, first: u64, line: u64) -> i64:
-        """The way that holds the line, or -1."""
-        wanted = fingerprint(line)
-        end = first + self.ways
-        while first < end:
-            # Lanes past the set's end do no harm: a line is never in another set.
-            matches = equal_lanes(self.prints + first, wanted)
-            while matches:
-                way = first + lowest_bit(matches)
-                if self.tags[way] == line:
-                    return way
-                matches &= matches - 1
-            first += LANES
-        return -1
+        return find(self.tags, self.prints, first, self.ways, line)
 
     def victim(self, first: u64) -> u64:
         """The first empty way if there is one, else the policy's choice."""
@@ -162,30 +157,27 @@ class Sets:
 
 class Tlb(Sets):
     def __init__(
-        self, spec: description.Tlb, page: int, below: Tlb | None, column: int, clock: Buffer
+        self,
+        level: int,
+        machine: description.Machine,
+        below: Tlb | None,
+        column: int,
+        clock: Buffer,
     ) -> None:
-        super().__init__(spec.entries // spec.ways, spec.ways, page, "lru", 0, clock)
+        spec, page = machine.tlbs[level - 1], machine.page_size
+        super().__init__(spec.entries // spec.ways, spec.ways, page, "lru", None, clock)
         self.below: Tlb | None = below
         self.column: u64 = column
         self.miss_latency: u64 = spec.miss_latency
-        self.hint_memory: Buffer = Buffer(sizeof(u16) << TLB_HINT_BITS)
-        self.hints: p_u16 = cast(p_u16, self.hint_memory.data)  # by page: the way it was last in
+        self.totals: pointer[Totals] = NULL
 
     def translate(self, key: u64, costs: p_u64) -> u64:
         """Returns the way that holds the page afterwards."""
         page = key & self.line_mask
-        hint = self.hints + (page * GOLDEN >> 64 - TLB_HINT_BITS)
-        if self.tags[hint[0]] == page:
-            Sets.touch(self, hint[0])
-        else:
-            hint[0] = self.search(page, costs)
-        return hint[0]
-
-    def search(self, page: u64, costs: p_u64) -> u64:
-        first = Sets.first_way(self, page)
-        way: i64 = Sets.find(self, first, page)
+        first = self.first_way(page)
+        way: i64 = self.find(first, page)
         if way >= 0:
-            Sets.touch(self, way)
+            self.touch(way)
             return way
         costs[self.column] += 1
         costs[DELAY] += self.miss_latency
@@ -193,9 +185,9 @@ class Tlb(Sets):
         if self.below is None:
             self.totals.tlb_misses += 1
         else:
-            self.below.search(page, costs)
-        way = Sets.victim(self, first)
-        Sets.install(self, way, page)
+            self.below.translate(page, costs)
+        way = self.victim(first)
+        self.install(way, page)
         return way
 
 
@@ -204,17 +196,20 @@ class Cache(Sets):
 
     def __init__(
         self,
-        spec: description.Cache,
+        level: int,
         machine: description.Machine,
         below: Cache | None,
         column: int,
         clock: Buffer,
     ) -> None:
-        page = machine.page_size if machine.memory.frames == "scattered" else 0
-        super().__init__(spec.sets, spec.ways, spec.line, spec.replacement, page, clock)
-        self.shadow: Shadow = Shadow(spec.sets * spec.ways, self.line_shift)
-        self.shadow.tags, self.shadow.used = self.tags, self.used
-        self.seen: Sparse  # the running thread's; see Core.resume
+        spec = machine.caches[level - 1]
+        super().__init__(
+            spec.sets, spec.ways, spec.line, spec.replacement, frame_mask(machine), clock
+        )
+        self.shadow: Shadow = Shadow(spec.sets * spec.ways, spec.line)
+        self.shadow.follow(self.tags, self.used)
+        self.seen: Sparse
+        self.totals: pointer[Totals] = NULL
         self.line_size: u64 = spec.line
         self.through: cython.bint = spec.write == "through"
         self.inclusive: cython.bint = spec.inclusion == "inclusive"
@@ -258,11 +253,11 @@ class Cache(Sets):
 
     def serve(self, key: u64, size: u64, kind: u64, costs: p_u64) -> i64:
         line = key & self.line_mask
-        first = Sets.first_way(self, line)
-        way = Sets.find(self, first, line)
+        first = self.first_way(line)
+        way = self.find(first, line)
         if way < 0:
             return self.miss(first, line, size, kind, costs) | MISSED
-        Sets.touch(self, way)
+        self.touch(way)
         self.way = way
         reply = LATENCY * self.latencies[kind]
         if kind == STORE:
@@ -295,10 +290,10 @@ class Cache(Sets):
             self.totals.llc_misses += 1
         cold: cython.bint = False
         if reply & MISSED or not self.feeds_alone:
-            cold = self.first_request(line)
+            cold = mark(self.seen, line >> self.line_shift)
             mine[COLD] += cold
         if rarely(watches(self.shadow, line)):
-            verdict = self.shadow.judge(line, self.way, Sets.tick(self))
+            verdict = self.shadow.judge(line, self.way, self.tick())
             if verdict >= 0 and not cold:
                 mine[SAMPLED] += 1
                 mine[SAMPLED_CONFLICTS] += verdict
@@ -307,15 +302,6 @@ class Cache(Sets):
             self.shadow.toggle()
         return reply
 
-    def first_request(self, line: u64) -> cython.bint:
-        number = line % ADDRESS_LIMIT >> self.line_shift
-        word = cast(p_u64, peek(self.seen, number // 64))
-        if rarely(word == NULL):
-            word = cast(p_u64, self.seen.cell(number // 64))
-        before = word[0]
-        word[0] = before | cast(u64, 1) << number % 64
-        return word[0] != before
-
     def write_through(self, key: u64, size: u64, costs: p_u64) -> i64:
         self.bytes_out += size
         if self.below is None:
@@ -323,10 +309,10 @@ class Cache(Sets):
         return self.below.request(key, size, STORE, costs)
 
     def fill(self, first: u64, line: u64, dirty: cython.bint) -> u64:
-        way = Sets.victim(self, first)
+        way = self.victim(first)
         if self.used[way]:
             self.evict(way)
-        Sets.install(self, way, line)
+        self.install(way, line)
         if rarely(dirty & self.through):
             self.write_back(line, self.line_size)
             dirty = False
@@ -336,7 +322,7 @@ class Cache(Sets):
     def evict(self, way: u64) -> None:
         line = self.tags[way]
         dirty: cython.bint = self.dirty[way]
-        if rarely(watches(self.shadow, line)):
+        if self.shadow.watching:
             self.shadow.evicted(way)
         dirty |= self.recall_above(line)
         if self.below is not None and self.below.is_victim:
@@ -351,15 +337,15 @@ class Cache(Sets):
         if self.below is None:
             return
         line &= self.below.line_mask
-        way = Sets.find(self.below, Sets.first_way(self.below, line), line)
+        way = self.below.find(self.below.first_way(line), line)
         if way < 0 or self.below.through:
             self.below.write_back(line, size)
         else:
             self.below.dirty[way] = True
 
     def take_victim(self, line: u64, dirty: cython.bint) -> None:
-        first = Sets.first_way(self, line)
-        way = Sets.find(self, first, line)
+        first = self.first_way(line)
+        way = self.find(first, line)
         if way >= 0:  # another core had a copy
             dirty |= self.drop(way)
         self.fill(first, line, dirty)
@@ -373,7 +359,7 @@ class Cache(Sets):
         for part in range(size // self.line_size):
             line = start + part * self.line_size
             newer: cython.bint = self.above is not None and self.above.recall(line, self.line_size)
-            way = Sets.find(self, Sets.first_way(self, line), line)
+            way = self.find(self.first_way(line), line)
             if (way >= 0 and self.drop(way)) or newer:
                 self.bytes_out += self.line_size
                 dirty = True
@@ -382,15 +368,14 @@ class Cache(Sets):
     def drop(self, way: u64) -> cython.bint:
         """Empties a way, and says whether it was dirty."""
         dirty = self.dirty[way]
-        if rarely(watches(self.shadow, self.tags[way])):
-            self.shadow.evicted(way)
-        Sets.clear(self, way)
+        self.shadow.evicted(way)
+        self.clear(way)
         return dirty
 
     def bypass(self, key: u64, size: u64) -> None:
         """A non-temporal store goes to memory, and pushes any copy of its line ahead of it."""
         line = key & self.line_mask
-        way = Sets.find(self, Sets.first_way(self, line), line)
+        way = self.find(self.first_way(line), line)
         if way >= 0:
             if self.recall_above(line) | self.drop(way):
                 self.write_back(line, self.line_size)
@@ -399,95 +384,63 @@ class Cache(Sets):
             self.below.bypass(key, size)
 
 
-class Core:
-    """Sends accesses down a core's caches and TLBs, and lays the short path for later hits.
-
-    A hint leads from a key to the L1 way that last held it, and each way to the TLB way of its page.
-    Neither is ever invalidated: the short path checks both tags.
-    """
-
-    def __init__(self, cache: Cache, tlb: Tlb | None) -> None:
+class GeneralCore(Core):
+    def __init__(
+        self, machine: description.Machine, cache: Cache, tlb: Tlb | None, clock: Buffer
+    ) -> None:
+        super().__init__(machine, clock)
         self.cache: Cache = cache
         self.tlb: Tlb | None = tlb
-        self.missed: u64 = 0  # accesses that missed L1, once or more
-        self.streamed: u64 = 0
+        # Otherwise the front stays empty, and every access is a visit.
+        self.has_front: cython.bint = (
+            machine.caches[0].shared_by == 1
+            and cache.count * cache.ways <= FRONT_WAYS
+            and (tlb is None or tlb.count * tlb.ways <= FRONT_WAYS)
+        )
+        if self.has_front:
+            cache.move_to(cython.address(self.front.lines))
+            cache.shadow.follow(cache.tags, cache.used)
+            if tlb is not None:
+                tlb.move_to(cython.address(self.front.pages))
 
-        ways = cache.count * cache.ways
-        self.memory: Buffer = Buffer(2 * sizeof(u64) + (HINTS + ways) * sizeof(u16) + ways)
-        self.shortcut: Shortcut
-        path = cython.address(self.shortcut)
-        path.tags, path.used = cache.tags, cache.used
-        if tlb is None:  # one entry of ours stands for a page that holds everything
-            path.page_tags = cast(p_u64, self.memory.data)
-            path.page_used, path.page_size = path.page_tags + 1, -1
-        else:
-            path.page_tags, path.page_used = tlb.tags, tlb.used
-            path.page_size = -tlb.line_mask
-        path.hints = cast(p_u16, self.memory.data + 2 * sizeof(u64))
-        self.unread: p_u8 = cast(p_u8, path.hints + HINTS + ways)  # what loads mark for dirty
-
-    def resume(self, seen: MutableMapping[object, Sparse], totals: pointer[Totals]) -> status:
-        """Points each level at the state of the thread and address space that are about to run."""
+    def resume(
+        self, seen: MutableMapping[object, Sparse], totals: pointer[Totals], costs: pointer[p_u64]
+    ) -> status:
         cache: Cache | None = self.cache
         while cache is not None:
-            if cache not in seen:
-                seen[cache] = Sparse(sizeof(u64))
             cache.seen, cache.totals = seen[cache], totals
             cache = cache.below
         tlb: Tlb | None = self.tlb
         while tlb is not None:
             tlb.totals = totals
             tlb = tlb.below
-        return 0
-
-    def access(self, key: u64, size: u64, kind: u64, costs: p_u64) -> status:
-        """`kind` is LOAD, STORE, MODIFY, STREAM or PREFETCH."""
-        self.streamed += kind == STREAM
-        if kind == MODIFY:
-            self.access(key, size, LOAD, costs)
-            kind = STORE
-        missed: cython.bint = False
-        while size:
-            part = min(size, self.cache.line_size - (key & ~self.cache.line_mask))
-            if kind == STREAM:
-                self.translate(key, costs)
-                self.cache.bypass(key, part)
-            else:
-                missed |= self.visit(key, part, kind, costs, missed)
-            key += part
-            size -= part
-        return 0
+        return Core.resume(self, seen, totals, costs)
 
     def visit(
-        self, key: u64, size: u64, kind: u64, costs: p_u64, has_missed: cython.bint
+        self, key: u64, size: u64, kind: u64, row: u64, has_missed: cython.bint
     ) -> cython.bint:
-        """A LOAD, STORE or PREFETCH of one line. Says whether it missed L1."""
-        translation = self.translate(key, costs)
+        costs, totals = self.costs[0] + row, self.totals[0]
+        page_way = 0 if self.tlb is None else self.tlb.translate(key, costs)
         reply = self.cache.serve(key, size, kind, costs)
-        # A store that leaves its line out of the cache makes a wrong hint, which does no harm.
-        self.shortcut.hints[hint_of(key)] = self.cache.way
-        self.shortcut.hints[HINTS + self.cache.way] = translation
-        if not reply & MISSED:
-            return False
-        delay = reply // LATENCY
-        if not has_missed:
-            self.missed += kind != PREFETCH
-            delay -= self.cache.latencies[kind]  # every access is charged one hit in the end
-        costs[DELAY] += delay
-        self.cache.totals.delay += delay
-        self.cache.totals.l1_misses += 1
-        return True
+        if self.has_front:  # a store that is not kept makes a wrong hint, which does no harm
+            leave_hint(self.front, key, self.cache.way, page_way)
+        if kind == PREFETCH:
+            self.totals[0] = totals
+        elif reply & MISSED:
+            delay = reply // LATENCY
+            if not has_missed:
+                self.missed += 1
+                delay -= self.latencies[kind]  # every access is charged one hit in the end
+            costs[DELAY] += delay
+            self.totals.delay += delay
+            self.totals.l1_misses += 1
+        return reply & MISSED != 0
 
-    def translate(self, key: u64, costs: p_u64) -> u64:
-        return 0 if self.tlb is None else self.tlb.translate(key, costs)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def fingerprint(line: u64) -> u16:
-    return line * GOLDEN >> 48
+    def stream(self, key: u64, size: u64, row: u64) -> status:
+        if self.tlb is not None:
+            self.tlb.translate(key, self.costs[0] + row)
+        self.cache.bypass(key, size)
+        return 0
 
 
 @cython.cfunc

@@ -40,3 +40,23 @@ cdef inline p_u8 peek(Sparse array, u64 index) noexcept nogil:
     # NULL if no cell of that leaf was ever written.
     cdef u64 leaf = look_up(array.leaves, index // LEAF_CELLS + 1)
     return <p_u8>leaf + index % LEAF_CELLS * array.cell_size if leaf else NULL
+
+
+cdef inline bint mark(Sparse bits, u64 index) except -1 nogil:
+    # Sets a bit in an array of words, and says whether it was clear.
+    cdef u64* word = <u64*>peek(bits, index // 64)
+    if word == NULL:
+        word = <u64*>bits.cell(index // 64)
+    if word[0] >> index % 64 & 1:
+        return False
+    word[0] |= 1ULL << index % 64
+    return True
+
+
+cdef inline bint unmark(Sparse bits, u64 index) noexcept nogil:
+    # Clears a bit, and says whether it was set.
+    cdef u64* word = <u64*>peek(bits, index // 64)
+    if word == NULL or not word[0] >> index % 64 & 1:
+        return False
+    word[0] ^= 1ULL << index % 64
+    return True

@@ -63,7 +63,7 @@ class Ledger:
         """Points the site's slot at the row for this address, and adds the offset to that row."""
         slot, binding = self.slots + site, self.bindings + site
         self.settle(slot, binding)
-        row = self.rows + slot.row
+        row = self.rows + binding.row
         at = address - self.space.guards[slot.guard]
         if at - binding.start >= binding.size:
             found = cython.declare(Location)
@@ -81,7 +81,8 @@ class Ledger:
                 if not number:
                     number = self.add_row(key, site, kind, caller, cython.address(found))
                     self.rows[number].low = self.rows[number].high = at - binding.base
-                binding.key, slot.row, row = key, number, self.rows + number
+                binding.key, binding.row, row = key, number, self.rows + number
+                slot.row = number * self.columns
 
         if row.offsets == FROM_NOTHING:
             slot.first, slot.reciprocal = binding.start, 0
@@ -110,7 +111,7 @@ class Ledger:
 
     def settle(self, slot: pointer[Slot], binding: pointer[Binding]) -> None:
         """Moves what the slot has gathered into its row."""
-        row = self.rows + slot.row
+        row = self.rows + binding.row
         row.count += slot.count
         slot.count = 0
         if slot.reach:

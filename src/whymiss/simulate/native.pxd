@@ -21,6 +21,10 @@ cdef extern from "intrinsics.h" nogil:
     bint rarely(bint)
     u64 equal_lanes(const u16*, u16)
     u64 least_stamp(const u64*, u64)
+    u64 matching_lanes(const u32*, u32, u64)
+    void shift_in(u32*, u32, u64)
+    void push_front(u32*, u32, u64)
+    void prefetch(const void*)
 
 cdef extern from "<sys/mman.h>":
     const int MREMAP_MAYMOVE
@@ -28,6 +32,7 @@ cdef extern from "<sys/mman.h>":
 cdef extern from *:
     const u64 GOLDEN "0x9E3779B97F4A7C15ull"  # 2^64 / phi: its multiples are spread evenly
     const u64 ADDRESS_LIMIT "(1ull << 48)"
+    const u64 PHYSICAL_LIMIT "(1ull << 42)"
     const u64 TICK "4096ull"  # between stamps; least_stamp() uses the bits below
 
 cdef enum:  # records.Kind
@@ -41,7 +46,9 @@ cdef enum:  # sites.SiteFlag
 
 # A row's costs are its delay beyond L1 hits, then the misses of each TLB, then these per cache.
 cdef enum:
-    MISSES, COLD, SAMPLED, SAMPLED_CONFLICTS, CACHE_COLUMNS
+    DELAY
+cdef enum:
+    MISSES, COLD, SAMPLED, SAMPLED_CONFLICTS
 
 # A site remembers the range of its last object relative to a guard word. Adding GOLDEN to the word
 # throws all such ranges far from any address, so one compare checks both range and freshness.
@@ -142,10 +149,10 @@ cdef struct Slot:  # all that an L1 hit needs of its site, in one host cache lin
     u64 room  # and those below this one are in the same block
     u64 reciprocal
     u64 count  # accesses not yet added to the row
-    p_u8 marks  # L1's dirty flags if the site stores, else a dummy
+    p_u8 marks  # the front's dirty flags of lines if the site stores, else the unused ones of pages
     u32 tag  # of the site's records, if they are plain loads, stores or modifies
     u32 weight  # loads | stores << 16
-    u32 row
+    u32 row  # where its row's costs start
     u16 guard
     u16 fit  # offsets in a line below this one may take the short path
 
@@ -154,6 +161,7 @@ cdef struct Binding:  # the rest of what a site remembers; addresses are less th
     u64 size
     u64 base
     u64 key
+    u64 row
 
 cdef struct Shadowed:
     u64 line
@@ -161,13 +169,47 @@ cdef struct Shadowed:
     u32 way
     u32 next
 
-cdef struct Shortcut:  # a core's first cache and TLB, as the short path sees them
-    p_u16 hints  # HINTS ways of L1, then for each of its ways a way of the TLB
-    p_u64 tags
-    p_u64 used
-    p_u64 page_tags
-    p_u64 page_used
+cdef enum:
+    HINTS = 1 << 13
+    FRONT_WAYS = 1 << 12
+    PADDING = 320  # ways that find() may read past the end; also staggers arrays in the host's L1
+
+cdef struct Ways:  # of a first cache or TLB, numbered through all its sets
+    u64 tags[FRONT_WAYS + PADDING]  # 0 if empty
+    u64 used[FRONT_WAYS + PADDING]  # the time of the last use
+    u16 prints[FRONT_WAYS + PADDING]  # a hash of each tag
+    u8 dirty[FRONT_WAYS + PADDING]
+    u64 per_set
+    u64 set_mask
+
+cdef struct Miss:  # of the first cache or TLB, waiting for the levels below
+    u64 key
+    u64 written  # the dirty line that made way, or 0
+    u32 row
+    u16 kind
+    u16 detail  # a non-temporal store's size, or else 1 + the shadow's verdict
+
+cdef struct Request:  # to a lower cache
+    u64 key
+    u64 address  # physical
+    p_u32 lanes  # of its set there
+    u32 row
+    u16 kind
+    u16 detail  # a non-temporal store's size, or else a bit for each level whose shadow judged it
+
+cdef struct Front:  # all that the hot loop needs of a core, within reach of one register
+    u16 hints[HINTS]
+    u16 page_ways[FRONT_WAYS]
+    Ways lines
+    Ways pages
     u64 page_size
+    u64 page_shift
+    Miss* misses
+    Miss* miss  # the next to be written
+    Miss* miss_limit
+    Miss* page_misses
+    Miss* page_miss
+    Miss* page_miss_limit
 
 
 cdef inline bint divides(u64 reciprocal, u64 distance) noexcept nogil:
@@ -175,12 +217,19 @@ cdef inline bint divides(u64 reciprocal, u64 distance) noexcept nogil:
     return distance * reciprocal <= reciprocal - 1
 
 
-cdef enum:
-    HINTS = 1 << 13
+cdef inline u64 fold(u64 key) noexcept nogil:
+    # Lays each TiB of each address space somewhere in physical memory, keeping its low 28 bits.
+    return (key + ((key >> 40) * GOLDEN >> 50 << 28)) % PHYSICAL_LIMIT
 
-cdef inline u64 hint_of(u64 key) noexcept nogil:
-    # 1.618 hints a line: neighbours stay close, and powers of two apart do not collide.
-    return (key >> 6) * (GOLDEN >> 13 | 1ULL << 51) >> 51
+
+cdef inline u64 physical(u64 key, u64 frame_mask) noexcept nogil:
+    # Shuffles the bits in the mask. Each step can be undone, so no two pages get the same frame.
+    cdef u64 address = fold(key), frame
+    if not frame_mask:
+        return address
+    frame = (address & frame_mask) * GOLDEN & frame_mask
+    frame = ((frame ^ frame >> 15) & frame_mask) * GOLDEN & frame_mask
+    return (frame ^ frame >> 15) & frame_mask | address & ~frame_mask
 
 
 cdef inline Entry* probe(Entry* entries, u64 shift, u64 key) noexcept nogil:

@@ -15,6 +15,7 @@ cdef class Shadow:
     cdef Shadowed* lines
     cdef p_u32 buckets, survivors
     cdef u64 survivor_count, hand
+    cdef void follow(self, p_u64 tags, p_u64 used) noexcept
     cdef void toggle(self) noexcept nogil
     cdef int judge(self, u64 line, u64 way, u64 now) noexcept nogil
     cdef void check_survivors(self, u64 missed) noexcept nogil

@@ -2,8 +2,8 @@
 """Tells conflict misses from capacity misses, for a sample of them.
 
 A miss is a conflict if a fully associative LRU cache of the same size, the shadow, has the line.
-The shadow hears of misses and evictions alone, so hits cost nothing: it reads a line's last use
-from the real cache when it is about to drop that line.
+A shadow that follows its cache's stamps need hear only of misses and evictions, so hits cost
+nothing: it reads a line's last use from the cache when it is about to drop that line.
 
 Two kinds of sampling keep it cheap. The shadow of a large cache watches one line in `thinning`
 and is that much smaller. After a first stretch, it also watches only one part in `duty` of the run.
@@ -40,9 +40,9 @@ def thinning(lines: int) -> int:
 
 
 class Shadow:
-    def __init__(self, lines: int, line_shift: int) -> None:
+    def __init__(self, lines: int, line_size: int) -> None:
         self.ways: u64 = lines
-        self.line_shift: u64 = line_shift
+        self.line_shift: u64 = line_size.bit_length() - 1
         self.thinning: u64 = thinning(lines)
         self.duty: u64 = RARITY // self.thinning
         self.threshold: u64 = cast(u64, -1) // self.thinning
@@ -50,7 +50,7 @@ class Shadow:
         self.watching: cython.bint = True
         self.countdown: u64 = FIRST_STRETCH + BURST * self.ways  # misses until toggle()
         self.warm_up: u64 = 0
-        self.tags: p_u64 = NULL  # the real cache sets these two
+        self.tags: p_u64 = NULL
         self.used: p_u64 = NULL
 
         count = self.capacity + 1
@@ -64,6 +64,9 @@ class Shadow:
         self.survivor_count: u64 = 0
         self.hand: u64 = 0
 
+    def follow(self, tags: p_u64, used: p_u64) -> None:
+        self.tags, self.used = tags, used
+
     def toggle(self) -> None:
         self.countdown = BURST * self.ways
         if self.duty == 1:
@@ -73,7 +76,7 @@ class Shadow:
             self.countdown *= self.duty - 1
             return
         self.warm_up = self.capacity
-        for way in range(self.ways):
+        for way in range(self.ways if self.tags != NULL else 0):
             if self.tags[way] and watches(self, self.tags[way]):
                 self.touch(self.tags[way], way, self.used[way])
 
@@ -99,7 +102,8 @@ class Shadow:
             self.survivors[self.hand] = self.survivors[self.survivor_count]
 
     def evicted(self, way: u64) -> None:
-        self.lines[self.link(self.tags[way])[0]].used = self.used[way]
+        if watches(self, self.tags[way]):
+            self.lines[self.link(self.tags[way])[0]].used = self.used[way]
 
     def link(self, line: u64) -> p_u32:
         """The link that leads to the line, or else the 0 that ends its chain."""
@@ -116,7 +120,9 @@ class Shadow:
             if stamp < self.queue.key:
                 return False
             oldest: pointer[Shadowed] = self.lines + (self.queue.value ^ 1)
-            resident: cython.bint = oldest.line != 0 and self.tags[oldest.way] == oldest.line
+            resident: cython.bint = (
+                oldest.line != 0 and self.tags != NULL and self.tags[oldest.way] == oldest.line
+            )
             if resident:
                 oldest.used = self.used[oldest.way]
             if oldest.used > self.queue.key:

@@ -2,14 +2,18 @@
 
 import itertools
 from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from whymiss.events.objects import FrameLayout, Origin
 from whymiss.events.sites import Sites
 from whymiss.machine import Machine
-from whymiss.simulate.caches import Cache, Core, Tlb
+from whymiss.simulate.caches import Cache, GeneralCore, Tlb
 from whymiss.simulate.containers import Buffer
+from whymiss.simulate.core import Core
+from whymiss.simulate.express import ExpressCore, PageStage, Stage, suits_express
 from whymiss.simulate.layouts import Layouts
 from whymiss.simulate.objects import Objects
 from whymiss.simulate.results import (
@@ -25,6 +29,9 @@ from whymiss.simulate.shadow import thinning
 from whymiss.simulate.space import AddressSpace
 from whymiss.simulate.thread import Thread
 
+Level = TypeVar("Level")
+Maker = Callable[[int, Machine, Level | None, int], Level]  # level, machine, below, column
+
 
 class Simulator:
     """`frame_layout` gives a function's variables. It is asked once, and only for busy frames."""
@@ -38,7 +45,9 @@ class Simulator:
         self._layouts = Layouts(self._objects, frame_layout)
         self._columns = cost_names(machine)
         self._clock = Buffer()  # one word, from which all ways take their stamps
-        self._caches: list[dict[int, Cache]] = [{} for _ in machine.caches]
+        self._is_express = suits_express(machine)
+        self._caches: dict[tuple[int, int], Cache] = {}  # by level and group of cores
+        self._stages: dict[tuple[int, int], Stage] = {}  # their express counterparts
         self._cores: dict[int, Core] = {}
         self._space_numbers = itertools.count()
         self._threads: list[Thread] = []
@@ -73,12 +82,14 @@ class Simulator:
             peak_bytes=usage[0::2].copy(),
             blocks=usage[1::2].copy(),
             rows=rows,
-            levels=[self._level(level, rows) for level in range(1, len(self._caches) + 1)],
+            levels=[self._level(level, rows) for level in range(1, len(self.machine.caches) + 1)],
             inclusive=gather_inclusive(tallies, self.machine),
         )
 
     def _level(self, level: int, rows: Columns) -> dict[str, int]:
-        caches, cores = self._caches[level - 1].values(), self._cores.values()
+        made = self._stages if self._is_express else self._caches
+        caches = [cache for key, cache in made.items() if key[0] == level]
+        cores = self._cores.values()
         kinds = "misses", "cold", "capacity", "conflict"
         misses = {kind: int(rows[f"l{level}_{kind}"].sum()) for kind in kinds}
         if level == 1:
@@ -101,18 +112,29 @@ class Simulator:
 
     def _core(self, number: int) -> Core:
         if number not in self._cores:
-            tlb = None
-            for level, spec in reversed(list(enumerate(self.machine.tlbs, 1))):
-                column = self._columns.index(f"tlb{level}_misses")
-                tlb = Tlb(spec, self.machine.page_size, tlb, column, self._clock)
-            self._cores[number] = Core(self._cache(1, number), tlb)
+            machine, clock = self.machine, self._clock
+            core: Core
+            if self._is_express:
+                stage = self._cache(1, number, self._stages, Stage)
+                core = ExpressCore(machine, stage, self._tlb(1, PageStage), clock)
+            else:
+                cache = self._cache(1, number, self._caches, partial(Cache, clock=clock))
+                tlb = self._tlb(1, partial(Tlb, clock=clock)) if machine.tlbs else None
+                core = GeneralCore(machine, cache, tlb, clock)
+            self._cores[number] = core
         return self._cores[number]
 
-    def _cache(self, level: int, core: int) -> Cache:
-        spec, instances = self.machine.caches[level - 1], self._caches[level - 1]
-        group = core // spec.shared_by
-        if group not in instances:
-            below = self._cache(level + 1, core) if level < len(self._caches) else None
-            column = self._columns.index(f"l{level}_misses")
-            instances[group] = Cache(spec, self.machine, below, column, self._clock)
-        return instances[group]
+    def _cache(
+        self, level: int, core: int, made: dict[tuple[int, int], Level], make: Maker[Level]
+    ) -> Level:
+        """The level's instance that serves the core, with those below it."""
+        key = level, core // self.machine.caches[level - 1].shared_by
+        if key not in made:
+            is_last = level == len(self.machine.caches)
+            below = None if is_last else self._cache(level + 1, core, made, make)
+            made[key] = make(level, self.machine, below, self._columns.index(f"l{level}_misses"))
+        return made[key]
+
+    def _tlb(self, level: int, make: Maker[Level]) -> Level:
+        below = None if level == len(self.machine.tlbs) else self._tlb(level + 1, make)
+        return make(level, self.machine, below, self._columns.index(f"tlb{level}_misses"))

@@ -19,7 +19,7 @@ cdef class AddressSpace:
     cdef Heap heap
     cdef ExtentMap extents, arenas, stacks
     cdef list call_stacks
-    cdef dict seen
+    cdef object seen
     cdef status allocate(self, u64 start, u64 size, CallStack stack) except -1 nogil
     cdef status add_arena(self, u64 start, u64 end) except -1 with gil
     cdef status locate(self, u64 address, Site* site, CallStack stack, Location* found) except -1 nogil

@@ -3,7 +3,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, MutableMapping
+from functools import partial
 
 import cython
 from cython import cast, pointer, sizeof
@@ -66,7 +68,8 @@ class AddressSpace:
         self.arenas: ExtentMap = ExtentMap(None, None if parent is None else parent.arenas)
         self.stacks: ExtentMap = ExtentMap()  # the objects of its pieces are CallStack addresses
         self.call_stacks: list[CallStack] = []
-        self.seen: dict[object, Sparse] = {}  # by cache: a bit for each line it was ever asked for
+        # By cache: a bit for each line that it was ever asked for.
+        self.seen: MutableMapping[object, Sparse] = defaultdict(partial(Sparse, sizeof(u64)))
 
     def place(self, extent: Extent) -> None:
         self.place_all([extent])

@@ -1,9 +1,9 @@
 cimport cython
 
-from whymiss.simulate.caches cimport Core
+from whymiss.simulate.core cimport Core
 from whymiss.simulate.layouts cimport Layouts
 from whymiss.simulate.ledger cimport Ledger
-from whymiss.simulate.native cimport Record, i64, p_u64, status, u64
+from whymiss.simulate.native cimport Record, i64, status, u64
 from whymiss.simulate.space cimport AddressSpace
 from whymiss.simulate.stack cimport CallStack
 
@@ -14,7 +14,6 @@ cdef class Thread:
     cdef object sites, final_tally
     cdef AddressSpace space
     cdef Core core
-    cdef p_u64 clock_word
     cdef CallStack stack
     cdef Ledger ledger
     cdef i64 consume(self, Record* records, u64 count) except -1 nogil

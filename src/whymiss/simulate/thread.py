@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import cython
 from cython import cast, pointer, sizeof
+from cython.cimports.whymiss.simulate.front import LINE, fetch, has_room, hit
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     ALLOCATE,
@@ -24,24 +25,22 @@ from cython.cimports.whymiss.simulate.native import (
     STRING,
     TICK,
     Record,
-    Shortcut,
     Slot,
-    HINTS,
-    p_u8,
-    p_u64,
     count_bits,
     divides,
     highest_bit,
-    hint_of,
     i64,
     lowest_bit,
+    p_u8,
+    p_u64,
     rarely,
     status,
+    u32,
     u64,
 )
 
 from whymiss.events.sites import Sites
-from whymiss.simulate.caches import Core
+from whymiss.simulate.core import Core
 from whymiss.simulate.layouts import Layouts
 from whymiss.simulate.ledger import Ledger
 from whymiss.simulate.results import Tally
@@ -68,7 +67,6 @@ class Thread:
         self.number: int = number
         self.space: AddressSpace = space
         self.core: Core = core
-        self.clock_word: p_u64 = core.cache.clock
         self.sites: Sites = sites
         self.stack: CallStack = CallStack(layouts, space.guard_memory)
         self.ledger: Ledger = Ledger(space, self.stack, sites.table.ctypes.data, columns)
@@ -85,7 +83,7 @@ class Thread:
     @property
     def clock(self) -> int:
         """The thread's memory time so far, in cycles."""
-        latencies = self.core.cache.latencies
+        latencies = self.core.latencies
         hits = self.loads * latencies[LOAD] + self.stores * latencies[STORE]
         return hits + self.stack.totals.delay
 
@@ -121,9 +119,13 @@ class Thread:
             raise ValueError("the thread has finished")
         self.ledger.resume(len(self.sites.addresses))
         self.stack.resume(len(self.sites.functions))
-        self.core.resume(self.space.seen, cython.address(self.stack.totals))
+        totals = cython.address(self.stack.totals)
+        self.core.resume(self.space.seen, totals, cython.address(self.ledger.costs))
         with cython.nogil:
-            done = self.consume(cast(pointer[Record], address), count)
+            try:
+                done = self.consume(cast(pointer[Record], address), count)
+            finally:
+                self.core.drain()
         return done
 
     def consume(self, records: pointer[Record], count: u64) -> i64:
@@ -168,42 +170,50 @@ class Thread:
             if record == end:
                 return record
             kind, operand, address = record.tag % KINDS, record.tag // KINDS, record.value
+            site = operand & self.ledger.site_mask
             if kind <= RETURN:
-                site = operand & self.ledger.site_mask
                 self.run_access(site, kind, address)
-                if kind == CALL:
-                    self.stack.call(address, site)
-                    if record + 1 < end and record[1].tag % KINDS == ENTER:
-                        record += 1
-                        self.stack.enter(record.value, record.tag // KINDS)
-                elif kind == RETURN:
-                    self.stack.leave(address)
-            elif kind == ENTER:
-                self.stack.enter(address, operand)
-            else:
+            elif kind != ENTER:
                 return record
             record += 1
+            if kind >= CALL:
+                front = self.core.front
+                if rarely(front.miss != front.misses or front.page_miss != front.page_misses):
+                    self.core.drain()  # the stack reads the totals
+                if kind == RETURN:
+                    self.stack.leave(address)
+                elif kind == ENTER:
+                    self.stack.enter(address, operand)
+                else:
+                    self.stack.call(address, site)
+                    if record != end and record.tag % KINDS == ENTER:
+                        self.stack.enter(record.value, record.tag // KINDS)
+                        record += 1
 
     def skim(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
-        """The hot loop. It calls nothing, so that all it needs stays in registers."""
+        """The hot loop. It calls nothing, so that what it needs can stay in registers."""
         slots, tag_mask = self.ledger.slots, self.ledger.site_mask * KINDS
-        guards, space_key, path = self.space.guards, self.space.key, self.core.shortcut
-        now = self.clock_word[0]
-        weights: u64 = 0
+        guards, space_key = self.space.guards, self.space.key
+        front = self.core.front
+        now = self.core.clock[0]
+        weights: u32 = 0
         while record != end:
             offset = (record.tag & tag_mask) * (sizeof(Slot) // KINDS)
             slot = cast(pointer[Slot], cast(p_u8, slots) + offset)
             if rarely(slot.tag != record.tag or not is_bound(slot, guards, record.value)):
                 break
-            if rarely(
-                not try_hit(slot, cython.address(path), record.value + space_key, now + TICK)
-            ):
-                break
+            key = record.value + space_key
             now += TICK
+            way: i64 = hit(front, key, slot.fit, now)
+            if rarely(way < 0):
+                if rarely(key % LINE >= slot.fit or not has_room(front)):
+                    break
+                way = fetch(front, key, record.tag % KINDS, slot.row, now)
+            slot.marks[way] = True
             slot.count += 1
             weights += slot.weight
             record += 1
-        self.clock_word[0] = now
+        self.core.clock[0] = now
         self.count(weights)
         return record
 
@@ -214,17 +224,14 @@ class Thread:
             self.bind(site, kind, address)
         slot.count += 1
         self.count(slot.weight)
-        key = address + self.space.key
-        now = self.clock_word
-        now[0] += TICK
-        if try_hit(slot, cython.address(self.core.shortcut), key, now[0]):
-            return 0
-        if rarely(key & ~self.core.cache.line_mask >= slot.fit):
-            return self.simulate(site, kind, address, self.ledger.sites[site].size)
-        # One line, of a write-back cache if it is a store. So a MODIFY's store is sure to hit.
-        costs = self.ledger.costs + slot.row * self.ledger.columns
-        self.core.visit(key, 1, STORE if slot.weight == ONE_STORE else LOAD, costs, False)
-        slot.marks[self.core.cache.way] = True
+        key, clock = address + self.space.key, self.core.clock
+        clock[0] += TICK
+        way: i64 = hit(self.core.front, key, slot.fit, clock[0])
+        if way < 0:
+            if key % LINE >= slot.fit or not has_room(self.core.front):
+                return self.simulate(site, kind, address, self.ledger.sites[site].size)
+            way = fetch(self.core.front, key, kind, slot.row, clock[0])
+        slot.marks[way] = True
         return 0
 
     def count(self, weights: u64) -> None:
@@ -241,25 +248,22 @@ class Thread:
             stores = kind in (STORE, MODIFY, CALL, STREAM)
             slot.tag = site * KINDS + kind if kind <= MODIFY else 0
             slot.weight = loads + stores * ONE_STORE
-            slot.marks = self.core.cache.dirty if stores else self.core.unread
+            front = self.core.front
+            slot.marks = cast(p_u8, front.lines.dirty) if stores else cast(p_u8, front.pages.dirty)
             size: u64 = self.ledger.sites[site].size or 1
-            line_size = self.core.cache.line_size
-            if size <= line_size and not (stores and self.core.cache.through):
+            line_size = self.core.line_size
+            if size <= line_size and not (stores and self.core.writes_through):
                 slot.fit = line_size - size + 1
         return self.ledger.bind(site, kind, address)
 
     def simulate(self, site: u64, kind: u64, address: u64, size: u64) -> status:
         """The long path, for a site whose slot is bound to the address."""
         key, size = address + self.space.key, size or 1
-        if rarely(kind == PREFETCH):  # its misses are nobody's, like row 0
-            totals = self.stack.totals
-            self.core.access(key, 1, kind, self.ledger.costs)
-            self.stack.totals = totals
-            return 0
+        if kind == PREFETCH:  # its misses go to row 0, which is nobody's
+            return self.core.access(key, 1, kind, 0)
         if kind in (CALL, RETURN):
             kind = STORE if kind == CALL else LOAD
-        costs = self.ledger.costs + self.ledger.slots[site].row * self.ledger.columns
-        return self.core.access(key, size, kind, costs)
+        return self.core.access(key, size, kind, self.ledger.slots[site].row)
 
     def access(self, tag: u64, address: u64, size: u64) -> status:
         """Any one access, without the short path."""
@@ -292,7 +296,7 @@ class Thread:
         """One access for each line of each string, a line of each in turn."""
         moved: i64 = prefix.value - prefix[1].value
         length: u64 = max(moved, -moved)
-        line_size = self.core.cache.line_size
+        line_size = self.core.line_size
         if not 0 < length < ADDRESS_LIMIT:
             return 0
         step: u64
@@ -319,27 +323,9 @@ class Thread:
 def is_bound(slot: pointer[Slot], guards: p_u64, address: u64) -> cython.bint:
     """Whether the address is in the site's last block, and on the grid of its row's offsets."""
     distance = address - guards[slot.guard] - slot.first
-    if rarely(not divides(slot.reciprocal, distance)):
-        return False
     if rarely(distance >= slot.reach):
-        if distance >= slot.room:
+        if distance >= slot.room or not divides(slot.reciprocal, distance):
             return False
         slot.reach = distance + 1
-    return True
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def try_hit(slot: pointer[Slot], path: pointer[Shortcut], key: u64, now: u64) -> cython.bint:
-    """The short path: does all there is to do if the hints lead to hits in L1 and the first TLB."""
-    way: u64 = path.hints[hint_of(key)]
-    if rarely(key - path.tags[way] >= slot.fit):  # another line, or it straddles
-        return False
-    page: u64 = path.hints[HINTS + way]
-    if rarely(key - path.page_tags[page] >= path.page_size):
-        return False
-    path.used[way] = path.page_used[page] = now
-    slot.marks[way] = True
-    return True
+        return True
+    return not rarely(not divides(slot.reciprocal, distance))

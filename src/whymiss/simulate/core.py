@@ -1,0 +1,87 @@
+# cython: infer_types=True
+"""What a thread asks of the core that it runs on. caches.py and express.py each provide one."""
+
+from __future__ import annotations
+
+from collections.abc import MutableMapping
+
+import cython
+from cython import cast, pointer, sizeof
+from cython.cimports.whymiss.simulate.native import (
+    LOAD,
+    MODIFY,
+    STORE,
+    STREAM,
+    Front,
+    Totals,
+    p_u64,
+    status,
+    u64,
+)
+
+from whymiss.machine import description
+from whymiss.simulate.containers import Buffer, Sparse
+
+
+class Core:
+    """A key is an address plus its address space's number, and a row an index into the costs.
+
+    A hint leads from a key to the L1 way that last held it, and from there to its page's way in the
+    TLB. Hints are never invalidated: whoever follows one checks the tags.
+    """
+
+    def __init__(self, machine: description.Machine, clock: Buffer) -> None:
+        cache = machine.caches[0]
+        self.line_size: u64 = cache.line
+        self.writes_through: cython.bint = cache.write == "through"
+        self.latencies: p_u64
+        self.latencies[LOAD], self.latencies[STORE] = cache.latency, cache.store_latency
+        self.clock_memory: Buffer = clock
+        self.clock: p_u64 = cast(p_u64, clock.data)
+        self.missed: u64 = 0  # accesses that missed L1, once or more
+        self.streamed: u64 = 0
+
+        self.memory: Buffer = Buffer(sizeof(Front))
+        self.front: pointer[Front] = cast(pointer[Front], self.memory.data)
+        # Without a TLB, the empty way 0 stands for a page that holds everything.
+        self.front.page_size = machine.page_size if machine.tlbs else cast(u64, -1)
+        self.front.page_shift = machine.page_size.bit_length() - 1
+
+    def resume(
+        self, seen: MutableMapping[object, Sparse], totals: pointer[Totals], costs: pointer[p_u64]
+    ) -> status:
+        """Takes on the state of the address space and thread that are about to run."""
+        self.totals: pointer[Totals] = totals
+        self.costs: pointer[p_u64] = costs
+        return 0
+
+    def access(self, key: u64, size: u64, kind: u64, row: u64) -> status:
+        """`kind` is LOAD, STORE, MODIFY, STREAM or PREFETCH."""
+        self.streamed += kind == STREAM
+        if kind == MODIFY:
+            self.access(key, size, LOAD, row)
+            kind = STORE
+        missed: cython.bint = False
+        while size:
+            part = min(size, self.line_size - (key & self.line_size - 1))
+            if kind == STREAM:
+                self.stream(key, part, row)
+            else:
+                missed |= self.visit(key, part, kind, row, missed)
+            key += part
+            size -= part
+        return 0
+
+    def visit(
+        self, key: u64, size: u64, kind: u64, row: u64, has_missed: cython.bint
+    ) -> cython.bint:
+        """The part of a LOAD, STORE or PREFETCH that is in one line. Says whether it missed L1."""
+        raise NotImplementedError
+
+    def stream(self, key: u64, size: u64, row: u64) -> status:
+        """The part of a non-temporal store that is in one line."""
+        raise NotImplementedError
+
+    def drain(self) -> status:
+        """Brings the costs and totals up to date."""
+        return 0

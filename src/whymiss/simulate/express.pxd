@@ -1,0 +1,62 @@
+cimport cython
+
+from whymiss.simulate.containers cimport Buffer, Sparse
+from whymiss.simulate.core cimport Core
+from whymiss.simulate.native cimport Miss, Request, Totals, i64, p_u32, p_u64, status, u64
+from whymiss.simulate.shadow cimport Shadow
+
+
+@cython.final
+cdef class Stage:
+    cdef Stage below, above
+    cdef Shadow shadow
+    cdef Sparse seen, lent
+    cdef Buffer memory, output_memory
+    cdef p_u32 lanes
+    cdef Request* output
+    cdef u64 level, column, sets, set_mask, ways, in_use, stride, passed_down, eviction, clock
+    cdef bint is_victim, feeds_alone
+    cdef i64[8] delays
+    cdef u64[8] requests
+    cdef readonly u64 bytes_in, bytes_out
+    cdef status serve(self, Request* request, Request* end, p_u64 costs, Totals* totals) except -1 nogil
+    cdef status serve_as_victim(
+        self, Request* request, Request* end, Stage source, p_u64 costs, Totals* totals
+    ) except -1 nogil
+    cdef bint remove(self, p_u32 lanes, u64 way) noexcept nogil
+    cdef inline void hit(self, Request* request) noexcept nogil
+    cdef inline Request* miss(
+        self, Request* request, Request* output, p_u64 costs, Totals* totals
+    ) except NULL nogil
+    cdef void sample(self, Request* request, int verdict, p_u64 costs) noexcept nogil
+    cdef inline status charge(self, Request* request, p_u64 costs, Totals* totals) except -1 nogil
+    cdef status note_cold(self, Request* request, p_u64 row) except -1 nogil
+    cdef inline Request* write_back(self, u64 address, Request* output) noexcept nogil
+    cdef inline Request* send_down(self, u64 address, u64 kind, Request* output) noexcept nogil
+    cdef Request* stream(self, Request* request, Request* output) noexcept nogil
+    cdef inline Request* forward(self, Request* output) noexcept nogil
+    cdef status pass_on(self, Request* end, p_u64 costs, Totals* totals) except -1 nogil
+
+
+@cython.final
+cdef class PageStage:
+    cdef PageStage below
+    cdef Buffer memory
+    cdef u64 column, miss_latency, set_mask, ways, stride, page_shift
+    cdef void serve(self, Miss* misses, Miss* end, p_u64 costs, Totals* totals) noexcept nogil
+    cdef void charge(self, Miss* misses, Miss* end, p_u64 costs, Totals* totals) noexcept nogil
+
+
+cdef class ExpressCore(Core):
+    cdef Stage stage
+    cdef PageStage page_stage
+    cdef Buffer queue_memory
+    cdef Miss* full
+    cdef u64 frame_mask
+    cdef status resume(self, object seen, Totals* totals, p_u64* costs) except -1
+    cdef bint visit(self, u64 key, u64 size, u64 kind, u64 row, bint has_missed) except -1 nogil
+    cdef status stream(self, u64 key, u64 size, u64 row) except -1 nogil
+    cdef status prepare_miss(self) except -1 nogil
+    cdef status drain(self) except -1 nogil
+    cdef status send_misses(self, Miss* end) except -1 nogil
+    cdef void make_room(self) noexcept nogil

@@ -1,0 +1,102 @@
+# The work on a core's first cache and TLB that is compiled into the hot loop.
+
+from whymiss.simulate.native cimport (
+    GOLDEN, Front, Miss, Ways, equal_lanes, i64, least_stamp, lowest_bit, rarely, u16, u64,
+)
+
+
+cdef enum:
+    LINE = 64  # of an express hierarchy
+
+
+cdef inline u64 hint_of(u64 key) noexcept nogil:
+    # 1.618 hints a line: neighbours stay close, and powers of two apart do not collide.
+    return (key >> 6) * (GOLDEN >> 13 | 1ULL << 51) >> 51
+
+
+cdef inline void leave_hint(Front* front, u64 key, u64 way, u64 page_way) noexcept nogil:
+    front.hints[hint_of(key)] = way
+    front.page_ways[way] = page_way
+
+
+cdef inline i64 hit(Front* front, u64 key, u64 fit, u64 now) noexcept nogil:
+    # Stamps the line and its page and returns the line's way, if the hints lead to both. Else -1.
+    cdef u64 way = front.hints[hint_of(key)]
+    if rarely(key - front.lines.tags[way] >= fit):  # another line, or the access straddles
+        return -1
+    cdef u64 page_way = front.page_ways[way]
+    if rarely(key - front.pages.tags[page_way] >= front.page_size):
+        return -1
+    front.lines.used[way] = front.pages.used[page_way] = now
+    return way
+
+
+cdef inline u16 fingerprint(u64 tag) noexcept nogil:
+    return tag * GOLDEN >> 48
+
+
+cdef inline i64 find(u64* tags, u16* prints, u64 first, u64 count, u64 tag) noexcept nogil:
+    # Of `count` ways from `first`, the one that holds the tag. Else -1.
+    cdef u64 matches, end = first + count
+    while True:
+        # Lanes past the set's end do no harm: a tag is never in another set.
+        matches = equal_lanes(prints + first, fingerprint(tag))
+        while matches:
+            if tags[first + lowest_bit(matches)] == tag:
+                return first + lowest_bit(matches)
+            matches &= matches - 1
+        first += 16
+        if first >= end:
+            return -1
+
+
+cdef inline bint has_room(Front* front) noexcept nogil:
+    return front.miss < front.miss_limit and front.page_miss != front.page_miss_limit
+
+
+cdef inline u64 translate(Front* front, u64 key, u64 row, u64 now) noexcept nogil:
+    # Returns the page's way. A miss takes the least recently used one, and is queued.
+    cdef Ways* pages = &front.pages
+    cdef u64 page = key & -front.page_size
+    cdef u64 first = (key >> front.page_shift & pages.set_mask) * pages.per_set
+    cdef i64 way = find(pages.tags, pages.prints, first, pages.per_set, page)
+    if way < 0:
+        way = first + least_stamp(pages.used + first, pages.per_set)
+        pages.tags[way], pages.prints[way] = page, fingerprint(page)
+        front.page_miss.key, front.page_miss.row = page, row
+        front.page_miss += 1
+    pages.used[way] = now
+    return way
+
+
+cdef inline u64 first_way(Front* front, u64 key) noexcept nogil:
+    return (key // LINE & front.lines.set_mask) * front.lines.per_set
+
+
+cdef inline i64 find_line(Front* front, u64 line) noexcept nogil:
+    cdef Ways* lines = &front.lines
+    return find(lines.tags, lines.prints, first_way(front, line), lines.per_set, line)
+
+
+cdef inline u64 victim(Front* front, u64 line) noexcept nogil:
+    cdef u64 first = first_way(front, line)
+    return first + least_stamp(front.lines.used + first, front.lines.per_set)
+
+
+cdef inline u64 fetch(Front* front, u64 key, u64 kind, u64 row, u64 now) noexcept nogil:
+    # As translate(), for the page and then the line.
+    cdef u64 page_way = translate(front, key, row, now)
+    cdef Ways* lines = &front.lines
+    cdef u64 line = key // LINE * LINE
+    cdef i64 way = find_line(front, line)
+    cdef Miss* miss
+    if way < 0:
+        way = victim(front, line)
+        miss = front.miss
+        front.miss = miss + 1
+        miss.key, miss.row, miss.kind, miss.detail = line, row, kind, 0
+        miss.written = lines.tags[way] * lines.dirty[way]
+        lines.tags[way], lines.prints[way], lines.dirty[way] = line, fingerprint(line), False
+    lines.used[way] = now
+    leave_hint(front, key, way, page_way)
+    return way
