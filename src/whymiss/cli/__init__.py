@@ -12,6 +12,8 @@ from whymiss.cli import machine, query, report, run
 from whymiss.errors import WhymissError
 from whymiss.report.text import printable
 
+YOUNG_OBJECTS = 200_000  # translations and debug info make many objects and little garbage
+
 app = App(
     name="whymiss",
     help="Names the variables behind a program's cache misses.",
@@ -29,6 +31,7 @@ def main() -> NoReturn:
     # Ctrl-C ends us outright: after a KeyboardInterrupt, DuckDB waits for its query to finish.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.set_threshold(YOUNG_OBJECTS)
     try:
         status = app(print_error=False, exit_on_error=False)
         if sys.stdout:

@@ -1,5 +1,6 @@
 import contextlib
 import importlib
+import os
 import signal
 import sys
 import threading
@@ -45,7 +46,8 @@ def run(
     simulated = load_machine(machine)
     destination = Destination.checked(command[0], output, force)
 
-    from whymiss.pipeline.run import profile_command
+    with _without_blas_threads():
+        from whymiss.pipeline.run import profile_command
 
     with ProgressLine() as line:
         with _importing_ahead():
@@ -66,6 +68,21 @@ def run(
         with contextlib.suppress(OSError):  # nobody is listening, but the status still matters
             print_summary(path, instead_of=output if output != path else None)
     return outcome.exit_status if outcome.exit_status >= 0 else 128 - outcome.exit_status
+
+
+@contextlib.contextmanager
+def _without_blas_threads() -> Iterator[None]:
+    """Importing NumPy starts a pool of threads, which spin on cores that the program needs."""
+    name = "OPENBLAS_NUM_THREADS"
+    previous = os.environ.get(name)
+    os.environ[name] = "1"
+    try:
+        yield
+    finally:
+        if previous is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = previous
 
 
 @contextlib.contextmanager

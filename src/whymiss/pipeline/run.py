@@ -1,6 +1,7 @@
 """Runs a command under capture and simulates its accesses as they come."""
 
 import contextlib
+import os
 import signal
 import threading
 import time
@@ -45,7 +46,8 @@ def profile_command(
         if progress:
             progress(simulator.accesses)
 
-    session = Session(sites, None if machine.name == "host" else machine.cpus, adopt)
+    is_host = machine.name == "host" and machine.cpus == os.cpu_count()
+    session = Session(sites, None if is_host else machine.cpus, adopt)
     with _outliving_interruptions(session):
         status = session.run(command, tick)
         results = simulator.results()
