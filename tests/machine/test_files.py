@@ -1,10 +1,11 @@
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from toolchain import EXAMPLES
 
 from whymiss.errors import WhymissError
-from whymiss.machine import Cache, Memory, Tlb, load_machine, preset_names
+from whymiss.machine import Cache, Machine, Memory, Tlb, load_machine, preset_names
 from whymiss.machine.units import parse_bandwidth, parse_size
 
 TWO_SOCKET = (EXAMPLES / "machines/two-socket.toml").read_text()
@@ -43,6 +44,18 @@ def test_a_file_saved_on_windows_reads_the_same(load):
     assert load("\ufeff" + TWO_SOCKET.replace("\n", "\r\n")) == load(TWO_SOCKET)
 
 
+def test_huge_pages_are_off_unless_the_file_says(load):
+    assert load(TWO_SOCKET).huge_pages == "never"
+    assert load('huge_pages = "always"\n' + TWO_SOCKET).huge_pages == "always"
+
+
+def test_a_stored_machine_needs_none_of_the_optional_fields(load):
+    stored = msgspec.to_builtins(load(TWO_SOCKET))
+    for field in ("huge_pages", "single_thread_cores", "inventory"):
+        del stored[field]
+    assert msgspec.convert(stored, Machine) == load(TWO_SOCKET)
+
+
 def test_units():
     sizes = ["48 KiB", "48K", "48 kb", "0.046875MiB", "49152 B", "49152"]
     assert {parse_size(size) for size in sizes} == {49152}
@@ -75,6 +88,8 @@ def test_units():
         ("ghz = 2.5", "", "top level has no ghz"),
         ("ghz = 2.5", "ghz = 2.5\npage_size = 5000", "power of two"),
         ("ghz = 2.5", "ghz = 2.5\ncaches = 3", r"start each with \[\[cache\]\]"),
+        ("ghz = 2.5", 'ghz = 2.5\nhuge_pages = "on"', "choose from always, madvise, never"),
+        ("ghz = 2.5", "ghz = 2.5\nsingle_thread_cores = 8", "less than the 8 cores"),
         ("nodes = 2", "nodes = 4000", "16,000 CPUs; describe at most 8,192"),
     ],
 )

@@ -63,6 +63,15 @@ def test_what_a_vm_hides_gets_a_stated_default(tmp_path, file, value, stated):
     assert any(source.startswith(stated) for source in host.sources)
 
 
+@pytest.mark.parametrize(
+    ("text", "setting"),
+    [("[always] madvise never", "always"), ("always [madvise] never", "madvise"), (None, "never")],
+)
+def test_transparent_huge_pages(tmp_path, text, setting):
+    host = server(tmp_path, {"sys/kernel/mm/transparent_hugepage/enabled": text})
+    assert host.huge_pages == setting
+
+
 def test_a_cache_is_not_shared_by_more_cores_than_are_online(tmp_path):
     host = server(tmp_path, {f"{CPU}/cpu0/cache/index3/shared_cpu_list": "0-255"})
     assert (host.caches[0].size, host.caches[2].shared_by) == (32 << 10, 16)

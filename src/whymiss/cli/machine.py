@@ -22,7 +22,7 @@ def show(machine: str = "host", /, *, format: Literal["table", "json"] = "table"
     Parameters
     ----------
     machine
-        A preset's name or a TOML file.
+        A preset's name, a TOML file, or hwloc XML from `lstopo --of xml`.
     format
         json has sizes in bytes, bandwidths in bytes a second and latencies in cycles.
     """

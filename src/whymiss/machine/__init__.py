@@ -5,9 +5,9 @@ from pathlib import Path
 
 from whymiss.errors import WhymissError
 from whymiss.machine.description import Cache, Machine, Memory, Tlb
+from whymiss.machine.files import read_machine
 from whymiss.machine.host import describe_host
 from whymiss.machine.presets import preset, preset_names
-from whymiss.machine.toml import read_machine
 
 __all__ = ["Cache", "Machine", "Memory", "Tlb", "load_machine", "preset_names"]
 
@@ -21,6 +21,6 @@ def load_machine(spec: str | None) -> Machine:
     if not os.path.exists(spec):
         raise WhymissError(
             f"There is no machine or file called {spec!r}; "
-            f"name a TOML machine file or one of host, {', '.join(preset_names())}."
+            f"name a TOML or hwloc XML file, or one of host, {', '.join(preset_names())}."
         )
     return read_machine(Path(spec))

@@ -9,6 +9,8 @@ def problems(machine: Machine) -> Iterator[str]:
     """Each is a cause and a remedy."""
     if machine.cpus > MAX_CPUS:
         yield f"it has {machine.cpus:,} CPUs; describe at most {MAX_CPUS:,}"
+    if machine.single_thread_cores >= machine.cores:
+        yield f"single_thread_cores is too high; make it less than the {machine.cores} cores in all"
     if not 1 <= len(machine.caches) <= MAX_LEVELS:
         yield f"it has {len(machine.caches)} [[cache]] tables; give 1 to {MAX_LEVELS}"
     if len(machine.tlbs) > MAX_LEVELS:

@@ -1,17 +1,22 @@
 """What a machine is. Sizes are in bytes, bandwidths in bytes a second, latencies in cycles."""
 
+from math import gcd
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 MAX_CPUS = 8192
 MAX_LEVELS = 8
+MAX_WAYS = 4096
+MIN_BANDWIDTH = 1e6
 
 # msgspec holds a machine file to these ranges as it reads it.
 Cycles = Annotated[int, Meta(ge=0, le=100_000)]
 CpuCount = Annotated[int, Meta(ge=1, le=MAX_CPUS)]
-Ways = Annotated[int, Meta(ge=1, le=4096)]
-Bandwidth = Annotated[float, Meta(ge=1e6, le=1e15)]
+Ways = Annotated[int, Meta(ge=1, le=MAX_WAYS)]
+Bandwidth = Annotated[float, Meta(ge=MIN_BANDWIDTH, le=1e15)]
+HugePages = Literal["always", "madvise", "never"]
 
 
 class Cache(Struct, frozen=True, forbid_unknown_fields=True):
@@ -44,7 +49,19 @@ class Memory(Struct, frozen=True, forbid_unknown_fields=True):
     frames: Literal["scattered", "identity"] = "scattered"
 
 
+class Inventory(Struct, frozen=True, forbid_unknown_fields=True):
+    """What an hwloc file lists, which can be more than is simulated."""
+
+    packages: int
+    nodes: int
+    l3_caches: int
+    cores: int
+    cpus: int
+
+
 class Machine(Struct, frozen=True, forbid_unknown_fields=True):
+    """Cores are numbered node by node, and CPUs first one of each core, then their siblings."""
+
     name: Annotated[str, Meta(min_length=1, max_length=200)]
     ghz: Annotated[float, Meta(ge=0.001, le=100)]
     nodes: CpuCount
@@ -56,6 +73,9 @@ class Machine(Struct, frozen=True, forbid_unknown_fields=True):
     page_size: Annotated[int, Meta(ge=256, le=1 << 30)] = 4096
     description: str = ""
     sources: tuple[str, ...] = ()  # where the figures come from, and which are estimates
+    huge_pages: HugePages = "never"  # Linux's setting for transparent huge pages
+    single_thread_cores: Annotated[int, Meta(ge=0)] = 0  # the last cores of a hybrid processor
+    inventory: Inventory | None = None
 
     @property
     def cores(self) -> int:
@@ -63,4 +83,65 @@ class Machine(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def cpus(self) -> int:
-        return self.cores * self.threads_per_core
+        return self.cores + self._threaded_cores * (self.threads_per_core - 1)
+
+    @property
+    def _threaded_cores(self) -> int:
+        return self.cores - self.single_thread_cores
+
+    def core_of(self, cpu: int) -> int:
+        if not 0 <= cpu < self.cpus:
+            raise ValueError(f"{self.name} has no CPU {cpu}")
+        return cpu if cpu < self.cores else (cpu - self.cores) % self._threaded_cores
+
+    def node_of(self, cpu: int) -> int:
+        return self.core_of(cpu) // self.cores_per_node
+
+    def cpus_of(self, core: int) -> tuple[int, ...]:
+        if core >= self._threaded_cores:
+            return (core,)
+        return (core, *range(self.cores + core, self.cpus, self._threaded_cores))
+
+    def share(self, ranks_on_node: int) -> "Machine":
+        """What each of that many ranks on this computer gets.
+
+        Ranks are dealt evenly over the NUMA nodes, and all get the share of the most crowded.
+        """
+        if ranks_on_node < 1:
+            raise ValueError(f"a machine cannot be shared by {ranks_on_node} ranks")
+        if ranks_on_node == 1:
+            return self
+        nodes, crowd = max(1, self.nodes // ranks_on_node), -(-ranks_on_node // self.nodes)
+        cores_per_node = max(1, self.cores_per_node // crowd)
+        cores = nodes * cores_per_node
+        caches: list[Cache] = []
+        for cache in reversed(self.caches):
+            if cache.shared_by > 1:
+                outer = caches[0].shared_by if caches else cores
+                shared_by = min(cache.shared_by, outer)
+                if caches:  # an instance must lie within one of the next level
+                    shared_by = gcd(shared_by, outer)
+                all_sets = cache.sets * -(-self.cores // cache.shared_by)
+                sets = all_sets * nodes // (self.nodes * crowd * -(-cores // shared_by))
+                size = min(max(1, sets), cache.sets) * cache.ways * cache.line
+                cache = replace(cache, size=size, shared_by=shared_by)
+            caches.insert(0, cache)
+        memory = replace(
+            self.memory,
+            bandwidth=max(MIN_BANDWIDTH, self.memory.bandwidth / crowd),
+            remote_bandwidth=max(MIN_BANDWIDTH, self.memory.remote_bandwidth / crowd),
+        )
+        sentence = (
+            f"This is the share of one of {ranks_on_node} ranks on the computer: {cores} of its "
+            f"{self.cores} cores, and {nodes}/{self.nodes * crowd} of its shared caches and "
+            "memory bandwidth."
+        )
+        return replace(
+            self,
+            nodes=nodes,
+            cores_per_node=cores_per_node,
+            single_thread_cores=self.single_thread_cores * cores // self.cores,
+            caches=tuple(caches),
+            memory=memory,
+            sources=(*self.sources, sentence),
+        )

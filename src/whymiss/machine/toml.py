@@ -1,21 +1,18 @@
-"""Reads machine files."""
+"""Reads TOML machine files."""
 
 import re
 import tomllib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
 
-from whymiss.errors import WhymissError
 from whymiss.machine.checks import problems
 from whymiss.machine.description import Cache, Machine, Memory, Tlb
 from whymiss.machine.units import parse_bandwidth, parse_size
 
 Table = dict[str, Any]
 
-MAX_FILE_BYTES = 1 << 20
 _QUANTITIES: dict[str, Callable[[str], float]] = {
     "size": parse_size,
     "line": parse_size,
@@ -24,7 +21,7 @@ _QUANTITIES: dict[str, Callable[[str], float]] = {
     "remote_bandwidth": parse_bandwidth,
 }
 _TABLES: dict[str, type[msgspec.Struct]] = {"cache": Cache, "tlb": Tlb, "memory": Memory}
-_CHOICES = Cache.__annotations__ | Memory.__annotations__
+_CHOICES = Cache.__annotations__ | Memory.__annotations__ | Machine.__annotations__
 _TYPE_NAMES = {
     "int": "a whole number",
     "float": "a number",
@@ -34,18 +31,12 @@ _TYPE_NAMES = {
 }
 
 
-def read_machine(path: Path) -> Machine:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise WhymissError(f"Cannot read {path}: {error.strerror}; name a machine file.") from None
-    try:
-        if len(data) > MAX_FILE_BYTES:
-            raise ValueError("it is larger than 1 MiB; name a TOML machine file")
-        return build_machine({"name": path.stem} | _parse(data))
-    except ValueError as error:
-        raise WhymissError(f"Bad machine file {path}: {error}.") from None
+def parse_toml(data: bytes, name: str) -> Machine:
+    """Raises ValueError with a cause and a remedy."""
+    document = _parse(data)
+    if "inventory" in document:
+        raise ValueError("it has an inventory, which only hwloc files give; remove it")
+    return build_machine({"name": name} | document)
 
 
 def _parse(data: bytes) -> Table:
@@ -88,7 +79,7 @@ def _explain(error: msgspec.ValidationError) -> str:
         return f"{place} has no {key}; add it"
     if problem.startswith("Object contains unknown"):
         keys = ", ".join(_TABLES.get(place.split()[0], Machine).__struct_fields__)
-        keys = keys.replace("caches, tlbs", "cache, tlb")
+        keys = keys.replace("caches, tlbs", "cache, tlb").removesuffix(", inventory")
         return f"{place} has the unknown key {key!r:.60}; use only {keys}"
     if problem.startswith("Invalid enum"):
         choices = get_args(_CHOICES[place.split()[-1]])
