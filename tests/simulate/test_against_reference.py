@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
-
 from simulate import reference
 from simulate.harness import Program, as_dicts, cache, feed
+
 from whymiss.events.objects import Extent, FrameLayout, Origin, Storage
 from whymiss.events.records import Kind, tag
 from whymiss.events.sites import SiteFlag
@@ -178,7 +178,9 @@ def test_heap_and_extents(seed):
         number = rng.randrange(len(processes))
         space, thread, model = processes[number]
         start = BASE + rng.randrange(span // 8) * 8
-        size = rng.choice([1, 8, 24, 100, 1023, 1024, 5000, rng.randrange(1, span // 4)])
+        size = rng.choice(
+            [1, 8, 24, 24, 24, 24, 100, 1023, 1024, 5000, rng.randrange(1, span // 4)]
+        )
         action = rng.random()
         if action < 0.08:
             origin = Origin(Storage.STATIC, "file", rng.choice("abcd"))
@@ -205,9 +207,9 @@ def test_heap_and_extents(seed):
             feed(thread, [(start, tag(Kind.FREE))])
             model.free(start)
         else:
-            name, address = rng.choice("pqr"), rng.choice(spots[-6:]) + rng.choice([0, 0, -8, 16])
+            name, first = rng.choice("pqr"), rng.choice(spots[-6:]) + rng.choice([0, 0, -8, 16])
             stride = rng.choice([0, 8, 24, -8, 4])
-            for address in [address + n * stride for n in range(rng.randrange(1, 6))]:  # noqa: B020
+            for address in [first + n * stride for n in range(rng.randrange(1, 6))]:
                 feed(thread, [program.record(Kind.LOAD, address, name)])
                 origin, offset = model.find(address) or (UNKNOWN, 0)
                 offsets[number, program.site(Kind.LOAD, name), 0, origin].append(offset)

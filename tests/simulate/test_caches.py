@@ -4,8 +4,8 @@ import random
 
 import numpy as np
 import pytest
-
 from simulate.harness import MEMORY_LATENCY, Program, cache, feed
+
 from whymiss.events.records import RECORD_FIELDS, Kind
 from whymiss.machine import Tlb, load_machine, preset_names
 

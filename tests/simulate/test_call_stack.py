@@ -1,8 +1,8 @@
 """The shadow stack under irregular control flow."""
 
 import pytest
-
 from simulate.harness import Program, feed
+
 from whymiss.events.records import Kind
 
 TOP = 0x7000_0000_0000

@@ -4,8 +4,8 @@ import resource
 
 import numpy as np
 import pytest
-
 from simulate.harness import Program, feed
+
 from whymiss.events.objects import Extent, FrameLayout, Origin, Storage
 from whymiss.events.records import RECORD_FIELDS, Kind, tag
 from whymiss.events.sites import SiteFlag
@@ -189,3 +189,20 @@ def test_thread_local_storage_above_the_frames(program):
     program.call("start", TOP - 4096)
     program.load(TOP - 32)
     assert program.by_origin("loads") == {origin: 1}
+
+
+def test_a_walk_over_nodes_keeps_their_objects_and_offsets_apart(program):
+    nodes = {}
+    for index in range(300):
+        program.call("malloc", TOP - 64, "leaf" if index % 3 else "branch")
+        nodes[A + 48 * index] = program.allocate(A + 48 * index, 40)
+    order = [A + 48 * (index * 7 % 300) for index in range(300)]
+    program.load(*(node + offset for node in order for offset in (8, 24, 40)))
+    rows = {row["object"]: row for row in program.rows() if row["loads"]}
+    assert {
+        n: (row["loads"], row["offset_low"], row["offset_high"]) for n, row in rows.items()
+    } == {
+        nodes[A]: (200, 8, 24),
+        nodes[A + 48]: (400, 8, 24),
+        0: (300, 0, 0),
+    }

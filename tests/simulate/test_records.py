@@ -5,8 +5,8 @@ import contextlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from simulate.harness import MEMORY_LATENCY, Program, cache, feed
+
 from whymiss.events.objects import Extent, Origin, Storage
 from whymiss.events.records import Kind, tag
 

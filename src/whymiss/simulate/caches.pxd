@@ -2,7 +2,7 @@ cimport cython
 
 from whymiss.simulate.containers cimport Buffer, Sparse
 from whymiss.simulate.core cimport Core
-from whymiss.simulate.native cimport Totals, Ways, i64, p_u8, p_u16, p_u64, status, u64
+from whymiss.simulate.native cimport Totals, Ways, i64, p_u8, p_u16, p_u64, pp_u64, status, u64
 from whymiss.simulate.shadow cimport Shadow
 
 
@@ -69,6 +69,6 @@ cdef class GeneralCore(Core):
     cdef Cache cache
     cdef Tlb tlb
     cdef bint has_front
-    cdef status resume(self, object seen, Totals* totals, p_u64* costs) except -1
+    cdef status resume(self, object seen, Totals* totals, pp_u64 costs) except -1
     cdef bint visit(self, u64 key, u64 size, u64 kind, u64 row, bint has_missed) except -1 nogil
     cdef status stream(self, u64 key, u64 size, u64 row) except -1 nogil

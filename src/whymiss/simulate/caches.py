@@ -36,6 +36,7 @@ from cython.cimports.whymiss.simulate.native import (
     p_u16,
     p_u64,
     physical,
+    pp_u64,
     rarely,
     status,
     u16,
@@ -97,12 +98,8 @@ class Sets:
         """Lets the hot loop see the tags. They must still be empty."""
         if self.order == self.used:
             self.order = ways.used
-        self.tags, self.used, self.prints, self.dirty = (
-            ways.tags,
-            ways.used,
-            ways.prints,
-            ways.dirty,
-        )
+        self.tags, self.used = ways.tags, ways.used
+        self.prints, self.dirty = ways.prints, ways.dirty
 
     def first_way(self, line: u64) -> u64:
         address = physical(line, self.frames) if self.is_physical else line % ADDRESS_LIMIT
@@ -376,9 +373,8 @@ class Cache(Sets):
         """A non-temporal store goes to memory, and pushes any copy of its line ahead of it."""
         line = key & self.line_mask
         way = self.find(self.first_way(line), line)
-        if way >= 0:
-            if self.recall_above(line) | self.drop(way):
-                self.write_back(line, self.line_size)
+        if way >= 0 and self.recall_above(line) | self.drop(way):
+            self.write_back(line, self.line_size)
         self.bytes_out += size
         if self.below is not None:
             self.below.bypass(key, size)
@@ -404,7 +400,7 @@ class GeneralCore(Core):
                 tlb.move_to(cython.address(self.front.pages))
 
     def resume(
-        self, seen: MutableMapping[object, Sparse], totals: pointer[Totals], costs: pointer[p_u64]
+        self, seen: MutableMapping[object, Sparse], totals: pointer[Totals], costs: pp_u64
     ) -> status:
         cache: Cache | None = self.cache
         while cache is not None:

@@ -8,6 +8,7 @@ cdef class Buffer:
     cdef p_u8 data
     cdef u64 size
     cdef p_u8 reserve(self, u64 size) except NULL nogil
+    cdef p_u8 grow(self, u64 size) except NULL nogil
     cdef Buffer copy(self)
 
 

@@ -27,8 +27,9 @@ class Buffer:
             mman.munmap(self.data, self.size)
 
     def reserve(self, size: u64) -> p_u8:
-        if size <= self.size:
-            return self.data
+        return self.data if size <= self.size else self.grow(size)
+
+    def grow(self, size: u64) -> p_u8:
         size = max(size, 2 * self.size)
         size += -size % PAGE
         if self.size:

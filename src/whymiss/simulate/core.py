@@ -15,6 +15,7 @@ from cython.cimports.whymiss.simulate.native import (
     Front,
     Totals,
     p_u64,
+    pp_u64,
     status,
     u64,
 )
@@ -48,11 +49,11 @@ class Core:
         self.front.page_shift = machine.page_size.bit_length() - 1
 
     def resume(
-        self, seen: MutableMapping[object, Sparse], totals: pointer[Totals], costs: pointer[p_u64]
+        self, seen: MutableMapping[object, Sparse], totals: pointer[Totals], costs: pp_u64
     ) -> status:
         """Takes on the state of the address space and thread that are about to run."""
         self.totals: pointer[Totals] = totals
-        self.costs: pointer[p_u64] = costs
+        self.costs: pp_u64 = costs
         return 0
 
     def access(self, key: u64, size: u64, kind: u64, row: u64) -> status:

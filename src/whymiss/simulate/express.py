@@ -47,6 +47,7 @@ from cython.cimports.whymiss.simulate.native import (
     p_u32,
     p_u64,
     physical,
+    pp_u64,
     prefetch,
     push_front,
     rarely,
@@ -219,7 +220,7 @@ class Stage:
         costs: p_u64,
         totals: pointer[Totals],
     ) -> status:
-        """A dirty line cannot be handed up to a source that has moved on, so it is noted as lent."""
+        """The source has moved on, so a dirty line that goes up is only noted as lent."""
         while request != end:
             lanes: p_u32 = request.lanes
             lane: u32 = lane_of(request.address)
@@ -414,7 +415,7 @@ class ExpressCore(Core):
         self.make_room()
 
     def resume(
-        self, seen: MutableMapping[object, Sparse], totals: pointer[Totals], costs: pointer[p_u64]
+        self, seen: MutableMapping[object, Sparse], totals: pointer[Totals], costs: pp_u64
     ) -> status:
         stage: Stage | None = self.stage
         while stage is not None:

@@ -1,7 +1,8 @@
 # The work on a core's first cache and TLB that is compiled into the hot loop.
 
 from whymiss.simulate.native cimport (
-    GOLDEN, Front, Miss, Ways, equal_lanes, i64, least_stamp, lowest_bit, rarely, u16, u64,
+    GOLDEN, PAGE_HINTS, Front, Miss, Ways, equal_lanes, i64, least_stamp, lowest_bit, rarely, u16,
+    u64,
 )
 
 
@@ -58,13 +59,17 @@ cdef inline u64 translate(Front* front, u64 key, u64 row, u64 now) noexcept nogi
     # Returns the page's way. A miss takes the least recently used one, and is queued.
     cdef Ways* pages = &front.pages
     cdef u64 page = key & -front.page_size
-    cdef u64 first = (key >> front.page_shift & pages.set_mask) * pages.per_set
-    cdef i64 way = find(pages.tags, pages.prints, first, pages.per_set, page)
-    if way < 0:
-        way = first + least_stamp(pages.used + first, pages.per_set)
-        pages.tags[way], pages.prints[way] = page, fingerprint(page)
-        front.page_miss.key, front.page_miss.row = page, row
-        front.page_miss += 1
+    cdef u64 first, hint = fingerprint(page) // (0x10000 // PAGE_HINTS)
+    cdef i64 way = front.page_hints[hint]
+    if pages.tags[way] != page:
+        first = (key >> front.page_shift & pages.set_mask) * pages.per_set
+        way = find(pages.tags, pages.prints, first, pages.per_set, page)
+        if way < 0:
+            way = first + least_stamp(pages.used + first, pages.per_set)
+            pages.tags[way], pages.prints[way] = page, fingerprint(page)
+            front.page_miss.key, front.page_miss.row = page, row
+            front.page_miss += 1
+        front.page_hints[hint] = way
     pages.used[way] = now
     return way
 

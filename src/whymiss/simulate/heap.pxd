@@ -20,13 +20,14 @@ cdef class Heap:
     cdef Sparse small, large
     cdef u64 tiers
     cdef bint find_small(self, u64 address, Block* found) noexcept nogil
+    cdef void expect(self, u64 address) noexcept nogil
     cdef bint find_large(self, u64 address, Block* found) noexcept nogil
-    cdef Block* head(self, u64 tier, u64 address) noexcept nogil
+    cdef inline Block* head(self, u64 tier, u64 address) noexcept nogil
     cdef status allocate(self, u64 start, u64 size, u64 object) except -1 nogil
     cdef status add_small(self, u64 start, u64 size, u64 object) except -1 nogil
     cdef status add_large(self, u64 start, u64 size, u64 object) except -1 nogil
     cdef status free(self, u64 start) except -1 nogil
     cdef status free_small(self, u64 start, p_u32 cell) except -1 nogil
     cdef status free_large(self, Block* head) except -1 nogil
-    cdef status forget(self, Block* block) except -1 nogil
+    cdef inline status forget(self, u64 start, u64 size, u64 object) except -1 nogil
     cdef status clear(self, u64 start, u64 end) except -1 nogil

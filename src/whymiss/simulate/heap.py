@@ -15,12 +15,15 @@ from cython.cimports.whymiss.simulate.containers import LEAF_CELLS, look_up, pee
 from cython.cimports.whymiss.simulate.native import (
     CALL_GUARD,
     GOLDEN,
+    SMALL_BITS,
+    SMALL_BLOCK,
     Block,
     block_guard,
     highest_bit,
     i64,
     p_u32,
     p_u64,
+    prefetch,
     status,
     u32,
     u64,
@@ -30,7 +33,6 @@ from whymiss.simulate.containers import Buffer, Sparse, Table
 from whymiss.simulate.objects import Census
 
 WORD = cython.declare(cython.const[u64], 8)
-SMALL_BITS = cython.declare(cython.const[u64], 10)
 SMALL_WORDS = cython.declare(cython.const[u64], 128)
 MAX_SHAPES = cython.declare(cython.const[u64], 1 << 25)
 TIER_BITS = cython.declare(cython.const[u64], 8)
@@ -69,9 +71,14 @@ class Heap:
         cell = cast(p_u32, peek(self.small, address // WORD))
         if cell == NULL or not cell[0]:
             return False
-        found[0] = cast(pointer[Block], self.shapes.blocks.data)[cell[0] // SMALL_WORDS]
+        shape = cast(pointer[Block], self.shapes.blocks.data) + cell[0] // SMALL_WORDS
+        found.size, found.object = shape.size, shape.object
         found.start = (address // WORD - cell[0] % SMALL_WORDS) * WORD
         return address - found.start < found.size
+
+    def expect(self, address: u64) -> None:
+        """Starts to load what find_small() will need."""
+        prefetch(peek(self.small, address // WORD))
 
     def find_large(self, address: u64, found: pointer[Block]) -> cython.bint:
         tiers = self.tiers
@@ -79,7 +86,7 @@ class Heap:
             tier = highest_bit(tiers)
             head = self.head(tier, address)
             if head != NULL:
-                found[0] = head[0]
+                found.start, found.size, found.object = head.start, head.size, head.object
                 return True
             tiers ^= 1 << tier
         return False
@@ -90,13 +97,11 @@ class Heap:
         cell = cast(pointer[Block], peek(self.large, index))
         if cell != NULL and address - cell.start >= cell.size and cell.back:
             cell = cast(pointer[Block], peek(self.large, index - cell.back))
-        if cell != NULL and address - cell.start < cell.size:
-            return cell
-        return NULL
+        return cell if cell != NULL and address - cell.start < cell.size else NULL
 
     def allocate(self, start: u64, size: u64, object: u64) -> status:
         """A block that is in the way must have been freed unseen, and is dropped."""
-        if size >> SMALL_BITS:
+        if size >= SMALL_BLOCK:
             self.add_large(start, size, object)
         else:
             self.add_small(start, size, object)
@@ -152,26 +157,25 @@ class Heap:
         return 0
 
     def free_small(self, start: u64, cell: p_u32) -> status:
-        block = cast(pointer[Block], self.shapes.blocks.data)[cell[0] // SMALL_WORDS]
-        block.start = start
-        for index in range(start // WORD, start // WORD + words_in(block.size)):
+        shape = cast(pointer[Block], self.shapes.blocks.data) + cell[0] // SMALL_WORDS
+        for index in range(start // WORD, start // WORD + words_in(shape.size)):
             if index % LEAF_CELLS == 0:
                 cell = cast(p_u32, peek(self.small, index))
             cell[0] = 0
             cell += 1
-        return self.forget(cython.address(block))
+        return self.forget(start, shape.size, shape.object)
 
     def free_large(self, head: pointer[Block]) -> status:
         """Cells that point back to it stay as they are: what they lead to is always checked."""
         if head != NULL:
-            self.forget(head)
+            self.forget(head.start, head.size, head.object)
             head.size = 0
         return 0
 
-    def forget(self, block: pointer[Block]) -> status:
-        self.guards[block_guard(block.start)] += GOLDEN
+    def forget(self, start: u64, size: u64, object: u64) -> status:
+        self.guards[block_guard(start)] += GOLDEN
         self.guards[CALL_GUARD] += GOLDEN
-        return self.census.subtract(block.object, block.size)
+        return self.census.subtract(object, size)
 
     def clear(self, start: u64, end: u64) -> status:
         """Frees the blocks that overlap this range."""

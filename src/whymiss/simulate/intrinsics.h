@@ -12,6 +12,12 @@
 #define prefetch(x) __builtin_prefetch(x)
 #define rarely(x) __builtin_expect(!!(x), 0)
 
+/* Makes the compiler forget what it knows of a pointer. */
+static inline void *opaque(void *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
+
 /* Bit n is set if lanes[n] == value, for 16 lanes. */
 static inline uint64_t equal_lanes(const uint16_t *lanes, uint16_t value) {
     __m128i wanted = _mm_set1_epi16(value);

@@ -19,6 +19,7 @@ cdef class Ledger:
     cdef Table row_numbers
     cdef u64 site_count, site_mask, row_count, columns
     cdef status resume(self, u64 site_count) except -1
+    cdef bint hop(self, u64 site, u64 address) noexcept nogil
     cdef status bind(self, u64 site, u64 kind, u64 address) except -1 nogil
     cdef i64 add_row(self, u64 key, u64 site, u64 kind, u64 caller, Location* found) except -1 nogil
     cdef inline void settle(self, Slot* slot, Binding* binding) noexcept nogil

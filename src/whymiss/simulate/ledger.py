@@ -7,15 +7,19 @@ import cython
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.containers import look_up
 from cython.cimports.whymiss.simulate.native import (
+    BLOCK_GUARD,
     CALL_GUARD,
     CHARGE_CALLER,
     FROM_NOTHING,
     GOLDEN,
+    SMALL_BLOCK,
     Binding,
+    Block,
     Location,
     Row,
     Site,
     Slot,
+    block_guard,
     divides,
     i64,
     p_u64,
@@ -59,6 +63,23 @@ class Ledger:
         self.bindings = cast(pointer[Binding], self.binding_memory.reserve(count * sizeof(Binding)))
         return 0
 
+    def hop(self, site: u64, address: u64) -> cython.bint:
+        """Moves the slot if the address is in another small block of the same size and object.
+
+        That is what a walk over a list or tree does at each step.
+        """
+        slot, binding = self.slots + site, self.bindings + site
+        block = cython.declare(Block)
+        if not self.space.heap.find_small(address, cython.address(block)):
+            return False
+        if block.size != binding.size or block.object != binding.small_object:
+            return False
+        slot.guard = block_guard(block.start)
+        start = block.start - self.space.guards[slot.guard]
+        slot.first += start - binding.start
+        binding.start = binding.base = start
+        return True
+
     def bind(self, site: u64, kind: u64, address: u64) -> status:
         """Points the site's slot at the row for this address, and adds the offset to that row."""
         slot, binding = self.slots + site, self.bindings + site
@@ -75,6 +96,8 @@ class Ledger:
             slot.guard, at = found.guard, address - guard
             binding.start, binding.base = found.start - guard, found.base - guard
             binding.size = found.end - min(found.start, found.end)
+            is_small: cython.bint = found.guard >= BLOCK_GUARD and binding.size < SMALL_BLOCK
+            binding.small_object = found.object if is_small else 0
             key = (cast(u64, found.object) << 26 | site << 2 | found.offsets) ^ caller * GOLDEN
             if key != binding.key:
                 number = look_up(self.row_numbers, key)

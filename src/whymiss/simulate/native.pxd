@@ -1,3 +1,6 @@
+# distutils: extra_compile_args = -fno-tree-slp-vectorize
+# (A wide load of two fields that were just stored one by one stalls the processor.)
+
 # The types, constants and structs that the kernels share.
 # typings/cython/cimports/whymiss/simulate/native.pyi repeats them for mypy.
 
@@ -12,19 +15,21 @@ ctypedef u8* p_u8
 ctypedef u16* p_u16
 ctypedef u32* p_u32
 ctypedef u64* p_u64
+ctypedef u64** pp_u64
 ctypedef int status  # 0, or -1 with an exception set
 
 cdef extern from "intrinsics.h" nogil:
-    u64 lowest_bit(u64)
-    u64 highest_bit(u64)
-    u64 count_bits(u64)
-    bint rarely(bint)
-    u64 equal_lanes(const u16*, u16)
-    u64 least_stamp(const u64*, u64)
-    u64 matching_lanes(const u32*, u32, u64)
-    void shift_in(u32*, u32, u64)
-    void push_front(u32*, u32, u64)
-    void prefetch(const void*)
+    u64 lowest_bit(u64 word)
+    u64 highest_bit(u64 word)
+    u64 count_bits(u64 word)
+    bint rarely(bint condition)
+    void* opaque(void* pointer)
+    u64 equal_lanes(const u16* lanes, u16 value)
+    u64 least_stamp(const u64* stamps, u64 count)
+    u64 matching_lanes(const u32* lanes, u32 value, u64 mask)
+    void shift_in(u32* lanes, u32 value, u64 until)
+    void push_front(u32* lanes, u32 value, u64 until)
+    void prefetch(const void* pointer)
 
 cdef extern from "<sys/mman.h>":
     const int MREMAP_MAYMOVE
@@ -61,6 +66,10 @@ cdef enum:
     BLOCK_GUARD = FRAME_GUARD + FRAME_GUARDS  # the first of those for heap blocks, by address
     BLOCK_GUARDS = 256
     GUARDS = BLOCK_GUARD + BLOCK_GUARDS
+
+cdef enum:
+    SMALL_BITS = 10
+    SMALL_BLOCK = 1 << SMALL_BITS  # heap blocks below this size are small
 
 cdef enum:  # what a row's offsets are counted from
     FROM_OBJECT
@@ -119,6 +128,12 @@ cdef struct Frame:
     u32 function
     u64 outermost  # the index of the function's first live frame
 
+cdef enum:
+    PATH_LENGTH = 16  # enough to climb out of an unoptimised C++ or Rust container
+
+cdef struct Path:  # to an allocation
+    u32 calls[PATH_LENGTH]
+
 cdef struct Activity:  # of one function in one thread
     Totals inclusive
     u64 outermost
@@ -161,7 +176,8 @@ cdef struct Binding:  # the rest of what a site remembers; addresses are less th
     u64 size
     u64 base
     u64 key
-    u64 row
+    u32 row
+    u32 small_object  # 0 unless the range is a small heap block
 
 cdef struct Shadowed:
     u64 line
@@ -171,6 +187,7 @@ cdef struct Shadowed:
 
 cdef enum:
     HINTS = 1 << 13
+    PAGE_HINTS = 1 << 10
     FRONT_WAYS = 1 << 12
     PADDING = 320  # ways that find() may read past the end; also staggers arrays in the host's L1
 
@@ -200,6 +217,7 @@ cdef struct Request:  # to a lower cache
 cdef struct Front:  # all that the hot loop needs of a core, within reach of one register
     u16 hints[HINTS]
     u16 page_ways[FRONT_WAYS]
+    u16 page_hints[PAGE_HINTS]
     Ways lines
     Ways pages
     u64 page_size

@@ -86,5 +86,5 @@ class Census:
 
     def living(self) -> list[int]:
         live = cast(pointer[Usage], self.live.data)
-        number: u64
-        return [number for number in range(self.live.size // sizeof(Usage)) if live[number].blocks]
+        count: u64 = self.live.size // sizeof(Usage)
+        return [number for number in range(count) if live[number].blocks]

@@ -26,7 +26,8 @@ from cython.cimports.whymiss.simulate.shadow import watches
 
 from whymiss.simulate.containers import Buffer
 
-RARITY = 64  # thinning x duty
+RARITY = 128  # thinning x duty
+MAX_THINNING = 64
 MIN_LINES = 1024  # a thinner shadow would blur the line between fitting and not
 FIRST_STRETCH = 1 << 16  # misses
 # A burst lasts this many times as many misses as the cache has lines, and the first of those
@@ -36,7 +37,7 @@ SURVIVORS_CHECKED = cython.declare(cython.const[u64], 8)  # at each miss
 
 
 def thinning(lines: int) -> int:
-    return min(max(lines // MIN_LINES, 1), RARITY)
+    return min(max(lines // MIN_LINES, 1), MAX_THINNING)
 
 
 class Shadow:
@@ -59,7 +60,7 @@ class Shadow:
         self.queue: pointer[Entry] = cast(pointer[Entry], self.memory.data)
         self.lines: pointer[Shadowed] = cast(pointer[Shadowed], self.queue + count)
         self.buckets: p_u32 = cast(p_u32, self.lines + count)
-        # Ways whose lines the shadow has dropped and the real cache has not. A hit brings them back.
+        # Ways whose lines the shadow has dropped but the cache has not. A hit brings them back.
         self.survivors: p_u32 = self.buckets + 2 * count
         self.survivor_count: u64 = 0
         self.hand: u64 = 0

@@ -19,6 +19,7 @@ from whymiss.simulate.objects import Objects
 from whymiss.simulate.results import (
     Columns,
     Results,
+    Tally,
     cost_names,
     gather_inclusive,
     gather_rows,
@@ -50,7 +51,9 @@ class Simulator:
         self._stages: dict[tuple[int, int], Stage] = {}  # their express counterparts
         self._cores: dict[int, Core] = {}
         self._space_numbers = itertools.count()
-        self._threads: list[Thread] = []
+        self._running: set[Thread] = set()
+        self._finished: list[Tally] = []
+        self._finished_accesses = 0
 
     @property
     def origins(self) -> list[Origin]:
@@ -58,7 +61,7 @@ class Simulator:
 
     @property
     def accesses(self) -> int:
-        return sum(thread.loads + thread.stores for thread in self._threads)
+        return self._finished_accesses + sum(thread.accesses for thread in self._running)
 
     def add_space(self) -> AddressSpace:
         return AddressSpace(self._objects, self._space_numbers)
@@ -66,12 +69,26 @@ class Simulator:
     def add_thread(self, space: AddressSpace, process: int, thread: int, cpu: int) -> Thread:
         """CPUs are numbered as Linux does on x86: first one of each core, then their siblings."""
         core = self._core(cpu % self.machine.cores)
-        added = Thread(process, thread, space, core, self._sites, self._layouts, len(self._columns))
-        self._threads.append(added)
+        added = Thread(
+            process,
+            thread,
+            space,
+            core,
+            self._sites,
+            self._layouts,
+            len(self._columns),
+            self._retire,
+        )
+        self._running.add(added)
         return added
 
+    def _retire(self, thread: Thread) -> None:
+        self._running.remove(thread)
+        self._finished.append(thread.tally())
+        self._finished_accesses += thread.accesses
+
     def results(self) -> Results:
-        tallies = [thread.tally() for thread in self._threads]
+        tallies = sorted([*self._finished, *(thread.tally() for thread in self._running)])
         rows = gather_rows(tallies, self.machine)
         rows = resolve_frames(rows, self.origins, self._layouts.variable)
         for level, spec in enumerate(self.machine.caches, 1):

@@ -23,4 +23,4 @@ cdef class AddressSpace:
     cdef status allocate(self, u64 start, u64 size, CallStack stack) except -1 nogil
     cdef status add_arena(self, u64 start, u64 end) except -1 with gil
     cdef status locate(self, u64 address, Site* site, CallStack stack, Location* found) except -1 nogil
-    cdef status locate_beyond_frames(self, u64 address, Location* found) except -1 nogil
+    cdef inline status locate_beyond_frames(self, u64 address, Location* found) except -1 nogil

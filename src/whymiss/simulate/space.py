@@ -12,17 +12,20 @@ from cython import cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     CALL_GUARD,
+    FRAME_POINTER,
     FROM_NOTHING,
     FROM_OBJECT,
     GOLDEN,
     GUARDS,
     MAP_GUARD,
+    PATH_LENGTH,
+    STACK_POINTER,
     Block,
     Location,
+    Path,
     Piece,
     Site,
     block_guard,
-    p_u32,
     p_u64,
     status,
     u64,
@@ -35,8 +38,6 @@ from whymiss.simulate.heap import Heap
 from whymiss.simulate.objects import Census, Objects
 from whymiss.simulate.stack import CallStack
 
-# Enough to climb out of an unoptimised C++ or Rust container.
-PATH_LENGTH = cython.declare(cython.const[u64], 16)
 ARENA_STEP = cython.declare(cython.const[u64], 1 << 20)
 # Guards make a range stale by moving it at random, which is safe only for a narrow one.
 WINDOW = cython.declare(cython.const[u64], 1 << 30)
@@ -155,9 +156,9 @@ class AddressSpace:
         arena = self.arenas.at(start)
         if not arena.object or arena.end < start + size:
             self.add_arena(start, start + (size or 1))
-        calls = cython.declare(cython.uint[16])
-        count = stack.path(cast(p_u32, calls), PATH_LENGTH)
-        return self.heap.allocate(start, size, self.objects.allocated_by(cast(p_u32, calls), count))
+        path = cython.declare(Path)
+        count = stack.path(path.calls, PATH_LENGTH)
+        return self.heap.allocate(start, size, self.objects.allocated_by(path.calls, count))
 
     def add_arena(self, start: u64, end: u64) -> status:
         """Takes more than was asked, so as to be called rarely, but not from other extents."""
@@ -169,7 +170,7 @@ class AddressSpace:
     def locate(
         self, address: u64, site: pointer[Site], stack: CallStack, found: pointer[Location]
     ) -> status:
-        if stack.claims(site, address):
+        if site.flags & (STACK_POINTER | FRAME_POINTER) and stack.claims(site, address):
             return stack.locate(stack.depth, address, True, found)
         block = cython.declare(Block)
         if self.heap.find_small(address, cython.address(block)):

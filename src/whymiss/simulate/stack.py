@@ -21,6 +21,7 @@ from cython.cimports.whymiss.simulate.native import (
     Totals,
     p_u32,
     p_u64,
+    rarely,
     status,
     u64,
 )
@@ -44,9 +45,6 @@ class CallStack:
         self.low: u64 = 0
         self.high: u64 = 0
         self.totals: Totals
-        self.reset()
-
-    def reset(self) -> None:
         self.frame_memory: Buffer = Buffer()
         self.frames: pointer[Frame] = cast(pointer[Frame], self.frame_memory.data)
         self.frames.height = -1
@@ -153,9 +151,12 @@ class CallStack:
         count: u64 = 0
         index = self.depth
         while index and count < limit:
-            index = self.frames[index].outermost
-            calls[count] = self.frames[index].site
-            count += calls[count] != 0
+            if rarely(self.frames[index].outermost != index):
+                index = self.frames[index].outermost
+                continue
+            if self.frames[index].site:
+                calls[count] = self.frames[index].site
+                count += 1
             index -= 1
         return count
 

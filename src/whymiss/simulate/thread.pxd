@@ -11,15 +11,18 @@ from whymiss.simulate.stack cimport CallStack
 @cython.final
 cdef class Thread:
     cdef readonly object process, number
-    cdef object sites, final_tally
+    cdef object sites, on_finish
+    cdef bint is_finished
     cdef AddressSpace space
     cdef Core core
     cdef CallStack stack
     cdef Ledger ledger
+    cdef Record* looked_ahead
     cdef i64 consume(self, Record* records, u64 count) except -1 nogil
     cdef Record* run_plain(self, Record* record, Record* end) except NULL nogil
     cdef inline Record* skim(self, Record* record, Record* end) noexcept nogil
-    cdef inline status run_access(self, u64 site, u64 kind, u64 address) except -1 nogil
+    cdef inline status run_access(self, u64 site, Record* record, Record* end) except -1 nogil
+    cdef void look_ahead(self, Record* record, Record* end) noexcept nogil
     cdef inline void count(self, u64 weights) noexcept nogil
     cdef status simulate(self, u64 site, u64 kind, u64 address, u64 size) except -1 nogil
     cdef inline status bind(self, u64 site, u64 kind, u64 address) except -1 nogil

@@ -3,8 +3,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import cython
-from cython import cast, pointer, sizeof
+from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.front import LINE, fetch, has_room, hit
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
@@ -31,6 +33,7 @@ from cython.cimports.whymiss.simulate.native import (
     highest_bit,
     i64,
     lowest_bit,
+    opaque,
     p_u8,
     p_u64,
     rarely,
@@ -50,6 +53,7 @@ from whymiss.simulate.stack import CallStack
 KINDS = cython.declare(cython.const[u64], 16)  # a tag is operand x KINDS + kind
 ONE_STORE = cython.declare(cython.const[u64], 1 << 16)  # in a slot's weight
 MAX_BATCH = cython.declare(cython.const[u64], 0xFFFF)  # records whose weights can be summed
+LOOK_AHEAD = cython.declare(cython.const[u64], 24)  # records
 
 
 class Thread:
@@ -62,6 +66,7 @@ class Thread:
         sites: Sites,
         layouts: Layouts,
         columns: int,
+        on_finish: Callable[[Thread], None],
     ) -> None:
         self.process: int = process
         self.number: int = number
@@ -70,22 +75,19 @@ class Thread:
         self.sites: Sites = sites
         self.stack: CallStack = CallStack(layouts, space.guard_memory)
         self.ledger: Ledger = Ledger(space, self.stack, sites.table.ctypes.data, columns)
-        self.final_tally: Tally | None = None
+        self.looked_ahead: pointer[Record] = NULL
+        self.on_finish: Callable[[Thread], None] = on_finish
+        self.is_finished: cython.bint = False
 
     @property
-    def loads(self) -> int:
-        return self.stack.totals.loads
-
-    @property
-    def stores(self) -> int:
-        return self.stack.totals.stores
+    def accesses(self) -> int:
+        return self.stack.totals.loads + self.stack.totals.stores
 
     @property
     def clock(self) -> int:
         """The thread's memory time so far, in cycles."""
-        latencies = self.core.latencies
-        hits = self.loads * latencies[LOAD] + self.stores * latencies[STORE]
-        return hits + self.stack.totals.delay
+        totals, latencies = self.stack.totals, self.core.latencies
+        return totals.loads * latencies[LOAD] + totals.stores * latencies[STORE] + totals.delay
 
     def set_stack(self, low: int, high: int) -> None:
         self.space.remove_stack(self.stack)
@@ -102,20 +104,18 @@ class Thread:
         self.stack.copy_frames(parent.stack)
 
     def finish(self) -> None:
-        """Keeps the counts and frees the rest."""
-        self.final_tally = self.tally()
-        self.space.remove_stack(self.stack)
-        self.stack.reset()
-        self.ledger = Ledger(self.space, self.stack, 0, 0)
+        """Hands the counts to the simulator, which then lets go of the thread."""
+        if not self.is_finished:
+            self.is_finished = True
+            self.space.remove_stack(self.stack)
+            self.on_finish(self)
 
     def tally(self) -> Tally:
-        if self.final_tally is not None:
-            return self.final_tally
         return Tally(self.process, self.number, *self.ledger.read(), self.stack.inclusive())
 
     def run(self, address: u64, count: u64) -> int:
         """Consumes records up to the first CONTROL or incomplete group, and says how many."""
-        if self.final_tally is not None:
+        if self.is_finished:
             raise ValueError("the thread has finished")
         self.ledger.resume(len(self.sites.addresses))
         self.stack.resume(len(self.sites.functions))
@@ -172,7 +172,7 @@ class Thread:
             kind, operand, address = record.tag % KINDS, record.tag // KINDS, record.value
             site = operand & self.ledger.site_mask
             if kind <= RETURN:
-                self.run_access(site, kind, address)
+                self.run_access(site, record, end)
             elif kind != ENTER:
                 return record
             record += 1
@@ -191,37 +191,51 @@ class Thread:
                         record += 1
 
     def skim(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
-        """The hot loop. It calls nothing, so that what it needs can stay in registers."""
+        """The hot loop: runs plain accesses to the blocks that their sites last touched.
+
+        It calls nothing, so that what it needs can stay in registers, and returns the first record
+        that needs more.
+        """
         slots, tag_mask = self.ledger.slots, self.ledger.site_mask * KINDS
         guards, space_key = self.space.guards, self.space.key
         front = self.core.front
         now = self.core.clock[0]
         weights: u32 = 0
-        while record != end:
-            offset = (record.tag & tag_mask) * (sizeof(Slot) // KINDS)
-            slot = cast(pointer[Slot], cast(p_u8, slots) + offset)
-            if rarely(slot.tag != record.tag or not is_bound(slot, guards, record.value)):
-                break
-            key = record.value + space_key
-            now += TICK
-            way: i64 = hit(front, key, slot.fit, now)
-            if rarely(way < 0):
-                if rarely(key % LINE >= slot.fit or not has_room(front)):
+        while True:
+            way: i64 = 0
+            while record != end:
+                slot = slot_of(record, slots, tag_mask)
+                if rarely(slot.tag != record.tag or not is_bound(slot, guards, record.value)):
+                    way = 0
                     break
-                way = fetch(front, key, record.tag % KINDS, slot.row, now)
-            slot.marks[way] = True
-            slot.count += 1
-            weights += slot.weight
+                now += TICK
+                way = hit(front, record.value + space_key, slot.fit, now)
+                if rarely(way < 0):
+                    break
+                weights += complete(slot, way)
+                record += 1
+            if way >= 0:
+                break
+            # Worked out afresh, or the inner loop would spill its registers to keep them.
+            record = cast(pointer[Record], opaque(record))
+            slot = slot_of(record, slots, tag_mask)
+            if rarely(record.value % LINE >= slot.fit or not has_room(front)):
+                break
+            way = fetch(front, record.value + space_key, record.tag % KINDS, slot.row, now)
+            weights += complete(slot, way)
             record += 1
         self.core.clock[0] = now
         self.count(weights)
         return record
 
-    def run_access(self, site: u64, kind: u64, address: u64) -> status:
-        slot = self.ledger.slots + site
+    def run_access(self, site: u64, record: pointer[Record], end: pointer[Record]) -> status:
+        slot, kind, address = self.ledger.slots + site, record.tag % KINDS, record.value
         if not is_bound(slot, self.space.guards, address):
             address %= ADDRESS_LIMIT
-            self.bind(site, kind, address)
+            if self.ledger.bindings[site].small_object and self.ledger.hop(site, address):
+                self.look_ahead(record, end)
+            if not is_bound(slot, self.space.guards, address):
+                self.bind(site, kind, address)
         slot.count += 1
         self.count(slot.weight)
         key, clock = address + self.space.key, self.core.clock
@@ -233,6 +247,17 @@ class Thread:
             way = fetch(self.core.front, key, kind, slot.row, clock[0])
         slot.marks[way] = True
         return 0
+
+    def look_ahead(self, record: pointer[Record], end: pointer[Record]) -> None:
+        """A site that hops among many blocks would wait for the host's memory at each of them."""
+        ahead = record + 1
+        if record < self.looked_ahead <= end:
+            ahead = self.looked_ahead
+        self.looked_ahead = record + min(cast(u64, end - record), LOOK_AHEAD)
+        while ahead < self.looked_ahead:
+            if self.ledger.bindings[ahead.tag // KINDS & self.ledger.site_mask].small_object:
+                self.space.heap.expect(ahead.value)
+            ahead += 1
 
     def count(self, weights: u64) -> None:
         totals = cython.address(self.stack.totals)
@@ -329,3 +354,23 @@ def is_bound(slot: pointer[Slot], guards: p_u64, address: u64) -> cython.bint:
         slot.reach = distance + 1
         return True
     return not rarely(not divides(slot.reciprocal, distance))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def slot_of(record: pointer[Record], slots: pointer[Slot], tag_mask: u64) -> pointer[Slot]:
+    offset = (record.tag & tag_mask) * (sizeof(Slot) // KINDS)
+    return cast(pointer[Slot], cast(p_u8, slots) + offset)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def complete(slot: pointer[Slot], way: u64) -> u32:
+    """Counts an access whose line is in that way, and returns its weight."""
+    slot.marks[way] = True
+    slot.count += 1
+    return slot.weight

@@ -1,0 +1,1 @@
+from whymiss.simulate.extents import store as store
