@@ -1,3 +1,4 @@
+import itertools
 import re
 
 import outcomes
@@ -15,8 +16,10 @@ from whymiss.symbols.descriptions import Basis, Description, Location
 
 @pytest.fixture
 def report(tmp_path, capsys):
+    numbers = itertools.count()
+
     def printed(*made, by="object", top=20):
-        print_report(save(tmp_path / "p", *made), by, top)
+        print_report(save(tmp_path / str(next(numbers)), *made), by, top)
         return capsys.readouterr().out
 
     return printed
@@ -75,8 +78,10 @@ def test_a_report_says_what_has_no_name_and_what_would_name_it(report):
     text = report(solver())
     assert text.startswith("2300 accesses, 2 threads, simulated on two-level.")
     assert "10.0% of memory time has no name." in text
-    assert re.search(r"Build libc\.so\.6 with -g.* 10\.0% of memory time", text)
-    assert "Build app" not in text and "partial" not in text
+    assert "Build" not in text and "partial" not in text  # nobody rebuilds the C library
+    bare = Description("data of libfoo.so", Basis.REGION, needs_debug_info="/lib/libfoo.so")
+    text = report(outcome([row(SOLVE_20, 1, 100)], objects=[bare]))
+    assert re.search(r"Build libfoo\.so with -g.* 100\.0% of memory time", text)
 
 
 def test_a_report_says_what_was_not_seen(report):

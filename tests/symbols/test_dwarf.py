@@ -1,5 +1,6 @@
 """The readers, against pyelftools and llvm-symbolizer."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -14,8 +15,11 @@ from toolchain import need
 from whymiss.symbols.debug_files import section
 from whymiss.symbols.debug_info import DebugInfo
 from whymiss.symbols.dwarf.cursor import Cursor
-from whymiss.symbols.dwarf.entries import Dwarf
+from whymiss.symbols.dwarf.forms import encodings
+from whymiss.symbols.dwarf.line_programs import NO_FILE, run_sequence
+from whymiss.symbols.dwarf.units import Dwarf
 from whymiss.symbols.elf import SymbolKind, load_elf
+from whymiss.symbols.module import DAMAGE
 
 BUILDS = [(c, v) for c in ("g++", "clang++") for v in ("-gdwarf-4", "-gdwarf-5")]
 
@@ -26,6 +30,25 @@ def test_signed_numbers(number):
     assert Cursor(bytes([0x80 | g for g in groups[:-1]] + groups[-1:])).sleb() == number
 
 
+@given(
+    st.binary(max_size=24),
+    st.integers(-4, 28) | st.integers(-(2**64), 2**64),
+    st.sampled_from(sorted(set(encodings(5, 4).values()))),
+)
+def test_a_cursor_stays_within_its_section(data, start, encoding):
+    with contextlib.suppress(*DAMAGE):
+        cursor = Cursor(data, start)
+        cursor.value(encoding)
+        assert 0 <= start <= cursor.at <= len(data)
+
+
+@given(st.binary(max_size=40), st.integers(-128, 127), st.integers(0, 255), st.binary(max_size=13))
+def test_any_line_program_ends(program, line_base, line_range, operand_counts):
+    with contextlib.suppress(*DAMAGE):
+        rows = run_sequence(Cursor(program + b"\0\1\1"), line_base, line_range, operand_counts)
+        assert rows[-3] == NO_FILE
+
+
 @pytest.mark.parametrize(("compiler", "version"), [*BUILDS, ("g++", "-gdwarf64")])
 def test_entries(build, programs, compiler, version):
     program = build(programs / "layout.cpp", "-O2", "-g", version, compiler=compiler)
@@ -33,6 +56,7 @@ def test_entries(build, programs, compiler, version):
     with open(program, "rb") as file:
         [unit] = ELFFile(file).get_dwarf_info().iter_CUs()
         expected = [die for die in unit.iter_DIEs() if not die.is_null()]
+    dwarf.units[0].tree.scan()
     assert list(dwarf.units[0].tree.offsets) == [die.offset for die in expected]
     for die in expected[1:]:
         entry = dwarf.entry_at(die.offset)

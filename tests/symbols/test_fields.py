@@ -29,6 +29,7 @@ def field(request, build, programs):
         ((8, 8 + SIZE, SIZE, 8), "at"),
         ((28, 40, 12, 4), "trail[].y"),
         ((24, 44, 4, 4), "trail"),
+        ((32, 32, 0, 8), "trail"),
         ((56, 56, 0, 8), "ids"),
         ((0, 49 * SIZE, SIZE, 16), "tag+at"),
         ((0, 49 * SIZE, 8, 8), None),

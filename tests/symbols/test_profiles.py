@@ -1,7 +1,12 @@
 """Names as they reach a profile."""
 
+import re
+
 import pytest
 from driver import query, run
+from elftools.elf.elffile import ELFFile
+
+from whymiss.report.summary import print_report
 
 
 @pytest.fixture
@@ -44,3 +49,32 @@ def test_library_code_is_charged_to_the_users_line(costs, programs):
     places = {(row["object"], row["field"], row["file"], row["line"]) for row in rows}
     assert ("scene::bodies", "ids", str(source), line) in places
     assert ("scene::bodies[].ids", None, str(source), line) in places
+
+
+def test_one_variable_is_one_row_and_namesakes_are_several(costs, programs, tmp_path, capsys):
+    source = programs / "namesakes.c"
+    costs(source, "-O2", "-g")
+    print_report(tmp_path / "profile", "object", None)
+    rows = re.findall(r"^ *((?:grid|buffer).*?) +(\d+) KiB", capsys.readouterr().out, re.MULTILINE)
+    lines = enumerate(source.read_text().splitlines(), 1)
+    first, second = (number for number, text in lines if re.search("first|second", text))
+    assert sorted(rows) == [
+        ("buffer (load)", "256"),
+        (f"buffer (namesakes.c:{first})", "256"),
+        (f"buffer (namesakes.c:{second})", "512"),
+        ("grid (heap)", "96"),  # the pointer itself is grid (static)
+    ]
+
+
+@pytest.mark.parametrize("flag", ["-g", "-s"])
+def test_the_plt_goes_by_its_own_name(build, costs, programs, flag):
+    program = build(programs / "namesakes.c", "-O2", flag)
+    with open(program, "rb") as file:
+        plt = ELFFile(file).get_section_by_name(".plt")
+        stubs = range(plt["sh_addr"], plt["sh_addr"] + plt["sh_size"])
+    names = {
+        (row["function"], row["outer_function"])
+        for row in costs(programs / "namesakes.c", "-O2", flag)
+        if row["module"] == str(program) and row["address"] in stubs
+    }
+    assert names == {(f"PLT of {program.name}",) * 2}

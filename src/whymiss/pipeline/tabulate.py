@@ -1,17 +1,18 @@
 """Turns an outcome's numbers into a profile's tables, asking for each name only once."""
 
-import functools
 import re
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from whymiss.events.objects import Offsets
+from whymiss.events.objects import Offsets, Origin
 from whymiss.pipeline.outcome import Outcome
 from whymiss.profile.writer import Coded, Column, Run, Table
+from whymiss.symbols.descriptions import Description
 
 _CAUSES = ("misses", "cold", "capacity", "conflict")
 _PER_LEVEL = re.compile(r"(l|tlb)\d+_\w+")
@@ -21,6 +22,7 @@ def tabulate(outcome: Outcome) -> Run:
     rows = outcome.results.rows
     ids, object_codes = np.unique(rows["object"], return_inverse=True)
     objects = _objects(outcome, ids.tolist())
+    typed = [name is not None for name in objects["element_type"]]
     levels = outcome.results.levels
     tables: dict[str, Table] = {
         "costs": {
@@ -29,7 +31,7 @@ def tabulate(outcome: Outcome) -> Run:
             **_places(outcome),
             "object": Coded(objects["object"], object_codes),
             "object_id": rows["object"],
-            "field": _fields(outcome),
+            "field": _fields(outcome, np.array(typed, bool)[object_codes]),
             **_counts(outcome),
         },
         "objects": objects,
@@ -58,22 +60,39 @@ def _places(outcome: Outcome) -> Table:
     locations = outcome.names.locate_all(numbers.tolist())
     columns = _attributes(locations, "function", "file", "line", "module")
     columns["address"] = [sites.addresses[site].address for site in numbers.tolist()]
-    return {
-        **{name: Coded(values, codes) for name, values in columns.items()},
-        "outer_function": _function_names(outcome, sites.table["function"][charged]),
-    }
+    # Code without a line has nothing inlined, and may be in no function at all, as a PLT is.
+    functions = sites.table["function"][numbers].tolist()
+    columns["outer_function"] = [
+        outcome.names.function_name(function) if function and location.line else location.function
+        for location, function in zip(locations, functions, strict=True)
+    ]
+    return {name: Coded(values, codes) for name, values in columns.items()}
 
 
-def _fields(outcome: Outcome) -> list[str | None]:
+def _fields(outcome: Outcome, is_typed: NDArray[np.bool_]) -> Coded:
+    """Only rows whose object has a known type can have one."""
     rows, origins = outcome.results.rows, outcome.results.origins
-
-    @functools.cache
-    def field(object: int, low: int, high: int, step: int, size: int) -> str | None:
-        return outcome.names.field(object, origins[object], Offsets(low, high, step), size)
-
     columns = [rows[name] for name in ("object", "offset_low", "offset_high", "offset_step")]
     columns.append(outcome.sites.table["size"][rows["site"]])
-    return list(map(field, *(column.tolist() for column in columns)))
+    accesses, typed_codes = _distinct([column[is_typed] for column in columns])
+    fields = [
+        outcome.names.field(object, origins[object], Offsets(low, high, step), size)
+        for object, low, high, step, size in accesses
+    ]
+    codes = np.full(len(is_typed), len(fields))
+    codes[is_typed] = typed_codes
+    return Coded([*fields, None], codes)
+
+
+def _distinct(columns: list[NDArray[Any]]) -> tuple[Iterator[tuple[int, ...]], NDArray[np.intp]]:
+    """The distinct rows, and each row's index among them. np.unique(axis=0) is far slower."""
+    order = np.lexsort(columns)
+    columns = [column[order] for column in columns]
+    is_first = np.ones(len(order), bool)
+    is_first[1:] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    codes = np.empty_like(order)
+    codes[order] = np.cumsum(is_first) - 1
+    return zip(*(column[is_first].tolist() for column in columns), strict=True), codes
 
 
 def _counts(outcome: Outcome) -> Table:
@@ -94,6 +113,7 @@ def _objects(outcome: Outcome, ids: list[int]) -> dict[str, Sequence[object]]:
     return {
         "object_id": ids,
         "object": [description.name for description in descriptions],
+        "variable_id": list(map(_variable_id, origins, descriptions)),
         "storage": [origin.storage.value for origin in origins],
         "basis": [description.basis.value for description in descriptions],
         **_attributes(descriptions, "named", "needs_debug_info", "element_type", "element_size"),
@@ -102,6 +122,14 @@ def _objects(outcome: Outcome, ids: list[int]) -> dict[str, Sequence[object]]:
         "peak_bytes": [size or None for size in results.peak_bytes[ids].tolist()],
         "blocks": [number or None for number in results.blocks[ids].tolist()],
     }
+
+
+def _variable_id(origin: Origin, description: Description) -> int:
+    """Tells namesakes apart. One variable has one, whichever call stack or run it is seen in."""
+    where = description.where
+    place = description.declared or (where and where._replace(line=None))
+    identity = description.name, origin.storage.value, place, origin.path, origin.address
+    return zlib.crc32(ascii(identity).encode())
 
 
 def _functions(outcome: Outcome) -> Table:

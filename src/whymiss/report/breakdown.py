@@ -4,12 +4,20 @@ from typing import NamedTuple
 
 from whymiss.profile.reader import Profile, Row
 
-# Rows of one variable are gathered, but namesakes from other scopes stay apart.
-_COSTS = """
-    SELECT costs.*, objects.storage, objects.function AS scope, objects.file AS scope_file
-    FROM costs LEFT JOIN objects USING (run, object_id) WHERE costs.machine = $1
+# The objects of one variable are gathered, under the place of the first. Namesakes stay apart.
+_VARIABLES = """
+    SELECT run, object_id, object, storage, variable_id, peak_bytes,
+        first(function) OVER variable AS scope, first(file) OVER variable AS scope_file,
+        first(line) OVER variable AS scope_line
+    FROM objects WHERE machine = $1
+    WINDOW variable AS (PARTITION BY object, variable_id ORDER BY run, object_id)
 """
-_OBJECT = ("object", "storage", "scope", "scope_file")
+_COSTS = f"""
+    SELECT * FROM costs
+    LEFT JOIN (SELECT * EXCLUDE (object) FROM ({_VARIABLES})) USING (run, object_id)
+    WHERE machine = $1
+"""
+_OBJECT = ("object", "storage", "scope", "scope_file", "scope_line", "variable_id")
 _PLACE = ("function", "file", "line")
 _FUNCTION = ("function", "module")
 _MEASURES = ("memtime", "accesses", "l1_misses", "llc_misses", "tlb_misses")
@@ -83,8 +91,6 @@ def with_callees(profile: Profile, machine: str, top: int | None) -> list[Row]:
 def object_sizes(profile: Profile, machine: str) -> dict[tuple[object, ...], int | None]:
     """By the keys of BY_OBJECT."""
     _, rows = profile.stream(
-        "SELECT object, storage, function, file, sum(peak_bytes) FROM objects "
-        "WHERE machine = $1 GROUP BY ALL",
-        [machine],
+        f"SELECT {', '.join(_OBJECT)}, sum(peak_bytes) FROM ({_VARIABLES}) GROUP BY ALL", [machine]
     )
     return {row[:-1]: row[-1] for row in rows}

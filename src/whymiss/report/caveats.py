@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from whymiss.profile.reader import Profile, Row
 from whymiss.report.text import percent
+from whymiss.symbols.libraries import is_runtime
 
 _MOST = 5  # sentences of one kind
 _WORTH_A_REBUILD = 0.05  # share of memory time
@@ -39,9 +40,11 @@ def naming(profile: Profile, machine: str, memtime: float) -> Iterator[str]:
         [machine],
     )
     yield f"{percent(sum(row['unnamed'] for row in rows), memtime)} of memory time has no name."
-    # Code that has no file, such as [vdso], cannot be rebuilt.
-    bare = [row for row in rows if (row["module"] or "").startswith("/")]
-    bare = [row for row in bare if row["memtime"] >= _WORTH_A_REBUILD * memtime]
+    bare = [
+        row
+        for row in rows
+        if _can_be_rebuilt(row["module"] or "") and row["memtime"] >= _WORTH_A_REBUILD * memtime
+    ]
     if bare:
         files = ", ".join(os.path.basename(row["module"]) for row in bare)
         share = percent(sum(row["memtime"] for row in bare), memtime)
@@ -49,6 +52,11 @@ def naming(profile: Profile, machine: str, memtime: float) -> Iterator[str]:
             f"Build {files} with -g, or install debug symbols, "
             f"for the variables, fields and lines behind {share} of memory time."
         )
+
+
+def _can_be_rebuilt(module: str) -> bool:
+    """Not a run-time library, nor code that has no file, such as [vdso]."""
+    return module.startswith("/") and not is_runtime(module)
 
 
 def _ending(status: int | None) -> str:

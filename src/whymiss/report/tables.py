@@ -152,12 +152,22 @@ class Tables:
 
 
 def _object_names(rows: Sequence[Row]) -> Iterator[str]:
-    """Tells namesakes apart by their scope."""
-    uses = Counter(row["object"] for row in rows)
-    for row in rows:
-        scope = row["scope"] or os.path.basename(row["scope_file"] or "") or row["storage"]
-        name = _short(row["object"])
-        yield f"{name} ({_short(scope)})" if uses[row["object"]] > 1 else name
+    """Adds to each namesake the first of its traits that no other has."""
+    traits = [_traits(row) for row in rows]
+    uses = Counter(
+        (row["object"], trait) for row, own in zip(rows, traits, strict=True) for trait in set(own)
+    )
+    for row, own in zip(rows, traits, strict=True):
+        trait = next((trait for trait in own if uses[row["object"], trait] == 1), own[-1])
+        yield _short(row["object"]) + (f" ({_short(trait)})" if trait else "")
+
+
+def _traits(variable: Row) -> list[str]:
+    """The briefest first, which is none."""
+    storage, scope = variable["storage"], variable["scope"]
+    line = _source_line({"file": variable["scope_file"], "line": variable["scope_line"]})
+    both = f"{storage}, {line or scope}" if line or scope else None
+    return ["", *filter(None, (storage, scope, line, both))]
 
 
 def _source_line(place: Row) -> str | None:

@@ -174,7 +174,7 @@ def _type_at(type: Type | None, steps: tuple[str, ...]) -> Type | None:
             return None
         if step not in (ELEMENT, THROUGH):
             type = _member_type(type, step)
-        elif type.kind == Kind.ARRAY:
+        elif type.is_array:
             type = type.target
         else:
             type = next((pointer.target for pointer in type.pointers if not pointer.steps), None)
@@ -198,9 +198,9 @@ def _member_type(type: Type, name: str) -> Type | None:
 
 def _ways(type: Type) -> Iterator[tuple[tuple[str, ...], Pointer]]:
     """The pointers in a value, and those in the struct that it points at."""
-    if type.kind == Kind.ARRAY and not type.size:  # an automatic array
+    if type.is_array and not type.size:  # an automatic array
         yield (), Pointer(0, (), type.element)
-    if type.kind == Kind.RECORD and not type.size and type.is_library:  # clang's std::string
+    if type.is_record and not type.size and type.is_library:  # clang's std::string
         yield (), Pointer(0, (), None)
     for pointer in type.pointers:
         yield pointer.steps, pointer

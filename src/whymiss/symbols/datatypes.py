@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from enum import Enum, auto
-from functools import cache, cached_property
-from itertools import islice
+from functools import cache
+from itertools import accumulate, islice
+from operator import attrgetter
 from typing import NamedTuple
 
-from whymiss.symbols.dwarf.entries import ADDRESS_SIZE, RECORD_TAGS, Entry
+from whymiss.symbols.dwarf.entries import Entry
 from whymiss.symbols.dwarf.expressions import parse
+from whymiss.symbols.dwarf.forms import ADDRESS_SIZE, RECORD_TAGS
 from whymiss.symbols.dwarf.lines import position_of
+from whymiss.symbols.dwarf.units import Dwarf
+from whymiss.symbols.lazy import lazy
 from whymiss.symbols.libraries import LIBRARY_NAMESPACES, is_library_source
 from whymiss.symbols.paths import ELEMENT
 
@@ -62,20 +66,43 @@ class Pointer(NamedTuple):
         return element
 
 
-@cache
 def type_of(entry: Entry) -> Type | None:
     """The type of a variable or member, or what a function returns or a pointer points at."""
-    target, alias = entry.reference("type"), ""
+    target = entry.reference("type")
+    return _unqualified(target) if target else None
+
+
+@cache
+def _unqualified(entry: Entry) -> Type | None:
+    target: Entry | None = entry
+    alias = ""
     for _ in range(MOST_TYPEDEFS):
         if not target or target.tag not in QUALIFIER_TAGS:
             break
         alias, target = target.name or alias, target.reference("type")
-    return _type(target, alias if not target.name else "") if target else None
+    return _type(target, "" if target.name else alias) if target else None
 
 
 @cache
 def _type(entry: Entry, alias: str) -> Type:
-    return Type(entry, alias)
+    """Each unit repeats the structs of its headers. They are read once, as one type."""
+    if entry.tag not in RECORD_TAGS or not (alias or entry.name) or not _is_shared(entry):
+        return Type(entry, alias)
+    key = entry.name, alias, entry.qualifiers, entry.number("byte_size"), position_of(entry, "decl")
+    return _records(entry.unit.dwarf).setdefault(key, Type(entry, alias))
+
+
+@cache
+def _records(dwarf: Dwarf) -> dict[object, Type]:
+    return {}
+
+
+def _is_shared(record: Entry) -> bool:
+    """Whether its name and place identify it. Each instance of a template has its own locals."""
+    parent = record.parent
+    while parent and parent.name and parent.tag in ("namespace", *RECORD_TAGS):
+        parent = parent.parent
+    return bool(parent and parent.tag.endswith("_unit")) and "decl_file" in record.values
 
 
 class Type:
@@ -90,15 +117,17 @@ class Type:
             self.kind = Kind.POINTER
         else:
             self.kind = Kind.RECORD if entry.tag in RECORD_TAGS else Kind.SCALAR
+        self.is_record = self.kind == Kind.RECORD
+        self.is_array = self.kind == Kind.ARRAY
 
-    @cached_property
+    @lazy
     def _entry(self) -> Entry:
         entry = self._declaration
-        if self.kind == Kind.RECORD and "byte_size" not in entry.values:
+        if self.is_record and "byte_size" not in entry.values:
             return entry.unit.dwarf.definition(entry)
         return entry
 
-    @cached_property
+    @lazy
     def name(self) -> str:
         if name := self._entry.name or self._alias:
             return name
@@ -106,26 +135,26 @@ class Type:
         suffixes = {Kind.POINTER: " *", Kind.ARRAY: "[]", Kind.DESCRIPTOR: "(:)"}
         return target + suffixes[self.kind] if self.kind in suffixes else "(anonymous)"
 
-    @cached_property
+    @lazy
     def target(self) -> Type | None:
         """What a pointer points at, or an array's elements."""
         return type_of(self._entry)
 
-    @property
+    @lazy
     def element(self) -> Type:
         """Of an array, however many dimensions it has. Any other type is its own element."""
-        return self.target.element if self.kind == Kind.ARRAY and self.target else self
+        return self.target.element if self.is_array and self.target else self
 
-    @cached_property
+    @lazy
     def size(self) -> int:
         """0 if it is not known before the program runs."""
-        if self.kind == Kind.ARRAY and self.target:
+        if self.is_array and self.target:
             dimensions = map(_extent, self._entry.children("subrange_type"))
             return self.target.size * math.prod(dimensions)
         default = ADDRESS_SIZE if self.kind in (Kind.POINTER, Kind.DESCRIPTOR) else 0
         return max(self._entry.number("byte_size") or default, 0)
 
-    @cached_property
+    @lazy
     def is_library(self) -> bool:
         """Whether its members are an implementation's, which the programmer never spells."""
         entry = self._entry
@@ -135,23 +164,47 @@ class Type:
             position_of(entry, "decl").file
         )
 
-    @cached_property
+    @lazy
     def is_polymorphic(self) -> bool:
         return any(
             type.is_polymorphic if entry.tag == "inheritance" else entry.name.startswith("_vptr")
             for entry, type in self._member_entries
         )
 
-    @cached_property
+    @lazy
     def members(self) -> list[Member]:
         return [
             Member(self._member_name(entry), *_span(entry, type), type)
             for entry, type in self._member_entries
         ]
 
-    @cached_property
+    @lazy
+    def visible_members(self) -> list[Member]:
+        """With those of base classes and anonymous members in their place. By offset."""
+        members = []
+        for member in self.members:
+            if not member.name and member.type.is_record:
+                inner = member.type.visible_members
+                members += [each._replace(offset=member.offset + each.offset) for each in inner]
+            elif member.size or member.type.is_array:
+                members.append(member)
+        return sorted(members, key=attrgetter("offset"))
+
+    @lazy
+    def reaches(self) -> list[float]:
+        """For each visible member, the furthest that it or one before it extends."""
+        ends = [offset + size if size else math.inf for _, offset, size, _ in self.visible_members]
+        return list(accumulate(ends, max))
+
+    @lazy
+    def stride(self) -> int:
+        """Between elements. 0 for a struct that ends in a flexible array, and so stands alone."""
+        is_flexible = any(last.type.is_array and not last.size for last in self.members[-1:])
+        return 0 if is_flexible else self.size
+
+    @lazy
     def _member_entries(self) -> list[tuple[Entry, Type]]:
-        entries = list(self._entry.children("member", "inheritance"))
+        entries = self._entry.children("member", "inheritance")
         for part in self._entry.children("variant_part"):  # a Rust enum is taken as a union
             entries += [
                 e for variant in part.children("variant") for e in variant.children("member")
@@ -171,7 +224,7 @@ class Type:
             return ""
         return name.removeprefix("__") if entry.unit.language == "Rust" else name
 
-    @cached_property
+    @lazy
     def pointers(self) -> list[Pointer]:
         return list(islice(self._find_pointers(), MOST_POINTERS))
 
@@ -181,22 +234,22 @@ class Type:
             yield Pointer(0, (), self.target, is_reference=is_reference)
         elif self.kind == Kind.DESCRIPTOR:
             yield Pointer(0, (), self.target, is_sequence=True)
-        elif self.kind == Kind.ARRAY and (stride := self.element.size) and self.element.pointers:
+        elif self.is_array and (stride := self.element.size) and self.element.pointers:
             for start in range(0, min(self.size, MOST_ELEMENTS * stride), stride):
                 yield from _inside(self.element.pointers, start, ELEMENT)
-        elif self.kind == Kind.RECORD:
+        elif self.is_record:
             yield from self._member_pointers()
 
     def _member_pointers(self) -> Iterator[Pointer]:
         # A Vec's pointer is to bytes. The type of its elements is only a template parameter.
         is_vec = self.is_library and self.name.startswith(RUST_SEQUENCES)
-        parameter = next(self._entry.children("template_type_param"), None) if is_vec else None
+        parameters = self._entry.children("template_type_param") if is_vec else []
         for (entry, _), member in zip(self._member_entries, self.members, strict=True):
             if self.is_library and entry.name in PAST_THE_END_MEMBERS:
                 continue
             for pointer in _inside(member.type.pointers, member.offset, member.name):
-                if parameter:
-                    pointer = pointer._replace(target=type_of(parameter), is_sequence=True)
+                if parameters:
+                    pointer = pointer._replace(target=type_of(parameters[0]), is_sequence=True)
                 elif self.is_library and entry.name in FIRST_ELEMENT_MEMBERS:
                     is_reference = self.name.startswith("&")
                     pointer = pointer._replace(is_sequence=True, is_reference=is_reference)
@@ -206,7 +259,7 @@ class Type:
 def _inside(pointers: list[Pointer], start: int, step: str) -> Iterator[Pointer]:
     for pointer in pointers:
         steps = (step, *pointer.steps) if step else pointer.steps
-        yield pointer._replace(offset=start + pointer.offset, steps=steps)
+        yield Pointer(start + pointer.offset, steps, *pointer[2:])
 
 
 def _extent(dimension: Entry) -> int:

@@ -4,16 +4,24 @@ import os
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from elftools.dwarf.dwarf_expr import DW_OP_name2opcode
+
 from whymiss.symbols.debug_files import section, supplement
-from whymiss.symbols.dwarf.entries import Dwarf, Entry, Unit
+from whymiss.symbols.dwarf.entries import Entry
 from whymiss.symbols.dwarf.expressions import parse
 from whymiss.symbols.dwarf.lines import NOWHERE, Position, line_table
 from whymiss.symbols.dwarf.ranges import RangeMap, code_ranges, is_discarded
+from whymiss.symbols.dwarf.units import Dwarf, Unit
 from whymiss.symbols.elf import Elf
 from whymiss.symbols.libraries import is_library_source
 from whymiss.symbols.variables import Scope, SourceFrame, Variable, variable
 
 TLS_OPERATIONS = ("form_tls_address", "GNU_push_tls_address")
+# How the location of a static or a thread-local starts. That of a local is not worth parsing.
+STATIC_OPENINGS = tuple(
+    bytes([DW_OP_name2opcode[f"DW_OP_{name}"]])
+    for name in ("addr", "addrx", "const4u", "const8u", "constu", "constx")
+)
 
 
 class Statics(NamedTuple):
@@ -43,7 +51,7 @@ class DebugInfo:
         if not unit:
             return None
         if unit not in self._functions:
-            scopes = map(Scope, unit.find(["subprogram"], "high_pc", "ranges"))
+            scopes = map(Scope, unit.tree.find(["subprogram"], "high_pc", "ranges"))
             self._functions[unit] = RangeMap(
                 (*code, scope) for scope in scopes for code in code_ranges(scope.entry)
             )
@@ -68,11 +76,21 @@ class DebugInfo:
             position = scopes[0].called_from
         return frames
 
+    def own_line_at(self, address: int) -> tuple[Scope | None, Position]:
+        """The innermost function there that is not a library's, or else the outermost."""
+        outermost, position = self.function_at(address), self.position_at(address)
+        for scope in reversed(outermost.nest(address)[1:]) if outermost else ():
+            if scope.is_function:
+                if position.line and not scope.is_library:
+                    return scope, position
+                position = scope.called_from
+        return outermost, position
+
     @cached_property
     def statics(self) -> Statics:
         statics = Statics({}, {})
         for unit in self._own_units:
-            for entry in unit.find(["variable"], "location"):
+            for entry in unit.tree.find(["variable"], "location"):
                 _add_static(statics, entry)
         return statics
 
@@ -82,7 +100,7 @@ class DebugInfo:
         statics = Statics({}, {})
         for unit in self._own_units:
             if unit.language.startswith("Fortran"):
-                for block in unit.find(["common_block"], "name"):
+                for block in unit.tree.find(["common_block"], "name"):
                     for entry in block.children("variable"):
                         _add_static(statics, entry)
         return statics.by_address
@@ -94,7 +112,7 @@ def _is_own(unit: Unit) -> bool:
 
 def _add_static(statics: Statics, entry: Entry) -> None:
     location = entry.values.get("location")
-    if not isinstance(location, bytes):
+    if not isinstance(location, bytes) or not location.startswith(STATIC_OPENINGS):
         return
     table = statics.by_address
     match parse(location):

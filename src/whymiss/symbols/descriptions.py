@@ -30,6 +30,7 @@ class Description(NamedTuple):
     element_type: str | None = None
     element_size: int | None = None
     needs_debug_info: str | None = None  # the ELF file that -g would get a name or fields from
+    declared: Location | None = None  # of the variable that the name starts with
 
     @property
     def named(self) -> bool:

@@ -273,9 +273,18 @@ class Elf:
         parts = [self.unwind_table[:, 0].astype(np.uint64)]
         parts += [table.of_kind(SymbolKind.FUNCTION)["address"] for table in self._tables]
         starts = np.sort(np.concatenate(parts))
-        for plt in filter(None, map(self.sections.get, PLT_SECTIONS)):
-            starts = starts[(starts < plt.address) | (starts >= plt.address + plt.size)]
+        for plt in self._plts:
+            starts = starts[(starts < plt.start) | (starts >= plt.stop)]
         return list(dict.fromkeys(starts.tolist()))
+
+    @cached_property
+    def _plts(self) -> list[range]:
+        sections = filter(None, map(self.sections.get, PLT_SECTIONS))
+        return [range(plt.address, plt.address + plt.size) for plt in sections]
+
+    def is_in_plt(self, address: int) -> bool:
+        """Whether it is among the stubs through which other files' functions are called."""
+        return any(address in plt for plt in self._plts)
 
     def function_at(self, address: int) -> int | None:
         """The last function start at or before an address."""

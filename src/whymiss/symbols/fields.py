@@ -1,80 +1,92 @@
+# cython: boundscheck=True, wraparound=True, cdivision=False, infer_types=True
 """Which member of a struct an instruction touched."""
 
-import math
-from collections.abc import Iterator
-from functools import cache
-from itertools import islice
+from __future__ import annotations
 
-from whymiss.events.objects import Offsets
-from whymiss.symbols.datatypes import Kind, Member, Type
+import math
+from bisect import bisect_right
+from functools import cache
+from typing import TYPE_CHECKING
+
+import cython
+
 from whymiss.symbols.paths import ELEMENT, spell
 
+if TYPE_CHECKING:
+    from whymiss.symbols.datatypes import Member, Type
+
 MOST_JOINED = 4  # members in the name for an access that spans several
+DEEPEST = 64  # members within members; damaged debug info may hold a cycle
+
+_spell = cache(spell)
 
 
-def field_name(element: Type, offsets: Offsets, size: int, language: str) -> str | None:
-    """For data that is one `element` or an array of them. None if no member can be told."""
-    if offsets.low < 0:
-        return None
+def field_name(
+    element: Type,
+    low: cython.long,
+    high: cython.long,
+    step: cython.long,
+    size: cython.long,
+    language: str,
+) -> str | None:
+    """For accesses of `size` bytes at every `step` from `low` to `high`, in data that is one
+    `element` or an array of them. None if no member can be told."""
     steps: list[str] = []
-    while element.kind == Kind.RECORD and element.size:
-        offsets = _fold(offsets, element)
-        touched = list(islice(_touched(element, offsets, size), MOST_JOINED + 1))
-        if len(touched) != 1:
-            names = [member.name for member, _, _ in touched]
-            if not steps and offsets.low == offsets.high and len(names) <= MOST_JOINED:
-                return "+".join(filter(None, names)) or None
+    for _ in range(DEEPEST):
+        if low < 0 or not element.is_record or not element.size:
             break
-        [(member, first, last)] = touched
+        low, high, step = _fold(low, high, step, element.stride)
+        if steps[-1:] == [ELEMENT] and 0 < element.stride < high + size:
+            break  # it runs on into the next element
+        touched = _touched(element, low, high, step, size)
+        if len(touched) != 1:
+            if not steps and low == high and len(touched) <= MOST_JOINED:
+                return "+".join([each[0].name for each in touched if each[0].name]) or None
+            break
+        member, low, high = touched[0]
         if member.name:
             steps.append(member.name)
-        if member.type.kind == Kind.ARRAY and steps:
+        if member.type.is_array and steps:
             steps.append(ELEMENT)
-        if first < 0:  # from the padding before it
-            if first != last:
-                break
-            first, last, size = 0, 0, size + first
-        element, offsets = member.type.element, Offsets(first, last, offsets.step)
+        if low == high and low < 0:  # from the padding before it
+            low, high, size = 0, 0, size + low
+        element = member.type.element
     while steps[-1:] == [ELEMENT]:
         steps.pop()
-    return spell(steps, language) or None
+    return _spell(tuple(steps), language) or None
 
 
-def _fold(offsets: Offsets, element: Type) -> Offsets:
+@cython.cfunc
+def _fold(
+    low: cython.long, high: cython.long, step: cython.long, stride: cython.long
+) -> tuple[cython.long, cython.long, cython.long]:
     """From offsets in an array to offsets in one element."""
-    low, high, step = offsets
-    if element.members and _is_flexible(element.members[-1]):
-        return offsets
-    if low // element.size == high // element.size:
-        return Offsets(low % element.size, high % element.size, step)
-    step = math.gcd(step, element.size)
-    return Offsets(low % step, low % step + element.size - step, step)
+    if not stride:
+        return low, high, step
+    if low // stride == high // stride:
+        return low % stride, high % stride, step
+    step = math.gcd(step, stride)
+    return low % step, low % step + stride - step, step
 
 
-def _touched(record: Type, offsets: Offsets, size: int) -> Iterator[tuple[Member, int, int]]:
+@cython.cfunc
+def _touched(
+    record: Type, low: cython.long, high: cython.long, step: cython.long, size: cython.long
+) -> list[tuple[Member, int, int]]:
     """The members that the accesses overlap, with the first and last offset from each's start."""
-    low, high, step = offsets
-    for member in _visible_members(record):
-        first = max(low, member.offset - size + 1)
-        last = min(high, member.offset + member.size - 1) if member.size else high
-        if step:
+    start: cython.long
+    length: cython.long
+    index: cython.long
+    members = record.visible_members
+    touched: list[tuple[Member, int, int]] = []
+    for index in range(bisect_right(record.reaches, low), len(members)):
+        _, start, length, _ = member = members[index]
+        if start >= high + size or len(touched) > MOST_JOINED:
+            break
+        first = max(low, start - size + 1)
+        last = min(high, start + length - 1) if length else high
+        if step and first <= last:
             first, last = first + (low - first) % step, last - (last - low) % step
         if first <= last:
-            yield member, first - member.offset, last - member.offset
-
-
-@cache
-def _visible_members(record: Type) -> list[Member]:
-    """With those of base classes and anonymous members in their place."""
-    members = []
-    for member in record.members:
-        if not member.name and member.type.kind == Kind.RECORD:
-            inner = _visible_members(member.type)
-            members += [each._replace(offset=member.offset + each.offset) for each in inner]
-        elif member.size or _is_flexible(member):
-            members.append(member)
-    return members
-
-
-def _is_flexible(member: Member) -> bool:
-    return member.type.kind == Kind.ARRAY and not member.size
+            touched.append((member, first - start, last - start))
+    return touched

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from whymiss.symbols.dwarf.expressions import parse
-from whymiss.symbols.dwarf.ranges import LAST_ADDRESS, locations
-from whymiss.symbols.variables import Scope, Variable
+from whymiss.symbols.dwarf.ranges import locations
+from whymiss.symbols.variables import Scope, Variable, variable
 from whymiss.symbols.x86.prologue import Place, Prologue
 
 LARGEST_SPILL = 16  # bytes; what is this small and moves about shares its slot with other values
@@ -27,20 +27,20 @@ def frame_slots(function: Scope, prologue: Prologue) -> tuple[list[Slot], bool]:
     """The slots, and whether their starts count from the realigned stack instead of the CFA."""
     base = _frame_base(function, prologue)
     placed = [
-        (place, variable)
-        for variable in _own_variables(function)
-        if variable.type.size and (place := _place(variable, base, prologue))
+        (place, local)
+        for local in _own_variables(function)
+        if local.type.size and (place := _place(local, base, prologue))
     ]
     aligned = any(place.aligned for place, _ in placed)
     placed.sort(key=lambda pair: (pair[0].offset, -pair[1].type.size))
     slots: list[Slot] = []
-    for place, variable in placed:
+    for place, local in placed:
         if place.aligned != aligned:
             continue
-        slot = Slot(place.offset, variable.type.size, [variable])
+        slot = Slot(place.offset, local.type.size, [local])
         if slots and slot.start < slots[-1].start + slots[-1].size:
             start, size, sharers = slots.pop()
-            slot = Slot(start, max(size, slot.start + slot.size - start), [*sharers, variable])
+            slot = Slot(start, max(size, slot.start + slot.size - start), [*sharers, local])
         slots.append(slot)
     return slots, aligned
 
@@ -50,8 +50,10 @@ def _own_variables(scope: Scope, is_library: bool = False) -> Iterator[Variable]
     if scope.is_function:
         is_library = scope.is_library
     if not is_library:
-        inlined = scope.entry.tag == "inlined_subroutine"
-        yield from (v for v in scope.variables if not (inlined and v.is_parameter))
+        parameters = () if scope.entry.tag == "inlined_subroutine" else ("formal_parameter",)
+        for entry in scope.entry.children("variable", *parameters):
+            if "location" in entry.values and (found := variable(entry)):
+                yield found
     for inner in scope.inner:
         yield from _own_variables(inner, is_library)
 
@@ -67,10 +69,11 @@ def _frame_base(function: Scope, prologue: Prologue) -> Place | None:
 
 
 def _place(variable: Variable, base: Place | None, prologue: Prologue) -> Place | None:
+    moves = not isinstance(variable.entry.values.get("location"), bytes)
+    if moves and variable.type.size <= LARGEST_SPILL:
+        return None
     places = set()
-    for _, end, expression in variable.locations:
-        if end != LAST_ADDRESS and variable.type.size <= LARGEST_SPILL:
-            return None
+    for _, _, expression in variable.locations:
         match parse(expression):
             case [("fbreg", (offset,))] if base:
                 places.add(base.moved(offset))

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 # Pointers read, at a few microseconds each. They are counted, not timed, so that names repeat.
 WALK_BUDGET = 50_000
-RUN_BUDGET = 400_000
+RUN_BUDGET = 200_000
+# A long walk sits out the next pauses, or else the budget would be gone before main has begun.
+LONG_WALK = 8192
+POINTERS_PER_REST = 512
 
 
 class Space(Protocol):
@@ -31,6 +34,7 @@ class Heap:
         self._allocations: dict[tuple[int, ...], Allocation | None] = {}
         self._ownerships: dict[int, Ownership] = {}
         self._budget = RUN_BUDGET
+        self._rests = 0  # pauses to sit out
         self.was_denied = False  # the program's memory could not be read
 
     def allocation(self, origin: Origin) -> Allocation | None:
@@ -54,7 +58,8 @@ class Heap:
         space: Space,
         origins: Sequence[Origin],
     ) -> None:
-        if self._budget <= 0 or not any(module.debug_info for module, _ in modules):
+        self._rests -= 1
+        if self._rests >= 0 or self._budget <= 0 or not any(m.debug_info for m, _ in modules):
             return
         from whymiss.symbols.pointers import Block, PointerWalk
         from whymiss.symbols.process import Memory, StoppedThread
@@ -75,7 +80,9 @@ class Heap:
                 for object, reference in walk.references(thread.roots):
                     if object in sought:
                         sought[object].consider(reference, thread.functions)
-                self._budget -= WALK_BUDGET - walk.budget + len(thread.roots)
+                spent = WALK_BUDGET - walk.budget + len(thread.roots)
+                self._budget -= spent
+                self._rests = (spent - LONG_WALK) // POINTERS_PER_REST
         except PermissionError:
             self.was_denied = True
         except (OSError, *DAMAGE):  # the process has gone, or a type is damaged

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -24,22 +22,37 @@ if TYPE_CHECKING:
 DAMAGE = (LookupError, ValueError, ArithmeticError, RecursionError, ImportError, struct.error)
 
 
+class _Reading:
+    """A class, since contextlib's generators take longer than most of what is done inside."""
+
+    has_failed = False
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if not isinstance(error, DAMAGE):
+            return False
+        self.has_failed = True
+        return True
+
+
 class Module:
     def __init__(self, path: str, elf: Elf) -> None:
         self.path = path
         self.name = os.path.basename(path)
         self.elf = elf
         self.is_runtime = is_runtime(path)
-        self.is_damaged = False
+        self._reading = _Reading()
         self._function_names: dict[int, str] = {}
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
+    def reading(self) -> _Reading:
         """Damaged debug info ends the block and is noted. It costs names, never the profile."""
-        try:
-            yield
-        except DAMAGE:
-            self.is_damaged = True
+        return self._reading
+
+    @property
+    def is_damaged(self) -> bool:
+        return self._reading.has_failed
 
     @cached_property
     def _debug_file(self) -> Elf | None:
@@ -89,13 +102,9 @@ class Module:
         """Code that was inlined from a library, such as operator[], is put at the user's line."""
         if self.debug_info:
             with self.reading():
-                frames = self.debug_info.frames_at(address)
-                own = (frame for frame in frames if not frame.is_library and frame.position.line)
-                if frame := next(own, frames[-1] if frames else None):
-                    return self.location(frame.function.name, *frame.position[:2])
-                return self.location(
-                    self._enclosing(address), *self.debug_info.position_at(address)[:2]
-                )
+                function, (file, line, _) = self.debug_info.own_line_at(address)
+                name = function.name if function else self._enclosing(address)
+                return self.location(name, file, line)
         return self.location(self._enclosing(address))
 
     def location(self, function: str, file: str = "", line: int = 0) -> Location:
@@ -109,6 +118,8 @@ class Module:
         return f"{self._enclosing(address)}+{address - symbols[0].address:#x}"
 
     def _enclosing(self, address: int) -> str:
+        if self.elf.is_in_plt(address):
+            return f"PLT of {self.name}"
         return self.function_name(self.elf.function_at(address) or address)
 
 

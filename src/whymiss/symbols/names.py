@@ -14,6 +14,7 @@ from whymiss.events.sites import Sites
 from whymiss.symbols import statics
 from whymiss.symbols.demangle import demangle
 from whymiss.symbols.descriptions import Basis, Description, Location
+from whymiss.symbols.fields import field_name
 from whymiss.symbols.heap import Heap, Space
 from whymiss.symbols.libraries import is_library_function, is_runtime
 from whymiss.symbols.module import Module, Modules
@@ -119,11 +120,9 @@ class Names:
         """The member that accesses of `size` bytes touched, if one can be told."""
         _, module, element, skew, language = self._identity(object, origin)
         if module and element:
-            from whymiss.symbols.fields import field_name
-
-            shifted = Offsets(offsets.low - skew, offsets.high - skew, offsets.step)
+            low, high, step = offsets
             with module.reading():
-                return field_name(element, shifted, size, language)
+                return field_name(element, low - skew, high - skew, step, size, language)
         return None
 
     def notes(self) -> list[str]:
@@ -142,9 +141,9 @@ class Names:
         return notes
 
     def _identity(self, object: int, origin: Origin) -> _Identity:
-        if origin not in self._identities:
-            self._identities[origin] = self._identify(object, origin)
-        return self._identities[origin]
+        if not (identity := self._identities.get(origin)):
+            identity = self._identities[origin] = self._identify(object, origin)
+        return identity
 
     def _identify(self, object: int, origin: Origin) -> _Identity:
         match origin.storage:
@@ -200,20 +199,24 @@ class Names:
         (module, address), where, _, symbol = allocation
         if owner := self._heap.owner(object, origin):
             with module.reading():
-                description = _typed(Description(owner.name, Basis.SOURCE, where), owner.element)
+                root, element = owner.root, owner.element
+                description = Description(
+                    owner.name, Basis.SOURCE, where, declared=_declaration(module, root)
+                )
                 return _Identity(
-                    description, module, owner.element, owner.skew, owner.root.language
+                    _typed(description, element), module, element, owner.skew, root.language
                 )
         if library := self._allocating_runtime(origin):
             kind = f"{kind} of {library}"
+        declared = None
         if symbol:
-            name, basis = symbol, Basis.SYMBOL
+            name, basis, declared = symbol, Basis.SYMBOL, module.location("")
         elif where.file and where.line:
             name, basis = f"{kind} at {_brief(where.file)}:{where.line}", Basis.CALL_SITE
         else:
             name, basis = f"{kind} at {module.place(address)}", Basis.CALL_SITE
         hint = None if library else module.needs_debug_info
-        return _Identity(Description(name, basis, where, needs_debug_info=hint))
+        return _Identity(Description(name, basis, where, needs_debug_info=hint, declared=declared))
 
     def _allocating_runtime(self, origin: Origin) -> str | None:
         """The run-time library that wanted a block, as for a stdio buffer or an OpenMP team."""
@@ -226,11 +229,17 @@ class Names:
 def _declared(module: Module, name: str, variables: list[Variable]) -> _Identity:
     """Variables that share a name or a slot have fields only if they agree on the type."""
     first = variables[0]
-    where = module.location(first.function, *first.declared[:2])
+    where = _declaration(module, first)
     agree = all(variable.type is first.type for variable in variables)
     element = first.type.element if agree else None
-    description = _typed(Description(name, Basis.SOURCE, where), element)
+    description = _typed(Description(name, Basis.SOURCE, where, declared=where), element)
     return _Identity(description, module, element, 0, first.language)
+
+
+def _declaration(module: Module, variable: Variable) -> Location:
+    if variable.name == "this" and variable.type.target:  # a member is the same in every method
+        return module.location(variable.type.target.name)
+    return module.location(variable.function, *variable.declared[:2])
 
 
 def _typed(description: Description, element: Type | None) -> Description:

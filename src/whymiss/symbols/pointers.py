@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from whymiss.symbols.datatypes import Kind, Pointer, Type
+from whymiss.symbols.datatypes import Pointer, Type
 from whymiss.symbols.dwarf.expressions import Context, Piece, evaluate
 from whymiss.symbols.dwarf.ranges import locations
 from whymiss.symbols.dwarf.unwind import canonical_frame_address
@@ -63,7 +63,7 @@ def enter_frame(module: Module, function: Scope | None, address: int, context: C
 
 def can_reach_heap(variable: Variable) -> bool:
     """Through a pointer, or by being there, as Fortran's automatic arrays are."""
-    return bool(variable.type.pointers) or variable.type.kind == Kind.ARRAY
+    return bool(variable.type.pointers) or variable.type.is_array
 
 
 class _Visit(NamedTuple):
@@ -97,7 +97,7 @@ class PointerWalk:
             type, address = variable.type, pieces[0].address
             way = Reference(variable, function, (variable.name,), None, 0, variable.is_parameter)
             self._queue.append(_Visit(way, type, pieces, self._detours))
-            if type.kind == Kind.ARRAY and address and (block := self._block_at(address)):
+            if type.is_array and address and (block := self._block_at(address)):
                 yield block.object, way._replace(element=type.element, skew=address - block.start)
         while self._queue and self.budget > 0:
             visit = self._queue.popleft()
@@ -122,20 +122,31 @@ class PointerWalk:
         block = self._block_at(address)
         if not block and not visit.detours:
             return None
+        is_new = self._is_new(address, pointer, visit.way)
+        if not block and not is_new:
+            return None
         steps = visit.way.steps + pointer.steps
         if pointer.target is visit.type and visit.way.steps[-1] == THROUGH:
-            steps = visit.way.steps[
-                :-1
-            ]  # every node of a list or tree goes by the name of the whole
-        way = visit.way._replace(
-            steps=steps,
-            element=pointer.element(block.size if block else 0),
-            skew=address - block.start if block else 0,
-            is_borrowed=visit.way.is_borrowed or pointer.is_reference,
+            # Every node of a list or tree goes by the name of the whole.
+            steps = visit.way.steps[:-1]
+        way = Reference(
+            visit.way.root,
+            visit.way.function,
+            steps,
+            pointer.element(block.size if block else 0),
+            address - block.start if block else 0,
+            visit.way.is_borrowed or pointer.is_reference,
         )
-        if pointer.target and len(way.steps) < LONGEST_PATH:
+        if pointer.target and is_new and len(way.steps) < LONGEST_PATH:
             self._enter(way, pointer.target.element, pointer, address, block, visit.detours)
         return (block.object, way) if block and way.steps != ("this",) else None
+
+    def _is_new(self, address: int, pointer: Pointer, way: Reference) -> bool:
+        """Whether a pointer leads to more pointers that have not been queued."""
+        if not pointer.target or not (element := pointer.target.element).pointers:
+            return False
+        is_borrowed = way.is_borrowed or pointer.is_reference
+        return bool(element.size) and (address, element, is_borrowed) not in self._seen
 
     def _enter(
         self,
@@ -147,13 +158,10 @@ class PointerWalk:
         detours: int,
     ) -> None:
         """Queues what a pointer points at."""
-        if not element.size or not element.pointers:
-            return
-        place = address, element, way.is_borrowed
         kind = block.object if block else -1, element, way.is_borrowed
-        if place in self._seen or (block and self._entered[kind] >= MOST_BLOCKS):
+        if block and self._entered[kind] >= MOST_BLOCKS:
             return
-        self._seen.add(place)
+        self._seen.add((address, element, way.is_borrowed))
         self._entered[kind] += 1
         count = 1
         if (

@@ -1,6 +1,7 @@
 """The variables of a thread that is standing still."""
 
 import os
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Self
@@ -15,6 +16,7 @@ from whymiss.symbols.statics import thread_local_blocks
 from whymiss.symbols.variables import Scope, Variable
 from whymiss.symbols.x86.registers import NAMES, RIP, RSP
 
+WORD = struct.Struct("<Q")
 MOST_FRAMES = 256
 END_OF_USER_SPACE = 1 << 57
 
@@ -34,10 +36,10 @@ class Memory:
 
     def word(self, address: int) -> int | None:
         page, offset = divmod(address, PAGE_SIZE)
-        data = self._page(page)[offset : offset + 8]
-        if 0 < len(data) < 8:
-            data += self._page(page + 1)[: 8 - len(data)]
-        return int.from_bytes(data, "little") if len(data) == 8 else None
+        data = self._pages.get(page) or self._page(page)
+        if data and offset > PAGE_SIZE - WORD.size:
+            data += self._page(page + 1)
+        return WORD.unpack_from(data, offset)[0] if offset + WORD.size <= len(data) else None
 
     def _page(self, page: int) -> bytes:
         if page not in self._pages and 0 < page * PAGE_SIZE < END_OF_USER_SPACE:

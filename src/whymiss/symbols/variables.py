@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 from whymiss.symbols.datatypes import Type, type_of
 from whymiss.symbols.demangle import demangle
-from whymiss.symbols.dwarf.entries import RECORD_TAGS, Entry
+from whymiss.symbols.dwarf.entries import Entry
+from whymiss.symbols.dwarf.forms import RECORD_TAGS
 from whymiss.symbols.dwarf.lines import Position, position_of
 from whymiss.symbols.dwarf.ranges import RangeMap, code_ranges, locations
+from whymiss.symbols.lazy import lazy
 from whymiss.symbols.libraries import is_library_source
 
 FUNCTION_TAGS = ("subprogram", "inlined_subroutine")
@@ -24,18 +25,18 @@ class Variable:
         self.language = entry.unit.language
         self.is_parameter = entry.tag == "formal_parameter"
 
-    @cached_property
+    @lazy
     def name(self) -> str:
         qualifiers = self.entry.qualifiers
         if self.language == "Rust":  # where they are the crate, modules and functions
             qualifiers = ()
         return "::".join((*qualifiers, self.entry.name))
 
-    @cached_property
+    @lazy
     def declared(self) -> Position:
         return position_of(self.entry, "decl")
 
-    @cached_property
+    @lazy
     def locations(self) -> list[tuple[int, int, bytes]]:
         return locations(self.entry, "location")
 
@@ -67,13 +68,18 @@ def function_name(entry: Entry) -> str:
         return demangle(symbol)  # the entries know an impl only by its number
     name = "::".join((*entry.qualifiers, demangle(entry.name or entry.text("linkage_name"))))
     # The members of a lambda or a local class go by the function that they are in.
-    owner = entry.lineage[-1].parent
+    owner = entry.declaration.parent
     if owner and owner.tag in RECORD_TAGS:
         while owner and owner.tag != "subprogram":
             owner = owner.parent
         if owner:
             return f"{function_name(owner)}::{name}"
     return name
+
+
+@cache
+def _is_from_library(declaration: Entry) -> bool:
+    return is_library_source(position_of(declaration, "decl").file)
 
 
 class Scope:
@@ -83,7 +89,7 @@ class Scope:
         self.entry = entry
         self.is_function = entry.tag in FUNCTION_TAGS
 
-    @property
+    @lazy
     def name(self) -> str:
         return function_name(self.entry)
 
@@ -91,12 +97,12 @@ class Scope:
     def is_main(self) -> bool:
         return self.entry.name == "main" or bool(self.entry.number("main_subprogram"))
 
-    @cached_property
+    @lazy
     def variables(self) -> list[Variable]:
         entries = self.entry.children("variable", "formal_parameter")
         return [found for entry in entries if (found := variable(entry))]
 
-    @cached_property
+    @lazy
     def declarations(self) -> dict[tuple[str, int], list[Variable]]:
         """The variables of this scope and of its blocks, by file and line."""
         found: dict[tuple[str, int], list[Variable]] = {}
@@ -108,32 +114,33 @@ class Scope:
                     found.setdefault(variable.declared[:2], []).append(variable)
         return found
 
-    @cached_property
+    @lazy
     def inner(self) -> list[Scope]:
         return list(map(Scope, self.entry.children(*INNER_SCOPE_TAGS)))
 
-    @cached_property
+    @lazy
     def ranges(self) -> list[tuple[int, int]]:
         return code_ranges(self.entry) or [r for scope in self.inner for r in scope.ranges]
 
-    @cached_property
+    @lazy
     def _inner_by_address(self) -> RangeMap[Scope]:
         return RangeMap((start, end, scope) for scope in self.inner for start, end in scope.ranges)
 
-    @cached_property
+    @lazy
     def called_from(self) -> Position:
         return position_of(self.entry, "call")
 
-    @cached_property
+    @lazy
     def is_library(self) -> bool:
-        return is_library_source(position_of(self.entry, "decl").file)
+        return _is_from_library(self.entry.holder("decl_file") or self.entry)
 
-    def nest(self, address: int) -> Iterator[Scope]:
+    def nest(self, address: int) -> list[Scope]:
         """This scope and those within it that hold an address, outermost first."""
-        scope: Scope | None = self
-        while scope:
-            yield scope
-            scope = scope._inner_by_address.get(address)
+        scopes = [self]
+        for scope in scopes:
+            if scope.inner and (inner := scope._inner_by_address.get(address)):
+                scopes.append(inner)
+        return scopes
 
 
 class SourceFrame(NamedTuple):

@@ -1,54 +1,105 @@
+# cython: annotation_typing=False, boundscheck=True, infer_types=True
 """The encodings of numbers and strings."""
+
+import cython
+
+Value = int | str | bytes
+
+# A value's encoding is its size in bytes, or one of these.
+ULEB = cython.declare(cython.int, 32)
+SLEB = cython.declare(cython.int, 33)
+STRING = cython.declare(cython.int, 34)
+BLOCK = cython.declare(cython.int, 64)  # plus the encoding of its length
+VARIABLE_ENCODINGS = {
+    **dict.fromkeys(["udata", "ref_udata", "strx", "addrx", "loclistx", "rnglistx"], ULEB),
+    "sdata": SLEB,
+    "string": STRING,
+    "block": BLOCK + ULEB,
+    "exprloc": BLOCK + ULEB,
+    "block1": BLOCK + 1,
+    "block2": BLOCK + 2,
+    "block4": BLOCK + 4,
+}
 
 
 class Cursor:
-    """A position in a section. Reading past the end raises IndexError or ValueError."""
-
-    __slots__ = ("at", "data")
+    """A position in a section. Reading outside it raises IndexError or ValueError."""
 
     def __init__(self, data: bytes, at: int = 0) -> None:
         self.data = data
         self.at = at
 
-    def take(self, size: int) -> bytes:
-        start = self.at
-        self.at += size
-        if self.at > len(self.data):
+    def skip(self, size: int) -> int:
+        """Returns where the bytes that it passed start."""
+        if self.at < 0 or not 0 <= size <= len(self.data) - self.at:
             raise IndexError("read past the end of a section")
+        self.at += size
+        return self.at - size
+
+    def take(self, size: int) -> bytes:
+        start = self.skip(size)
         return self.data[start : self.at]
 
     def byte(self) -> int:
-        self.at += 1
-        return self.data[self.at - 1]
+        return self.data[self.skip(1)]
 
-    def unsigned(self, size: int) -> int:
-        return int.from_bytes(self.take(size), "little")
+    def fixed(self, size: int) -> int:
+        """An unsigned number, or the low 64 bits of it."""
+        value, start = 0, self.skip(size)
+        for index in range(min(size, 8)):
+            byte = self.data[start + index]
+            value |= byte << 8 * index
+        return value
 
     def uleb(self) -> int:
-        value = shift = 0
-        while shift < 128:
-            byte = self.data[self.at]
-            self.at += 1
-            value |= (byte & 0x7F) << shift
+        value = 0
+        for shift in range(0, 128, 7):
+            byte = self.byte()
+            if shift < 64:
+                value |= (byte & 0x7F) << shift
             if byte < 0x80:
                 return value
-            shift += 7
         raise ValueError("endless number")
 
     def sleb(self) -> int:
         start = self.at
         value = self.uleb()
-        bits = 7 * (self.at - start)
-        return value - (1 << bits) if value >> (bits - 1) else value
+        unused = max(64 - 7 * (self.at - start), 0)
+        return value << unused >> unused  # a C long, so this extends the sign
 
     def string(self) -> str:
         start = self.at
-        self.at = self.data.index(0, start) + 1
-        return self.data[start : self.at - 1].decode(errors="replace")
+        self.skip_value(STRING)
+        return self.data[start : self.at - 1].decode("utf-8", "replace")
+
+    def value(self, encoding: int) -> Value:
+        if encoding < ULEB:
+            return self.fixed(encoding)
+        if encoding == ULEB:
+            return self.uleb()
+        if encoding == SLEB:
+            return self.sleb()
+        if encoding == STRING:
+            return self.string()
+        return self.take(self.block_size(encoding))
+
+    def skip_value(self, encoding: int) -> None:
+        if encoding < ULEB:
+            self.skip(encoding)
+        elif encoding == STRING:
+            while self.byte():
+                pass
+        elif encoding < BLOCK:
+            self.uleb()
+        else:
+            self.skip(self.block_size(encoding))
+
+    def block_size(self, encoding: int) -> int:
+        return self.uleb() if encoding == BLOCK + ULEB else self.fixed(encoding - BLOCK)
 
     def initial_length(self) -> tuple[int, int]:
         """Where the unit that starts here ends, and the size of its offsets."""
-        length, offset_size = self.unsigned(4), 4
+        length, offset_size = self.fixed(4), 4
         if length == 0xFFFFFFFF:
-            length, offset_size = self.unsigned(8), 8
-        return self.at + length, offset_size
+            length, offset_size = self.fixed(8), 8
+        return self.at + int(length), offset_size

@@ -1,234 +1,193 @@
-"""Units and their trees of entries."""
+# cython: annotation_typing=False, boundscheck=True, infer_types=True
+"""A unit's tree of entries."""
 
 from __future__ import annotations
 
 from array import array
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Iterator
-from functools import cache, cached_property
+from bisect import bisect_left
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING
 
-from elftools.dwarf.enums import ENUM_DW_LANG, ENUM_DW_UT
+import cython
 
-from whymiss.symbols.dwarf.cursor import Cursor
-from whymiss.symbols.dwarf.forms import (
-    Abbreviation,
-    Abbreviations,
-    Value,
-    fixed_sizes,
-    read_value,
-    short_names,
-)
+from whymiss.symbols.dwarf.cursor import Cursor, Value
+from whymiss.symbols.dwarf.forms import ATTRIBUTES, FORMS, RECORD_TAGS, TAGS
 
-LANGUAGES = short_names(ENUM_DW_LANG)
-UNIT_KINDS = short_names(ENUM_DW_UT)
-ADDRESS_SIZE = 8
-RECORD_TAGS = ("structure_type", "class_type", "union_type")
+if TYPE_CHECKING:
+    from whymiss.symbols.dwarf.units import Unit
+
+LONGEST_CHAIN = 256  # of origins or of qualifiers; damaged debug info may hold a cycle
 
 
-class Dwarf:
-    """The debug info of one file. `section` gives the contents of a section by name."""
+class Abbreviation:
+    """The shape that entries share: a tag, and the form of each attribute (DWARF 5, 7.5.3)."""
 
-    def __init__(self, section: Callable[[str], bytes], supplement: Dwarf | None = None) -> None:
-        self.section = cache(section)
-        self.supplement = supplement
-
-    @cached_property
-    def units(self) -> list[Unit]:
-        return self._read_units(".debug_info")
-
-    def _read_units(self, name: str) -> list[Unit]:
-        units = []
-        cursor = Cursor(self.section(name))
-        while cursor.at < len(cursor.data):
-            units.append(Unit(self, cursor, "type" if name == ".debug_types" else "compile"))
-            cursor.at = units[-1].end
-        return units
-
-    def entry_at(self, offset: int) -> Entry:
-        index = bisect_right(self.units, offset, key=lambda unit: unit.start) - 1
-        return self.units[index].entry_at(offset)
-
-    @cached_property
-    def type_units(self) -> dict[int, Unit]:
-        units = self.units + self._read_units(".debug_types")
-        return {unit.signature: unit for unit in units if unit.kind == "type"}
-
-    def definition(self, declaration: Entry) -> Entry:
-        """A struct's definition. Compilers often emit it in only one of the units that use it."""
-        if defined := declaration.reference("signature"):
-            return defined
-        candidates = self._records.get(declaration.name, [])
-        return next((e for e in candidates if e.qualifiers == declaration.qualifiers), declaration)
-
-    @cached_property
-    def _records(self) -> dict[str, list[Entry]]:
-        records: dict[str, list[Entry]] = {}
-        for unit in self.units:
-            for entry in unit.find(RECORD_TAGS, "byte_size"):
-                if entry.name:
-                    records.setdefault(entry.name, []).append(entry)
-        return records
-
-
-class Unit:
-    def __init__(self, dwarf: Dwarf, cursor: Cursor, kind: str) -> None:
-        self.dwarf = dwarf
-        self.data = cursor.data
-        self.start = cursor.at
-        self.end, self.offset_size = cursor.initial_length()
-        self.version = cursor.unsigned(2)
-        if not 2 <= self.version <= 5:
-            raise ValueError(f"DWARF version {self.version}")
-        self.kind = kind
-        if self.version == 5:
-            self.kind = UNIT_KINDS[cursor.byte()]
-            cursor.byte()  # the address size
-        table = Cursor(dwarf.section(".debug_abbrev"), cursor.unsigned(self.offset_size))
-        if self.version < 5:
-            cursor.byte()  # the address size
-        self.signature = cursor.unsigned(8) if self.kind in ("type", "skeleton") else 0
-        self.type_offset = cursor.unsigned(self.offset_size) if self.kind == "type" else 0
-        self.sizes = fixed_sizes(self.version, self.offset_size)
-        self.abbreviations = Abbreviations(table, self.sizes)
-        self._first = cursor.at
-        self._entries: dict[int, Entry] = {}
-
-    @cached_property
-    def root(self) -> Entry:
-        return self.entry(0)
-
-    @cached_property
-    def language(self) -> str:
-        return LANGUAGES.get(self.root.number("language") or 0, "")
-
-    @cached_property
-    def tree(self) -> Tree:
-        return Tree(Cursor(self.data, self._first), self.end, self.abbreviations)
-
-    def entry(self, index: int) -> Entry:
-        if index not in self._entries:
-            offset = self.tree.offsets[index] if index else self._first
-            self._entries[index] = Entry(self, index, offset)
-        return self._entries[index]
-
-    def entry_at(self, offset: int) -> Entry:
-        index = bisect_left(self.tree.offsets, offset)
-        if self.tree.offsets[index] != offset:
-            raise ValueError("a reference into the middle of an entry")
-        return self.entry(index)
-
-    def find(self, tags: Collection[str], *any_of: str) -> Iterator[Entry]:
-        """The entries that have one of the tags and one of the attributes."""
-        shapes = self.tree.shapes
-        wanted = {
-            shape
-            for shape in self.abbreviations.values()
-            if shape.tag in tags and not shape.forms.keys().isdisjoint(any_of)
-        }
-        return (self.entry(index) for index, shape in enumerate(shapes) if shape in wanted)
-
-    def string(self, form: str, value: Value) -> str:
-        if not isinstance(value, int):
-            return str(value)
-        dwarf = self.dwarf
-        if form.startswith("strx"):
-            value = self.indexed(".debug_str_offsets", "str_offsets_base", value, self.offset_size)
-        elif form in ("GNU_strp_alt", "strp_sup"):
-            if not dwarf.supplement:
-                raise ValueError("the supplementary file is missing")
-            dwarf = dwarf.supplement
-        name = ".debug_line_str" if form == "line_strp" else ".debug_str"
-        return Cursor(dwarf.section(name), value).string()
-
-    def address(self, index: int) -> int:
-        return self.indexed(".debug_addr", "addr_base", index, ADDRESS_SIZE)
-
-    def indexed(self, section: str, base: str, index: int, size: int) -> int:
-        start = self.root.number(base) or 0
-        return Cursor(self.dwarf.section(section), start + index * size).unsigned(size)
+    def __init__(self, cursor: Cursor, encodings: Mapping[str, int]) -> None:
+        self.tag = TAGS.get(cursor.uleb(), "")
+        self.has_children = cursor.byte() != 0
+        self.forms: dict[str, str] = {}
+        self.constants: dict[str, Value] = {}
+        self.stored: list[str] = []  # the attributes that each entry has its own value for
+        self.is_wanted = False  # by the latest search
+        stored_as = []
+        while code := cursor.uleb():
+            attribute = ATTRIBUTES.get(code) or hex(code)
+            self.forms[attribute] = form = FORMS[cursor.uleb()]
+            if form == "implicit_const":
+                self.constants[attribute] = cursor.sleb()
+            elif form == "flag_present":
+                self.constants[attribute] = 1
+            else:
+                self.stored.append(attribute)
+                stored_as.append(encodings[form])
+        cursor.uleb()  # the other half of the closing pair
+        self.encodings = bytes(stored_as)
 
 
 class Tree:
-    """Where each entry of a unit is and whose child it is, from one pass that decodes nothing."""
+    """Only the root is read at first. Other entries are decoded when they are asked for."""
 
-    def __init__(self, cursor: Cursor, end: int, abbreviations: Abbreviations) -> None:
-        self.offsets = offsets = array("Q")
-        self.parents = parents = array("l")
+    def __init__(self, unit: Unit, entries: Cursor, abbreviations: Cursor) -> None:
+        self.unit = unit
+        self.data, self.first = entries.data, entries.at
+        self.table = abbreviations
+        self.abbreviations: dict[int, Abbreviation] = {}
+        self.entries: dict[int, Entry] = {}  # by offset
+        # The rest is by index, in the order of the file.
+        self.offsets = array("q", [self.first])
+        self.parents = array("i", [-1])
         self.shapes: list[Abbreviation] = []
         self.ends: dict[int, int] = {}  # of an entry with children: the index past the last
-        data, at, parent, shapes = cursor.data, cursor.at, -1, self.shapes
-        while at < end:
-            start, code = at, data[at]
-            at += 1
-            if code >= 0x80:
-                cursor.at = start
-                code = cursor.uleb()
-                at = cursor.at
+
+    def abbreviation(self, code: int) -> Abbreviation:
+        while (shape := self.abbreviations.get(code)) is None:
+            if not (following := self.table.uleb()):
+                self.table.at -= 1
+                raise KeyError(code)
+            self.abbreviations[following] = Abbreviation(self.table, self.unit.encodings)
+        return shape
+
+    def scan(self) -> None:
+        """Finds where each entry is and whose child it is, in one pass that decodes nothing."""
+        if self.shapes:
+            return
+        cursor, end = Cursor(self.data, self.first), self.unit.end
+        parent = -1
+        offsets: list[int] = []
+        parents: list[int] = []
+        shapes: list[Abbreviation] = []
+        while cursor.at < end:
+            start = cursor.at
+            code = cursor.uleb()
             if not code:
                 if parent <= 0:
                     break
                 self.ends[parent] = len(shapes)
                 parent = parents[parent]
                 continue
-            shape = abbreviations[code]
+            shape = self.abbreviation(code)
             offsets.append(start)
             parents.append(parent)
             if shape.has_children:
                 parent = len(shapes)
             shapes.append(shape)
-            for skipped, read in shape.steps:
-                cursor.at = at + skipped
-                read(cursor)
-                at = cursor.at
-            at += shape.tail
+            for encoding in shape.encodings:
+                cursor.skip_value(encoding)
         self.ends[0] = len(shapes)
+        self.offsets, self.parents, self.shapes = array("q", offsets), array("i", parents), shapes
+
+    @property
+    def root(self) -> Entry:
+        return self.entry(0)
+
+    def entry(self, index: int) -> Entry:
+        offset = self.offsets[index]
+        if (entry := self.entries.get(offset)) is None:
+            entry = self.entries[offset] = Entry(self, index, offset)
+        return entry
+
+    def entry_at(self, offset: int) -> Entry:
+        if (entry := self.entries.get(offset)) is not None:
+            return entry
+        self.scan()
+        index = bisect_left(self.offsets, offset)
+        if self.offsets[index] != offset:
+            raise ValueError("a reference into the middle of an entry")
+        return self.entry(index)
+
+    def find(self, tags: Collection[str], *any_of: str) -> list[Entry]:
+        """The entries that have one of the tags and one of the attributes."""
+        self.scan()
+        shape = cython.declare(Abbreviation)
+        for shape in self.abbreviations.values():
+            shape.is_wanted = shape.tag in tags and not shape.forms.keys().isdisjoint(any_of)
+        found = []
+        for index in range(len(self.shapes)):
+            shape = self.shapes[index]
+            if shape.is_wanted:
+                found.append(self.entry(index))
+        return found
 
 
 class Entry:
     """A debugging information entry. Tags and attributes go by their names without the prefix."""
 
-    def __init__(self, unit: Unit, index: int, offset: int) -> None:
-        self.unit = unit
-        self._index = index
-        cursor = Cursor(unit.data, offset)
-        shape = unit.abbreviations[cursor.uleb()]
+    def __init__(self, tree: Tree, index: int, offset: int) -> None:
+        self.tree = tree
+        self.index = index
+        self.unit = self.tree.unit
+        cursor = Cursor(self.tree.data, offset)
+        shape = self.tree.abbreviation(cursor.uleb())
         self.tag = shape.tag
         self.forms = shape.forms
-        self.values: dict[str, Value] = {
-            attribute: read_value(cursor, form, unit.sizes)
-            for attribute, form in shape.forms.items()
-        }
-        self.values.update(shape.constants)
+        self.values = shape.constants.copy()
+        for position in range(len(shape.stored)):
+            self.values[shape.stored[position]] = cursor.value(shape.encodings[position])
 
     @property
     def parent(self) -> Entry | None:
-        index = self.unit.tree.parents[self._index]
-        return self.unit.entry(index) if index >= 0 else None
+        index = self.tree.parents[self.index]
+        return self.tree.entry(index) if index >= 0 else None
 
-    def children(self, *tags: str) -> Iterator[Entry]:
-        tree = self.unit.tree
-        index, end = self._index + 1, tree.ends.get(self._index, 0)
+    def children(self, *tags: str) -> list[Entry]:
+        tree, found = self.tree, []
+        tree.scan()
+        index = self.index + 1
+        end = cython.declare(cython.long, tree.ends.get(self.index, 0))
         while index < end:
-            if tree.shapes[index].tag in tags:
-                yield self.unit.entry(index)
-            index = tree.ends.get(index, index + 1)
+            shape = cython.cast(Abbreviation, tree.shapes[index])
+            if shape.tag in tags:
+                found.append(tree.entry(index))
+            index = tree.ends.get(index, end) if shape.has_children else index + 1
+        return found
 
-    @cached_property
-    def lineage(self) -> list[Entry]:
-        """This entry, then the abstract instance and the declaration that it completes."""
-        origin = self._follow("abstract_origin") or self._follow("specification")
-        return [self, *origin.lineage] if origin else [self]
+    def origin(self) -> Entry | None:
+        """The abstract instance or the declaration that this entry completes."""
+        return self.follow("abstract_origin") or self.follow("specification")
+
+    @property
+    def declaration(self) -> Entry:
+        """The last of its origins."""
+        entry = self
+        for _ in range(LONGEST_CHAIN):
+            if (origin := entry.origin()) is None:
+                return entry
+            entry = origin
+        raise ValueError("an entry is its own origin")
 
     def holder(self, attribute: str) -> Entry | None:
-        """The entry in the lineage that has an attribute."""
-        if attribute in self.values:
-            return self
-        return next((entry for entry in self.lineage if attribute in entry.values), None)
+        """This entry or the first of its origins that has an attribute."""
+        entry: Entry | None = self
+        for _ in range(LONGEST_CHAIN):
+            if entry is None or attribute in entry.values:
+                return entry
+            entry = entry.origin()
+        raise ValueError("an entry is its own origin")
 
     def number(self, attribute: str) -> int | None:
         """A constant; None also if the attribute is an expression or a reference."""
         holder = self.holder(attribute)
-        if not holder or "ref" in (form := holder.forms[attribute]):
+        if holder is None or "ref" in (form := holder.forms[attribute]):
             return None
         value = holder.values[attribute]
         if not isinstance(value, int):
@@ -237,38 +196,38 @@ class Entry:
 
     def text(self, attribute: str) -> str:
         holder = self.holder(attribute)
-        if not holder:
+        if holder is None:
             return ""
-        return holder.unit.string(holder.forms[attribute], holder.values[attribute])
+        form, value = holder.forms[attribute], holder.values[attribute]
+        if form == "strp":  # by far the most common
+            return Cursor(holder.unit.dwarf.strings, int(value)).string()
+        return holder.unit.string(form, value)
 
     def reference(self, attribute: str) -> Entry | None:
         holder = self.holder(attribute)
-        return holder._follow(attribute) if holder else None
+        return None if holder is None else holder.follow(attribute)
 
-    def _follow(self, attribute: str) -> Entry | None:
-        value, dwarf = self.values.get(attribute), self.unit.dwarf
+    def follow(self, attribute: str) -> Entry | None:
+        value = self.values.get(attribute)
         if not isinstance(value, int):
             return None
-        match self.forms[attribute]:
-            case "ref1" | "ref2" | "ref4" | "ref8" | "ref_udata":
-                return self.unit.entry_at(self.unit.start + value)
-            case "ref_addr":
-                return dwarf.entry_at(value)
-            case "ref_sig8":
-                unit = dwarf.type_units[value]
-                return unit.entry_at(unit.start + unit.type_offset)
-            case "GNU_ref_alt" | "ref_sup4" | "ref_sup8" if dwarf.supplement:
-                return dwarf.supplement.entry_at(value)
-        return None
+        form = self.forms[attribute]
+        if form in ("ref4", "ref1", "ref2", "ref8", "ref_udata"):
+            return self.tree.entry_at(self.unit.start + value)
+        return self.unit.dwarf.follow(form, value)
 
-    @cached_property
+    @property
     def name(self) -> str:
         return self.text("name")
 
-    @cached_property
+    @property
     def qualifiers(self) -> tuple[str, ...]:
         """The namespaces and classes that it is declared in, outermost first."""
-        parent = self.lineage[-1].parent
-        if not parent or parent.tag not in ("namespace", *RECORD_TAGS):
-            return ()
-        return (*parent.qualifiers, parent.name) if parent.name else parent.qualifiers
+        names: list[str] = []
+        parent = self.declaration.parent
+        for _ in range(LONGEST_CHAIN):
+            if parent is None or not (parent.tag == "namespace" or parent.tag in RECORD_TAGS):
+                return tuple(filter(None, reversed(names)))
+            names.append(parent.name)
+            parent = parent.declaration.parent
+        raise ValueError("an entry is declared in itself")

@@ -7,10 +7,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from elftools.common.exceptions import DWARFError, ELFError
-from elftools.dwarf.dwarf_expr import DWARFExprParser
+from elftools.dwarf.dwarf_expr import DW_OP_name2opcode, DWARFExprParser
 from elftools.dwarf.structs import DWARFStructs
 
-from whymiss.symbols.dwarf.entries import Unit
+from whymiss.symbols.dwarf.cursor import Cursor
+from whymiss.symbols.dwarf.units import Unit
 from whymiss.symbols.x86.registers import WORD_MASK
 
 STRUCTS = DWARFStructs(little_endian=True, dwarf_format=32, address_size=8)
@@ -55,6 +56,9 @@ class Context:
 @lru_cache(maxsize=1 << 14)
 def parse(expression: bytes) -> tuple[Operation, ...]:
     """The operations; none if pyelftools cannot read them all, as with some vendors' own."""
+    # Every global has one of these, and pyelftools takes ten times as long over it.
+    if len(expression) == 9 and expression[0] == DW_OP_name2opcode["DW_OP_addr"]:
+        return (Operation("addr", (Cursor(expression, 1).fixed(8),)),)
     try:
         parsed = PARSER.parse_expr(expression)
     except (KeyError, DWARFError, ELFError):

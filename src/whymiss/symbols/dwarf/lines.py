@@ -3,21 +3,19 @@
 import os
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
-from elftools.dwarf.constants import DW_LNCT, DW_LNE, DW_LNS
+from elftools.dwarf.constants import DW_LNCT
 
 from whymiss.symbols.dwarf.cursor import Cursor
-from whymiss.symbols.dwarf.entries import ADDRESS_SIZE, Entry, Unit
-from whymiss.symbols.dwarf.forms import FORMS, fixed_sizes, read_value
+from whymiss.symbols.dwarf.entries import Entry
+from whymiss.symbols.dwarf.forms import FORMS, encodings
+from whymiss.symbols.dwarf.line_programs import NO_FILE, ROW_SIZE, run_sequence
 from whymiss.symbols.dwarf.ranges import is_discarded
-
-Row = tuple[int, int, int, int]  # address, file, line, column
-END_OF_SEQUENCE = -1  # in place of a file
+from whymiss.symbols.dwarf.units import Unit
 
 
 class Position(NamedTuple):
@@ -34,17 +32,17 @@ class LineTable:
         self._unit = unit
         cursor = Cursor(unit.dwarf.section(".debug_line"), offset)
         self._end, offset_size = cursor.initial_length()
-        version = cursor.unsigned(2)
+        version = cursor.fixed(2)
         cursor.take(2 if version >= 5 else 0)  # the sizes of addresses and segment selectors
-        self._start = cursor.unsigned(offset_size) + cursor.at
+        self._start = cursor.fixed(offset_size) + cursor.at
         cursor.take(3 if version >= 4 else 2)  # instruction length and bundling; default is_stmt
         self._line_base = int.from_bytes(cursor.take(1), signed=True)
         self._line_range = cursor.byte()
         self._operand_counts = b"\0" + cursor.take(max(cursor.byte() - 1, 0))
         if version >= 5:
-            sizes = fixed_sizes(version, offset_size)
-            self._directories = [name for name, _ in self._read_paths(cursor, sizes)]
-            self._files = list(self._read_paths(cursor, sizes))
+            forms = encodings(version, offset_size)
+            self._directories = [name for name, _ in self._read_paths(cursor, forms)]
+            self._files = list(self._read_paths(cursor, forms))
         else:
             self._directories = ["", *iter(cursor.string, "")]
             self._files = [("", 0)]
@@ -53,12 +51,12 @@ class LineTable:
                 cursor.uleb(), cursor.uleb()  # the file's time and size
         self.file = cache(self._file)
 
-    def _read_paths(self, cursor: Cursor, sizes: dict[str, int]) -> Iterator[tuple[str, int]]:
+    def _read_paths(self, cursor: Cursor, forms: Mapping[str, int]) -> Iterator[tuple[str, int]]:
         columns = [(cursor.uleb(), FORMS[cursor.uleb()]) for _ in range(cursor.byte())]
         for _ in range(min(cursor.uleb(), len(cursor.data))):
             name, directory = "", 0
             for content, form in columns:
-                value = read_value(cursor, form, sizes)
+                value = cursor.value(forms[form])
                 if content == DW_LNCT.path:
                     name = self._unit.string(form, value)
                 elif content == DW_LNCT.directory_index:
@@ -75,57 +73,23 @@ class LineTable:
     def position(self, address: int) -> Position:
         addresses, files, lines, columns = self._columns
         index = bisect_right(addresses, address) - 1
-        if index < 0 or files[index] == END_OF_SEQUENCE:
+        if index < 0 or files[index] == NO_FILE:
             return NOWHERE
         return Position(self.file(files[index]), lines[index], columns[index])
 
     @cached_property
     def _columns(self) -> list[Sequence[int]]:
-        """The rows in order of address, packed, since a large program has millions."""
-        sequences = [rows for rows in self._sequences() if not is_discarded(rows[0][0])]
-        sequences.sort(key=itemgetter(0))
-        rows = list(chain.from_iterable(sequences))
-        return [array("q", map(itemgetter(column), rows)) for column in range(4)]
+        """In order of address."""
+        rows = array("Q")
+        for sequence in sorted(self._sequences(), key=itemgetter(0)):
+            if not is_discarded(sequence[0]):
+                rows.extend(sequence)
+        return [rows[column::ROW_SIZE] for column in range(ROW_SIZE)]
 
-    def _sequences(self) -> Iterator[list[Row]]:
+    def _sequences(self) -> Iterator[Sequence[int]]:
         cursor = Cursor(self._unit.dwarf.section(".debug_line"), self._start)
         while cursor.at < self._end:
-            yield self._run_sequence(cursor)
-
-    def _run_sequence(self, cursor: Cursor) -> list[Row]:
-        first_special = len(self._operand_counts)
-        rows: list[Row] = []
-        address, file, line, column = 0, 1, 1, 0
-        while True:
-            opcode = cursor.byte()
-            if opcode >= first_special:
-                advance, step = divmod(opcode - first_special, self._line_range)
-                address += advance
-                line += self._line_base + step
-                rows.append((address, file, line, column))
-            elif opcode == DW_LNS.set_column:
-                column = cursor.uleb()
-            elif opcode == DW_LNS.copy:
-                rows.append((address, file, line, column))
-            elif opcode == DW_LNS.advance_line:
-                line += cursor.sleb()
-            elif opcode == DW_LNS.set_file:
-                file = cursor.uleb()
-            elif opcode == 0:
-                extended = cursor.take(cursor.uleb())
-                if extended[0] == DW_LNE.end_sequence:
-                    return [*rows, (address, END_OF_SEQUENCE, 0, 0)]
-                if extended[0] == DW_LNE.set_address:
-                    address = int.from_bytes(extended[1 : 1 + ADDRESS_SIZE], "little")
-            elif opcode == DW_LNS.advance_pc:
-                address += cursor.uleb()
-            elif opcode == DW_LNS.const_add_pc:
-                address += (255 - first_special) // self._line_range
-            elif opcode == DW_LNS.fixed_advance_pc:
-                address += cursor.unsigned(2)
-            else:
-                for _ in range(self._operand_counts[opcode]):
-                    cursor.uleb()
+            yield run_sequence(cursor, self._line_base, self._line_range, self._operand_counts)
 
 
 @cache
@@ -140,7 +104,7 @@ def position_of(entry: Entry, prefix: str) -> Position:
     table = line_table(holder.unit) if holder else None
     if not table:
         return NOWHERE
-    file, line, column = (
-        entry.number(f"{prefix}_{part}") or 0 for part in ("file", "line", "column")
+    file = table.file(entry.number(f"{prefix}_file") or 0)
+    return Position(
+        file, entry.number(f"{prefix}_line") or 0, entry.number(f"{prefix}_column") or 0
     )
-    return Position(table.file(file), line, column)

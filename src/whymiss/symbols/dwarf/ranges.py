@@ -2,13 +2,15 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import Generic, TypeVar
 
 from elftools.dwarf.enums import ENUM_DW_LLE, ENUM_DW_RLE
 
 from whymiss.symbols.dwarf.cursor import Cursor
-from whymiss.symbols.dwarf.entries import ADDRESS_SIZE, Entry, Unit
-from whymiss.symbols.dwarf.forms import short_names
+from whymiss.symbols.dwarf.entries import Entry
+from whymiss.symbols.dwarf.forms import ADDRESS_SIZE, short_names
+from whymiss.symbols.dwarf.units import Unit
 
 T = TypeVar("T")
 LOCATION_ENTRIES = short_names(ENUM_DW_LLE)
@@ -20,7 +22,7 @@ class RangeMap(Generic[T]):
     """Finds what lies at an address, among ranges that do not overlap."""
 
     def __init__(self, ranges: Iterable[tuple[int, int, T]]) -> None:
-        self._ranges = sorted((r for r in ranges if r[0] < r[1]), key=lambda r: r[:2])
+        self._ranges = sorted((r for r in ranges if r[0] < r[1]), key=itemgetter(0, 1))
         self._starts = [start for start, _, _ in self._ranges]
 
     def get(self, address: int) -> T | None:
@@ -69,13 +71,13 @@ def _read_list(entry: Entry, attribute: str) -> Iterator[tuple[int, int, bytes]]
 
 def _read_pairs(cursor: Cursor, base: int, located: bool) -> Iterator[tuple[int, int, bytes]]:
     while True:
-        start, end = cursor.unsigned(ADDRESS_SIZE), cursor.unsigned(ADDRESS_SIZE)
+        start, end = cursor.fixed(ADDRESS_SIZE), cursor.fixed(ADDRESS_SIZE)
         if start == end == 0:
             return
         if start == LAST_ADDRESS:
             base = end
         else:
-            yield base + start, base + end, cursor.take(cursor.unsigned(2)) if located else b""
+            yield base + start, base + end, cursor.take(cursor.fixed(2)) if located else b""
 
 
 def _read_tagged(
@@ -85,7 +87,7 @@ def _read_tagged(
     while (kind := kinds[cursor.byte()]) != "end_of_list":
         match kind:
             case "base_address":
-                base = cursor.unsigned(ADDRESS_SIZE)
+                base = cursor.fixed(ADDRESS_SIZE)
                 continue
             case "base_addressx":
                 base = unit.address(cursor.uleb())
@@ -93,11 +95,11 @@ def _read_tagged(
             case "offset_pair":
                 start, end = base + cursor.uleb(), base + cursor.uleb()
             case "start_end":
-                start, end = cursor.unsigned(ADDRESS_SIZE), cursor.unsigned(ADDRESS_SIZE)
+                start, end = cursor.fixed(ADDRESS_SIZE), cursor.fixed(ADDRESS_SIZE)
             case "startx_endx":
                 start, end = unit.address(cursor.uleb()), unit.address(cursor.uleb())
             case "start_length":
-                start = cursor.unsigned(ADDRESS_SIZE)
+                start = cursor.fixed(ADDRESS_SIZE)
                 end = start + cursor.uleb()
             case "startx_length":
                 start = unit.address(cursor.uleb())
