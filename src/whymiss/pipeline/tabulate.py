@@ -128,7 +128,7 @@ def _variable_id(origin: Origin, description: Description) -> int:
     """Tells namesakes apart. One variable has one, whichever call stack or run it is seen in."""
     where = description.where
     place = description.declared or (where and where._replace(line=None))
-    identity = description.name, origin.storage.value, place, origin.path, origin.address
+    identity = description.name, origin.storage.value, origin.path, origin.address, *(place or ())
     return zlib.crc32(ascii(identity).encode())
 
 
@@ -157,6 +157,4 @@ def _memtime(outcome: Outcome, rows: Mapping[str, NDArray[Any]]) -> dict[str, Co
 
 def _attributes(items: Sequence[object], *names: str) -> dict[str, Sequence[object]]:
     """A column for each attribute. An item of None is a row of NULLs."""
-    return {
-        name: [None if item is None else getattr(item, name) for item in items] for name in names
-    }
+    return {name: [item and getattr(item, name) for item in items] for name in names}

@@ -76,8 +76,9 @@ def _trace(
                 last_seen[variable] = pieces
         if flow.stores > stores:
             roots += _statics_touched(info, flow)
-        walk = PointerWalk(flow.memory.get, _the_block, BUDGET, DETOURS)
-        yield from ((previous, reference) for _, reference in walk.references(roots))
+        if roots:
+            walk = PointerWalk(flow.memory.get, _the_block, BUDGET, DETOURS)
+            yield from ((previous, reference) for _, reference in walk.references(roots))
         stores, previous = flow.stores, address
 
 

@@ -158,9 +158,9 @@ class Type:
     def is_library(self) -> bool:
         """Whether its members are an implementation's, which the programmer never spells."""
         entry = self._entry
-        if not entry.qualifiers:
+        if not (qualifiers := entry.qualifiers):
             return entry.name.startswith(("_IO_", *RUST_FAT_POINTERS))
-        return entry.qualifiers[0] in LIBRARY_NAMESPACES or is_library_source(
+        return qualifiers[0] in LIBRARY_NAMESPACES or is_library_source(
             position_of(entry, "decl").file
         )
 
@@ -244,10 +244,10 @@ class Type:
         # A Vec's pointer is to bytes. The type of its elements is only a template parameter.
         is_vec = self.is_library and self.name.startswith(RUST_SEQUENCES)
         parameters = self._entry.children("template_type_param") if is_vec else []
-        for (entry, _), member in zip(self._member_entries, self.members, strict=True):
-            if self.is_library and entry.name in PAST_THE_END_MEMBERS:
+        for (entry, type), member in zip(self._member_entries, self.members, strict=True):
+            if not type.pointers or (self.is_library and entry.name in PAST_THE_END_MEMBERS):
                 continue
-            for pointer in _inside(member.type.pointers, member.offset, member.name):
+            for pointer in _inside(type.pointers, member.offset, member.name):
                 if parameters:
                     pointer = pointer._replace(target=type_of(parameters[0]), is_sequence=True)
                 elif self.is_library and entry.name in FIRST_ELEMENT_MEMBERS:

@@ -1,7 +1,8 @@
 """The debug info of one file, looked up by address."""
 
 import os
-from functools import cached_property, partial
+from collections.abc import Mapping
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from elftools.dwarf.dwarf_expr import DW_OP_name2opcode
@@ -36,7 +37,7 @@ class DebugInfo:
         self._units = [unit for unit in dwarf.units if unit.kind in ("compile", "skeleton")]
         # Every Rust program has its standard library's debug info, whether built with -g or not.
         self._own_units = [unit for unit in self._units if _is_own(unit)]
-        self._functions: dict[Unit, RangeMap[Scope]] = {}
+        self._functions = cache(_read_functions)
 
     @property
     def describes_own_code(self) -> bool:
@@ -48,29 +49,23 @@ class DebugInfo:
 
     def function_at(self, address: int) -> Scope | None:
         unit = self._units_by_address.get(address)
-        if not unit:
-            return None
-        if unit not in self._functions:
-            scopes = map(Scope, unit.tree.find(["subprogram"], "high_pc", "ranges"))
-            self._functions[unit] = RangeMap(
-                (*code, scope) for scope in scopes for code in code_ranges(scope.entry)
-            )
-        return self._functions[unit].get(address)
+        return self._functions(unit).get(address) if unit else None
 
-    def position_at(self, address: int) -> Position:
-        unit = self._units_by_address.get(address)
-        table = line_table(unit) if unit else None
-        return table.position(address) if table else NOWHERE
+    def _function_and_position(self, address: int) -> tuple[Scope | None, Position]:
+        if not (unit := self._units_by_address.get(address)):
+            return None, NOWHERE
+        table = line_table(unit)
+        return self._functions(unit).get(address), table.position(address) if table else NOWHERE
 
     def frames_at(self, address: int) -> list[SourceFrame]:
         """Innermost first."""
-        function = self.function_at(address)
+        function, position = self._function_and_position(address)
         groups: list[list[Scope]] = []
         for scope in function.nest(address) if function else ():
             if scope.is_function:
                 groups.append([])
             groups[-1].append(scope)
-        frames, position = [], self.position_at(address)
+        frames = []
         for scopes in reversed(groups):
             frames.append(SourceFrame(scopes, position))
             position = scopes[0].called_from
@@ -78,7 +73,7 @@ class DebugInfo:
 
     def own_line_at(self, address: int) -> tuple[Scope | None, Position]:
         """The innermost function there that is not a library's, or else the outermost."""
-        outermost, position = self.function_at(address), self.position_at(address)
+        outermost, position = self._function_and_position(address)
         for scope in reversed(outermost.nest(address)[1:]) if outermost else ():
             if scope.is_function:
                 if position.line and not scope.is_library:
@@ -90,7 +85,7 @@ class DebugInfo:
     def statics(self) -> Statics:
         statics = Statics({}, {})
         for unit in self._own_units:
-            for entry in unit.tree.find(["variable"], "location"):
+            for entry in unit.tree.find(_stays_in_place):
                 _add_static(statics, entry)
         return statics
 
@@ -100,10 +95,24 @@ class DebugInfo:
         statics = Statics({}, {})
         for unit in self._own_units:
             if unit.language.startswith("Fortran"):
-                for block in unit.tree.find(["common_block"], "name"):
+                for block in unit.tree.find(lambda tag, _: tag == "common_block"):
                     for entry in block.children("variable"):
                         _add_static(statics, entry)
         return statics.by_address
+
+
+def _read_functions(unit: Unit) -> RangeMap[Scope]:
+    scopes = map(Scope, unit.tree.find(_is_code))
+    return RangeMap((*code, scope) for scope in scopes for code in code_ranges(scope.entry))
+
+
+def _is_code(tag: str, forms: Mapping[str, str]) -> bool:
+    return tag == "subprogram" and ("high_pc" in forms or "ranges" in forms)
+
+
+def _stays_in_place(tag: str, forms: Mapping[str, str]) -> bool:
+    """A variable with one location, not a list of them."""
+    return tag == "variable" and forms.get("location", "").startswith(("exprloc", "block"))
 
 
 def _is_own(unit: Unit) -> bool:

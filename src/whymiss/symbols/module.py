@@ -89,10 +89,10 @@ class Module:
 
     def function_name(self, start: int) -> str:
         if start not in self._function_names:
-            frames = self.frames_at(start)
             with self.reading():
-                if frames and frames[-1].function.name:
-                    return self._function_names.setdefault(start, frames[-1].function.name)
+                function = self.debug_info.function_at(start) if self.debug_info else None
+                if function and function.name:
+                    return self._function_names.setdefault(start, function.name)
             symbols = self.symbol_file.symbols_spanning(SymbolKind.FUNCTION, start)
             name = demangle(plainest(symbol.name for symbol in symbols)) if symbols else ""
             self._function_names[start] = name or f"{self.name}+{start:#x}"

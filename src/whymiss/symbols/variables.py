@@ -27,9 +27,8 @@ class Variable:
 
     @lazy
     def name(self) -> str:
-        qualifiers = self.entry.qualifiers
-        if self.language == "Rust":  # where they are the crate, modules and functions
-            qualifiers = ()
+        # In Rust they are the crate, modules and functions.
+        qualifiers = () if self.language == "Rust" else self.entry.qualifiers
         return "::".join((*qualifiers, self.entry.name))
 
     @lazy
@@ -41,7 +40,10 @@ class Variable:
         return locations(self.entry, "location")
 
     def location_at(self, address: int) -> bytes | None:
-        return next((where for start, end, where in self.locations if start <= address < end), None)
+        for start, end, where in self.locations:
+            if start <= address < end:
+                return where
+        return None
 
     @property
     def function(self) -> str:

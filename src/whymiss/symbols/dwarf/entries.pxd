@@ -24,7 +24,7 @@ cdef class Tree:
     cdef readonly object offsets
     cdef object parents
     cdef Abbreviation abbreviation(self, size_t code)
-    @cython.locals(encoding="unsigned char", end=long, parent=long, shapes=list, offsets=list, parents=list)
+    @cython.locals(encoding="unsigned char", end=long, parent=object, shapes=list, offsets=list, parents=list)
     cpdef scan(self)
     cpdef Entry entry_at(self, offset)
     cdef Entry entry(self, long index)

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import cython
@@ -115,12 +115,12 @@ class Tree:
             raise ValueError("a reference into the middle of an entry")
         return self.entry(index)
 
-    def find(self, tags: Collection[str], *any_of: str) -> list[Entry]:
-        """The entries that have one of the tags and one of the attributes."""
+    def find(self, wanted: Callable[[str, Mapping[str, str]], bool]) -> list[Entry]:
+        """The entries of some shapes. `wanted` is given a tag and the form of each attribute."""
         self.scan()
         shape = cython.declare(Abbreviation)
         for shape in self.abbreviations.values():
-            shape.is_wanted = shape.tag in tags and not shape.forms.keys().isdisjoint(any_of)
+            shape.is_wanted = wanted(shape.tag, shape.forms)
         found = []
         for index in range(len(self.shapes)):
             shape = self.shapes[index]

@@ -84,7 +84,7 @@ class LineTable:
         for sequence in sorted(self._sequences(), key=itemgetter(0)):
             if not is_discarded(sequence[0]):
                 rows.extend(sequence)
-        return [rows[column::ROW_SIZE] for column in range(ROW_SIZE)]
+        return [memoryview(rows)[column::ROW_SIZE] for column in range(ROW_SIZE)]
 
     def _sequences(self) -> Iterator[Sequence[int]]:
         cursor = Cursor(self._unit.dwarf.section(".debug_line"), self._start)

@@ -71,7 +71,9 @@ class Dwarf:
     def _records(self) -> dict[str, list[Entry]]:
         records: dict[str, list[Entry]] = {}
         for unit in self.units:
-            for entry in unit.tree.find(RECORD_TAGS, "byte_size"):
+            for entry in unit.tree.find(
+                lambda tag, forms: tag in RECORD_TAGS and "byte_size" in forms
+            ):
                 if name := entry.name:
                     records.setdefault(name, []).append(entry)
         return records
