@@ -3,12 +3,13 @@
 import numpy as np
 
 from whymiss.events.objects import FrameLayout
-from whymiss.events.records import RECORD_FIELDS, Kind, tag
+from whymiss.events.records import RECORD_FIELDS, Control, Kind, tag
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.machine import Cache, Machine, Memory
 from whymiss.simulate import Simulator
 
 MEMORY_LATENCY = 200
+ARGUMENT = tag(Kind.CONTROL, Control.ARGUMENT)
 
 
 def cache(sets, ways, line=64, latency=4, **rest):
@@ -81,7 +82,7 @@ class Program:
 
     def allocate(self, start, size):
         """Returns the block's object."""
-        self.run([(start, tag(Kind.ALLOCATE)), (size, tag(Kind.ARGUMENT))])
+        self.run([(start, tag(Kind.ALLOCATE)), (size, ARGUMENT)])
         return (self.space.block_at(start) or [None])[-1]
 
     def free(self, start):

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from simulate import reference
-from simulate.harness import Program, as_dicts, cache, feed
+from simulate.harness import ARGUMENT, Program, as_dicts, cache, feed
 
 from whymiss.events.objects import Extent, FrameLayout, Origin, Storage
 from whymiss.events.records import Kind, tag
@@ -198,7 +198,7 @@ def test_heap_and_extents(seed):
             start = rng.choice([start, rng.choice(spots) // 8 * 8])
             if all(block.end <= start or start + size <= block.start for block in model.blocks):
                 call = program.record(Kind.CALL, 0x1000, rng.choice("xyz"))
-                feed(thread, [call, (start, tag(Kind.ALLOCATE)), (size, tag(Kind.ARGUMENT))])
+                feed(thread, [call, (start, tag(Kind.ALLOCATE)), (size, ARGUMENT)])
                 offsets[number, thread.calls()[0], 0, UNKNOWN].append(0)
                 model.allocate(start, size, Origin(Storage.HEAP, calls=thread.calls()))
                 spots += [start, start + size]
@@ -298,3 +298,46 @@ def test_calls_and_frames(seed):
     for column in "loads", "stores", "l1_misses", "llc_misses", "tlb_misses", "cycles":
         costs = {function: cost[names.get(column, column)] for function, cost in inclusive.items()}
         assert program.inclusive(column) == costs
+
+
+@pytest.mark.parametrize("express", [False, True])
+@settings(max_examples=150)
+@given(seeds)
+def test_a_loop_summary_counts_as_its_accesses(express, seed):
+    """Plain records are held to the reference model by the tests above."""
+    rng = random.Random(seed)
+    caches, rest = express_machine(rng) if express else random_machine(rng)
+    summarised, spelled_out = Program(*caches, **rest), Program(*caches, **rest)
+    bounds = sorted(BASE + rng.randrange(-4000, 20_000) for _ in range(4))
+    for program in summarised, spelled_out:
+        for name, start, end in zip("abc", bounds, bounds[1:], strict=False):
+            program.space.place(Extent(start, end - start, Origin(Storage.STATIC, "file", name)))
+
+    for _ in range(4):
+        count = rng.choice([1, 2, 3, 5, 9, 32])
+        strides = rng.choice([[8], [0, 1, 4, 8], [-8, 8, 3], [8, 24, 64, -136, 4096]])
+        streams = [
+            (
+                rng.choice([Kind.LOAD, Kind.LOAD, Kind.STORE, Kind.MODIFY]),
+                BASE + rng.randrange(16) * rng.choice([1, 8, 1024]),
+                rng.choice(strides),
+                rng.choice([1, 8, 8, 32]),
+            )
+            for _ in range(count)
+        ]
+        more = rng.randrange(300 * count)
+        for program in summarised, spelled_out:
+            records = [
+                program.record(kind, start + trip * stride, str(index), size=size)
+                for trip in range(2 + math.ceil(more / count))
+                for index, (kind, start, stride, size) in enumerate(streams)
+            ][: 2 * count + more]
+            if program is summarised:
+                records[2 * count :] = [(more, tag(Kind.REPEAT, count))]
+            program.run(records)
+
+    def outcome(program):
+        rows = {(row.pop("site"), row.pop("origin")): row for row in program.rows()}
+        return rows, program.simulator.results().levels, program.thread.clock
+
+    assert outcome(summarised) == outcome(spelled_out)

@@ -4,7 +4,7 @@ import resource
 
 import numpy as np
 import pytest
-from simulate.harness import Program, feed
+from simulate.harness import ARGUMENT, Program, feed
 
 from whymiss.events.objects import Extent, FrameLayout, Origin, Storage
 from whymiss.events.records import RECORD_FIELDS, Kind, tag
@@ -115,7 +115,7 @@ def test_paths_beyond_the_limit_are_shortened(program):
         first, second = (program.record(Kind.CALL, 0, str(n))[1] for n in divmod(path, 200))
         calls = [(TOP - 64, first), (TOP - 128, second)]
         calls += [program.record(Kind.CALL, TOP - 64 * depth) for depth in (3, 4)]
-        program.run([*calls, (A, tag(Kind.ALLOCATE)), (8, tag(Kind.ARGUMENT))])
+        program.run([*calls, (A, tag(Kind.ALLOCATE)), (8, ARGUMENT)])
     lengths = [len(o.calls) for o in program.simulator.origins if o.storage == Storage.HEAP]
     assert (lengths.count(4), lengths.count(2)) == (1 << 15, 1)
 
@@ -126,7 +126,7 @@ def test_short_lived_blocks_take_no_memory(program):
     records["value"] = starts[:, None]
     records["value"][:, 1] = 48
     store = program.record(Kind.STORE, 0)[1]
-    records["tag"] = tag(Kind.ALLOCATE), tag(Kind.ARGUMENT), store, tag(Kind.FREE)
+    records["tag"] = tag(Kind.ALLOCATE), ARGUMENT, store, tag(Kind.FREE)
     faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     for _ in range(200):
         program.run(records.ravel())

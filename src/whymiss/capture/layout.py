@@ -46,7 +46,7 @@ class Request(IntEnum):
     NONE = 0
     TRANSLATE = 1  # pc, whether the branch is indirect -> translation, or 0 if pc is not code
     FORGET = 2  # start, size
-    RECOVER = 3  # address in the code cache -> pc, next pc, mask of the spilled registers
+    RECOVER = 3  # address in the code cache -> the fields of a FaultPoint
     PAUSE = 4  # address of the thread's context, thread pointer
     FORK = 5  # -> the token for the child's hello
     CHILD = 6  # its process id
@@ -108,12 +108,12 @@ class Channel(Structure):
     _fields_ = (
         ("head", c_uint64),  # records are complete up to here
         ("lap_ends", c_uint64 * 2),  # where the last even and the last odd lap stopped
-        ("arguments", c_uint64 * 3),
+        ("arguments", c_uint64 * 4),
         ("request", c_uint32),
         ("wakeups", c_uint32),  # the futex that the thread sleeps on
+        ("tail", c_uint64),  # starts a cache line, since whymiss writes it
         ("wanted_tail", c_uint64),  # nonzero while the thread waits for room
-        ("tail", c_uint64),  # in a cache line of its own, since whymiss writes it
-        ("padding", c_uint64 * 7),
+        ("padding", c_uint64 * 6),
     )
 
 
@@ -126,6 +126,7 @@ class Context(Structure):
         ("cursor", c_uint64),
         ("target", c_uint64),  # of the indirect branch being dispatched
         ("minus_watched_sp", c_uint64),  # negated stack pointer at which an allocator will return
+        ("loop_end", c_uint64),  # the cursor at which a strided loop has recorded enough
         ("enter", c_uint64),  # the runtime's entry point
         ("next", c_uint64),  # where the runtime resumes
         ("stack", c_uint64),  # the top of the runtime's own

@@ -175,7 +175,7 @@ class Session:
             process.close()
 
     def _answer(self, process: Process, consumer: Consumer, ring: Ring) -> tuple[int, ...]:
-        first, second, third = ring.channel.arguments
+        first, second, third, _ = ring.channel.arguments
         match ring.channel.request:
             case Request.TRANSLATE:
                 return (process.arena.translator.translate(first, indirect=bool(second)),)

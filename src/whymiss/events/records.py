@@ -9,6 +9,7 @@ from enum import IntEnum
 RECORD_SIZE = 12
 TAG_OFFSET = 8
 KIND_BITS = 4
+MAX_REPEATED = 32  # so a reader must keep twice this many records behind it
 RECORD_FIELDS = [("value", "<u8"), ("tag", "<u4")]  # as a NumPy dtype
 
 
@@ -36,7 +37,9 @@ class Kind(IntEnum):
 
     ALLOCATE = 12  # the value is a heap block's address; an ARGUMENT with its size follows
     FREE = 13  # the value is a heap block's address
-    ARGUMENT = 14  # a further value for the record before
+    # The `operand` accesses just before this go on in turn, `value` more in all. Each address
+    # advances as it did from the `operand` accesses before those.
+    REPEAT = 14
     CONTROL = 15  # for the pipeline, not the models; the operand is a Control
 
 
@@ -49,6 +52,7 @@ class Control(IntEnum):
     UNMAP = 5  # address; argument: size
     REMAP = 6  # address; arguments: size, new address, new size
     BREAK = 7  # the new end of the brk heap
+    ARGUMENT = 8  # a further value for the record before, of any kind
 
 
 def tag(kind: Kind, operand: int = 0) -> int:

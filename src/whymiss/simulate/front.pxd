@@ -1,13 +1,24 @@
 # The work on a core's first cache and TLB that is compiled into the hot loop.
 
 from whymiss.simulate.native cimport (
-    GOLDEN, PAGE_HINTS, Front, Miss, Ways, equal_lanes, i64, least_stamp, lowest_bit, rarely, u16,
-    u64,
+    GOLDEN, PAGE_HINTS, Front, Miss, Slot, Ways, divides, equal_lanes, i64, least_stamp, lowest_bit,
+    rarely, u16, u64,
 )
 
 
 cdef enum:
     LINE = 64  # of an express hierarchy
+
+
+cdef inline bint is_bound(Slot* slot, u64* guards, u64 address) noexcept nogil:
+    # Whether the address is in the site's last block, and on the grid of its row's offsets.
+    cdef u64 distance = address - guards[slot.guard] - slot.first
+    if rarely(distance >= slot.reach):
+        if distance >= slot.room or not divides(slot.reciprocal, distance):
+            return False
+        slot.reach = distance + 1
+        return True
+    return not rarely(not divides(slot.reciprocal, distance))
 
 
 cdef inline u64 hint_of(u64 key) noexcept nogil:

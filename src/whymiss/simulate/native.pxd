@@ -42,7 +42,12 @@ cdef extern from *:
 
 cdef enum:  # records.Kind
     LOAD, STORE, MODIFY, CALL, RETURN, STREAM, PREFETCH, ENTER
-    LANES, MASKED, PACKED, STRING, ALLOCATE, FREE, ARGUMENT, CONTROL
+    LANES, MASKED, PACKED, STRING, ALLOCATE, FREE, REPEAT, CONTROL
+    KINDS  # a tag is operand x KINDS + kind
+
+cdef enum:
+    MAX_REPEATED = 32  # as in records.py
+    ONE_STORE = 1 << 16  # in a slot's weight
 
 cdef enum:  # sites.SiteFlag
     STACK_POINTER = 1
@@ -178,6 +183,15 @@ cdef struct Binding:  # the rest of what a site remembers; addresses are less th
     u64 key
     u32 row
     u32 small_object  # 0 unless the range is a small heap block
+
+cdef struct Stream:  # one access of a strided loop
+    u64 address  # in the next iteration
+    i64 stride
+    u64 reciprocal  # of the stride's size
+    u64 fit  # these three are its slot's
+    p_u8 marks
+    u32 row
+    u32 tag
 
 cdef struct Shadowed:
     u64 line

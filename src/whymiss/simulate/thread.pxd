@@ -4,6 +4,7 @@ from whymiss.simulate.core cimport Core
 from whymiss.simulate.layouts cimport Layouts
 from whymiss.simulate.ledger cimport Ledger
 from whymiss.simulate.native cimport Record, i64, status, u64
+from whymiss.simulate.repeat cimport Repeat
 from whymiss.simulate.space cimport AddressSpace
 from whymiss.simulate.stack cimport CallStack
 
@@ -17,6 +18,7 @@ cdef class Thread:
     cdef Core core
     cdef CallStack stack
     cdef Ledger ledger
+    cdef Repeat repeat
     cdef Record* looked_ahead
     cdef i64 consume(self, Record* records, u64 count) except -1 nogil
     cdef Record* run_plain(self, Record* record, Record* end) except NULL nogil
@@ -28,5 +30,6 @@ cdef class Thread:
     cdef inline status bind(self, u64 site, u64 kind, u64 address) except -1 nogil
     cdef status access(self, u64 tag, u64 address, u64 size) except -1 nogil
     cdef u64 size_of(self, Record* record) noexcept nogil
+    cdef status run_repeat(self, Record* record) except -1 nogil
     cdef status run_masked(self, Record* prefix) except -1 nogil
     cdef status run_string(self, Record* prefix) except -1 nogil

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import cython
 from cython import NULL, cast, pointer, sizeof
-from cython.cimports.whymiss.simulate.front import LINE, fetch, has_room, hit
+from cython.cimports.whymiss.simulate.front import LINE, fetch, has_room, hit, is_bound
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     ALLOCATE,
@@ -15,12 +15,15 @@ from cython.cimports.whymiss.simulate.native import (
     CONTROL,
     ENTER,
     FREE,
+    KINDS,
     LANES,
     LOAD,
     MASKED,
     MODIFY,
+    ONE_STORE,
     PACKED,
     PREFETCH,
+    REPEAT,
     RETURN,
     STORE,
     STREAM,
@@ -29,13 +32,11 @@ from cython.cimports.whymiss.simulate.native import (
     Record,
     Slot,
     count_bits,
-    divides,
     highest_bit,
     i64,
     lowest_bit,
     opaque,
     p_u8,
-    p_u64,
     rarely,
     status,
     u32,
@@ -46,12 +47,11 @@ from whymiss.events.sites import Sites
 from whymiss.simulate.core import Core
 from whymiss.simulate.layouts import Layouts
 from whymiss.simulate.ledger import Ledger
+from whymiss.simulate.repeat import Repeat
 from whymiss.simulate.results import Tally
 from whymiss.simulate.space import AddressSpace
 from whymiss.simulate.stack import CallStack
 
-KINDS = cython.declare(cython.const[u64], 16)  # a tag is operand x KINDS + kind
-ONE_STORE = cython.declare(cython.const[u64], 1 << 16)  # in a slot's weight
 MAX_BATCH = cython.declare(cython.const[u64], 0xFFFF)  # records whose weights can be summed
 LOOK_AHEAD = cython.declare(cython.const[u64], 24)  # records
 
@@ -75,6 +75,7 @@ class Thread:
         self.sites: Sites = sites
         self.stack: CallStack = CallStack(layouts, space.guard_memory)
         self.ledger: Ledger = Ledger(space, self.stack, sites.table.ctypes.data, columns)
+        self.repeat: Repeat = Repeat(self.ledger, core)
         self.looked_ahead: pointer[Record] = NULL
         self.on_finish: Callable[[Thread], None] = on_finish
         self.is_finished: cython.bint = False
@@ -154,6 +155,8 @@ class Thread:
                         self.access(access.tag, access.value, self.size_of(access))
             elif kind in (MASKED, PACKED):
                 self.run_masked(record)
+            elif kind == REPEAT:
+                self.run_repeat(record)
             elif kind == STRING:
                 self.run_string(record)
             elif kind == ALLOCATE:
@@ -306,6 +309,14 @@ class Thread:
     def size_of(self, record: pointer[Record]) -> u64:
         return self.ledger.sites[record.tag // KINDS & self.ledger.site_mask].size
 
+    def run_repeat(self, record: pointer[Record]) -> status:
+        self.repeat.begin(record)
+        while self.repeat.remaining:
+            if not self.repeat.run():
+                end = self.repeat.expand()
+                self.run_plain(self.repeat.expansion, end)
+        return 0
+
     def run_masked(self, prefix: pointer[Record]) -> status:
         access, element = prefix + 1, prefix.tag // KINDS or 1
         lanes = self.size_of(access) // element
@@ -339,21 +350,6 @@ class Thread:
                 if low < high:
                     self.access(access.tag, low, high - low)
         return 0
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def is_bound(slot: pointer[Slot], guards: p_u64, address: u64) -> cython.bint:
-    """Whether the address is in the site's last block, and on the grid of its row's offsets."""
-    distance = address - guards[slot.guard] - slot.first
-    if rarely(distance >= slot.reach):
-        if distance >= slot.room or not divides(slot.reciprocal, distance):
-            return False
-        slot.reach = distance + 1
-        return True
-    return not rarely(not divides(slot.reciprocal, distance))
 
 
 @cython.cfunc

@@ -5,6 +5,7 @@
 #include "runtime.h"
 
 #define CHUNK_ROOM (CHUNK_SIZE + CHUNK_OVERRUN)
+#define KEPT_BEHIND (2 * MAX_REPEATED * RECORD_SIZE) /* what a REPEAT may refer to */
 #define ANSWER_SPINS 2000 /* most answers come sooner than a sleeping core can be woken */
 
 bool has_threads;
@@ -28,7 +29,7 @@ static void sleep_on(struct channel *channel, uint32_t wakeups_seen)
 /* Once it has to wait, a thread waits for half the ring: waking it costs whymiss a system call. */
 static void wait_for_room(struct channel *channel)
 {
-    if (channel->head + CHUNK_ROOM - LOAD(channel->tail) <= RING_SIZE)
+    if (channel->head + CHUNK_ROOM - LOAD(channel->tail) <= RING_SIZE - KEPT_BEHIND)
         return;
     u64 wanted = channel->head - RING_SIZE / 2;
     for (;;) {

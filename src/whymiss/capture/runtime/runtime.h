@@ -131,7 +131,7 @@ const u64 *ask(struct thread *thread, enum request request, u64 a, u64 b, u64 c)
 
 static inline void emit_argument(struct thread *thread, u64 value)
 {
-    emit(thread, KIND_ARGUMENT, 0, value);
+    emit(thread, KIND_CONTROL, CONTROL_ARGUMENT, value);
 }
 
 /* threads.c */

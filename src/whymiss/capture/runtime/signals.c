@@ -190,6 +190,8 @@ static void recover_from_fault(struct thread *thread, int signal, siginfo_t *inf
     u64 spilled = answer[2];
     if (spilled >> R10 & 1)
         thread->context.cursor = *in_frame(frame, R10);
+    if (answer[3]) /* a loop counts each iteration's accesses at its start */
+        ((struct record *)thread->context.cursor)[-1].value -= answer[3];
     read_frame(frame, &thread->context, spilled);
     thread->context.pc = answer[is_trap];
     if (info->si_addr == (void *)address)

@@ -11,6 +11,7 @@ from iced_x86 import (
     OpAccess,
     Register,
     Register_,
+    RegisterExt,
     UsedMemory,
 )
 
@@ -31,6 +32,7 @@ NON_TEMPORAL_STORES = mnemonics("MOVNT", "VMOVNT", "MASKMOV", "VMASKMOVDQU", "MO
 CACHE_CONTROLS = mnemonics("CLFLUSH", "CLWB", "CLDEMOTE", "CLZERO")
 TILE_MOVES = mnemonics("TILELOAD", "TILESTORE")
 
+READS = (OpAccess.READ, OpAccess.COND_READ)
 KINDS = {
     OpAccess.READ: Kind.LOAD,
     OpAccess.COND_READ: Kind.LOAD,
@@ -65,6 +67,11 @@ def accesses_of(instruction: Instruction, info: InstructionInfo) -> list[Access]
         if used.access in KINDS
     ]
     return sorted(accesses, key=lambda access: access.kind != Kind.LOAD)
+
+
+def written_registers(info: InstructionInfo) -> set[Register_]:
+    uses = info.used_registers()
+    return {RegisterExt.full_register(use.register) for use in uses if use.access not in READS}
 
 
 def explicit_memory(instruction: Instruction) -> Memory:

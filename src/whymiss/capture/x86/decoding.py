@@ -20,6 +20,7 @@ class Step(NamedTuple):
     next_pc: int
     operand: int  # the target of a direct branch, or the address of a RIP-relative operand
     template: Template
+    counted_ahead: int = 0  # accesses that its loop has counted and not yet made
 
 
 def decode_run(code: bytes, pc: int, end: int, known: Container[int], volatile: bool) -> list[Step]:

@@ -11,6 +11,7 @@ from iced_x86 import Code, Register, Register_, RegisterExt
 from whymiss.capture.layout import ARENA, TABLE_OFFSET, Context, Gate, Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86.assembler import Memory
+from whymiss.events.records import RECORD_SIZE, TAG_OFFSET, Kind, tag
 
 CURSOR, SCRATCH = Register.R10, Register.R11
 RCX, RSP = Register.RCX, Register.RSP
@@ -30,6 +31,11 @@ def spill_slot(register: Register_) -> Memory:
 LIMIT = in_context(Context.limit.offset)
 TARGET = in_context(Context.target.offset)
 PARKED_CURSOR = in_context(Context.cursor.offset)
+LOOP_END = in_context(Context.loop_end.offset)
+
+_STORE_STACK_POINTER = asm.store(Memory(CURSOR), RSP)
+_STORE_TAG = asm.store_immediate_32(Memory(CURSOR, TAG_OFFSET), 0)[:-4]
+_ADVANCE = asm.add(CURSOR, RECORD_SIZE)
 
 # jrcxz is the only test that keeps the flags, so rcx waits in the scratch register meanwhile.
 _BORROW_RCX, _RETURN_RCX = asm.move(SCRATCH, RCX), asm.move(RCX, SCRATCH)
@@ -113,6 +119,41 @@ def verify(address: int, expected: bytes) -> Test:
         + asm.from_memory(Code.LEA_R32_M, Register.ECX, Memory(RCX, signed))
     )
     return Test(_BORROW_RCX + difference + _TEST_RCX, _AFTER_TEST)
+
+
+def enter_function(number: int) -> bytes:
+    return (
+        _STORE_STACK_POINTER + _STORE_TAG + tag(Kind.ENTER, number).to_bytes(4, "little") + _ADVANCE
+    )
+
+
+def plan_records(count: int) -> bytes:
+    """Sets how many records a loop writes before WHILE_RECORDING lets it go."""
+    return asm.load_address(SCRATCH, Memory(CURSOR, count * RECORD_SIZE)) + asm.store(
+        LOOP_END, SCRATCH
+    )
+
+
+WHILE_RECORDING = Test(asm.compare(CURSOR, LOOP_END) + asm.near_opcode(Code.JB_REL32_64))
+
+
+# A long loop starts afresh now and then. That lets signals in, and it fills the ring, which keeps
+# the program from running far ahead of the simulator.
+REPEAT_SIZE = 16 * 1024
+REPEAT_IS_FULL = Test(
+    asm.compare_immediate(Memory(CURSOR, -RECORD_SIZE), REPEAT_SIZE)
+    + asm.near_opcode(Code.JAE_REL32_64)
+)
+
+
+def begin_repeat(accesses: int) -> bytes:
+    value = asm.move_immediate(SCRATCH, 0) + asm.store(Memory(CURSOR), SCRATCH)
+    return value + _STORE_TAG + tag(Kind.REPEAT, accesses).to_bytes(4, "little") + _ADVANCE
+
+
+def count_repeat(accesses: int) -> bytes:
+    """The record is right after each iteration, so the loop can be left in any way."""
+    return asm.add_to_memory(Memory(CURSOR, -RECORD_SIZE), accesses)
 
 
 def watch_return(size: int) -> tuple[bytes, bytes]:

@@ -89,6 +89,10 @@ class Recorder:
         self._size = 0
         self._afterwards = b""
 
+    @property
+    def count(self) -> int:
+        return self._size // RECORD_SIZE
+
     def record_all(self, instruction: Instruction, accesses: list[Access]) -> None:
         if not accesses:
             return

@@ -13,7 +13,6 @@ from iced_x86 import (
     InstructionInfo,
     InstructionInfoFactory,
     Mnemonic,
-    OpAccess,
     OpKind,
     Register,
     Register_,
@@ -23,7 +22,13 @@ from iced_x86 import (
 from whymiss.capture.layout import Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86 import glue
-from whymiss.capture.x86.accesses import TILE_MOVES, Access, accesses_of, explicit_memory
+from whymiss.capture.x86.accesses import (
+    TILE_MOVES,
+    Access,
+    accesses_of,
+    explicit_memory,
+    written_registers,
+)
 from whymiss.capture.x86.assembler import Memory
 from whymiss.capture.x86.fragment import Address, Fragment, TagHole
 from whymiss.capture.x86.glue import CURSOR, RSP, SCRATCH
@@ -35,7 +40,6 @@ FLAG_SETTERS = frozenset(
     getattr(Mnemonic, name)
     for name in ("ADD", "SUB", "CMP", "NEG", "TEST", "AND", "OR", "XOR", "COMISD", "UCOMISD")
 )
-READS = (OpAccess.READ, OpAccess.COND_READ)
 HIGH_BYTES = frozenset((Register.AH, Register.CH, Register.DH, Register.BH))
 LENDABLE = (Register.RSI, Register.RDI, Register.RBP)  # none needs a REX prefix
 PUSH_RETURN_ADDRESS = Access(Kind.CALL, 8, Memory(RSP, -8))
@@ -62,6 +66,7 @@ class Template:
     flags_live: bool | None  # before it; None if that depends on what follows
     spilled: int  # where it can fault, the registers whose values are in the context
     stores: bool
+    is_plain: bool  # it goes on to the next, and its records have no prefix
     unseen: str  # what its records leave out
 
 
@@ -69,16 +74,16 @@ def register_mask(registers: set[Register_]) -> int:
     return sum(1 << RegisterExt.number(register) for register in registers)
 
 
-def make_template(instruction: Instruction, original: bytes) -> Template:
-    return _Builder(instruction, original).build()
+def make_template(instruction: Instruction, original: bytes, recorded: bool = True) -> Template:
+    return _Builder(instruction, original, recorded).build()
 
 
 class _Builder:
-    def __init__(self, instruction: Instruction, original: bytes) -> None:
+    def __init__(self, instruction: Instruction, original: bytes, recorded: bool) -> None:
         self._instruction = instruction
         self._original = original
         self._info: InstructionInfo = _info_factory.info(instruction)
-        self._accesses = accesses_of(instruction, self._info)
+        self._accesses = accesses_of(instruction, self._info) if recorded else []
         self._fragment = Fragment()
         self._recorder = Recorder(self._fragment)
         self._spilled = {CURSOR, SCRATCH}
@@ -96,6 +101,7 @@ class _Builder:
             self._flags_live(flow),
             register_mask(self._spilled),
             any(access.kind != Kind.LOAD for access in self._accesses),
+            flow == Flow.NEXT and self._recorder.count == len(fragment.tag_holes),
             self._unseen(),
         )
 
@@ -181,9 +187,6 @@ class _Builder:
 
         named = self._info.used_registers()
         used = {RegisterExt.full_register(use.register) for use in named}
-        written = {
-            RegisterExt.full_register(use.register) for use in named if use.access not in READS
-        }
         self._recorder.record_all(instruction, self._accesses)
         self._spilled -= used
         fragment.emit(lend(used))
@@ -197,7 +200,7 @@ class _Builder:
             fragment.emit(asm.load(base, glue.spill_slot(base)))
         else:
             self._emit_rebased(SCRATCH)
-        fragment.emit(take_back(used, written))
+        fragment.emit(take_back(used, written_registers(self._info)))
         self._recorder.commit()
         return Flow.NEXT
 

@@ -60,7 +60,10 @@ PACKED: int
 STRING: int
 ALLOCATE: int
 FREE: int
-ARGUMENT: int
+REPEAT: int
+KINDS: int
+MAX_REPEATED: int
+ONE_STORE: int
 CONTROL: int
 STACK_POINTER: int
 FRAME_POINTER: int
@@ -164,6 +167,15 @@ class Row(_Struct):
     object: u32
     kind: u16
     offsets: u16
+
+class Stream(_Struct):
+    address: u64
+    stride: i64
+    reciprocal: u64
+    fit: u64
+    marks: p_u8
+    row: u32
+    tag: u32
 
 class Slot(_Struct):
     first: u64

@@ -1,0 +1,188 @@
+"""Lays out runs of instructions as blocks in the code cache.
+
+A block may have many exits but has one entry, where it checks the ring's limit. The blocks of a
+run follow one another, so that falling through costs nothing.
+"""
+
+from struct import Struct
+
+from whymiss.capture.code_map import Function, Region
+from whymiss.capture.layout import Reason
+from whymiss.capture.x86 import assembler as asm
+from whymiss.capture.x86 import glue
+from whymiss.capture.x86.assembler import DISPLACEMENT_SIZE
+from whymiss.capture.x86.code_cache import WORD, Block, CodeCache, distance
+from whymiss.capture.x86.decoding import Step
+from whymiss.capture.x86.loops import Loop, strided_loop
+from whymiss.capture.x86.templates import Flow
+from whymiss.events.records import KIND_BITS
+from whymiss.events.sites import CodeAddress, Sites
+
+MAX_BLOCK_STEPS = 128  # with 17 records each at most, within the ring's overrun
+LOOP_RECORDS = 48  # a shorter loop is quicker to read than its summary
+
+_fill_32 = Struct("<I").pack_into
+_fill_64 = Struct("<Q").pack_into
+
+
+class Run:
+    def __init__(
+        self,
+        cache: CodeCache,
+        sites: Sites,
+        region: Region,
+        function: Function,
+        steps: list[Step],
+        original: bytes,
+    ) -> None:
+        self._original = original
+        self._cache = cache
+        self._sites = sites
+        self._region = region
+        self._function = function
+        self._steps = steps
+        self._origin = cache.hot_end
+        self._code = bytearray()
+        self._blocks: dict[int, Block] = {}
+        self._guards: list[tuple[int, int]] = []
+        self._exits: list[tuple[int, int]] = []  # (field, pc)
+        self.emitted: list[Step] = []
+        self.offsets: list[int] = []  # where each of those starts in the cache
+        self._starts = self._block_starts()
+
+    def _block_starts(self) -> set[int]:
+        steps = self._steps
+        starts = {step.pc for step in steps[::MAX_BLOCK_STEPS]}
+        for pc, next_pc, target, template, _ in steps:
+            if template.has_target:
+                starts.add(target)
+            if template.flow >= Flow.SYSTEM_CALL or (template.has_target and target <= pc):
+                starts.add(next_pc)
+        return starts.intersection([step.pc for step in steps])
+
+    def lay_out(self) -> None:
+        steps = self._steps
+        firsts = [index for index, step in enumerate(steps) if step.pc in self._starts]
+        for first, end in zip(firsts, [*firsts[1:], len(steps)], strict=True):
+            if first and steps[first - 1].template.flow == Flow.CALL:
+                self._emit_guard(steps[first].pc)
+            self._emit_block(steps[first:end])
+        if steps[-1].template.flow < Flow.CALL:
+            self._emit_exit(asm.JUMP, steps[-1].next_pc)
+        self._install()
+
+    def _emit_test(self, test: glue.Test, destination: int) -> None:
+        code = self._code
+        code += test.before
+        code += distance(self._origin + len(code), destination)
+        code += test.after
+
+    @property
+    def _here(self) -> int:
+        return self._origin + len(self._code)
+
+    def _emit_guard(self, pc: int) -> None:
+        """A return site is sure to need one, and nothing falls into it."""
+        self._guards.append((pc, self._here))
+        self._emit_test(glue.guard(pc), self._cache.first_guard(pc))
+
+    def _emit_block(self, steps: list[Step]) -> None:
+        cache, pc, end_pc, entry = self._cache, steps[0].pc, steps[-1].next_pc, self._here
+        flags_live = self._region.volatile or _flags_live(steps)
+        check = glue.FLAGLESS_LIMIT_CHECK if flags_live else glue.QUICK_LIMIT_CHECK
+        stub = cache.add_stub(glue.call_runtime(Reason.FLUSH, pc, resume=entry - cache.next_stub))
+        self._emit_test(check, stub)
+        self._blocks[pc] = Block(entry, entry + check.limit_field, stub, end_pc)
+
+        start = self._steps[0].pc
+        original = self._original[pc - start : end_pc - start]
+        if self._region.volatile:
+            self._emit_verification(pc, original)
+        if pc == self._function.start:
+            self._emit_function_entry(pc)
+        if not flags_live and (loop := strided_loop(steps, original)):
+            self._emit_loop(loop, entry, end_pc)
+        else:
+            self._emit_steps(steps)
+
+    def _emit_loop(self, loop: Loop, entry: int, exit_pc: int) -> None:
+        self._code += glue.plan_records(max(LOOP_RECORDS, 2 * loop.accesses))
+        recording = self._here
+        self._emit_steps(loop.body)
+        self._emit_exit(loop.leave, exit_pc)
+        self._emit_test(glue.WHILE_RECORDING, recording)
+
+        self._code += glue.begin_repeat(loop.accesses)
+        counting = self._here
+        self._emit_test(glue.REPEAT_IS_FULL, entry)
+        self._code += glue.count_repeat(loop.accesses)
+        self._emit_steps(loop.bare_body)
+        self._emit_test(glue.Test(loop.stay), counting)
+
+    def _emit_verification(self, pc: int, original: bytes) -> None:
+        size = len(original)
+        stale = self._cache.add_stub(glue.call_runtime(Reason.STALE, pc, size))
+        width = 4 if size >= 4 else 1
+        for at in [*range(0, size - width, width), size - width]:
+            self._emit_test(glue.verify(pc + at, original[at : at + width]), stale)
+
+    def _emit_function_entry(self, pc: int) -> None:
+        function = self._function
+        if function.has_frame:
+            self._code += glue.enter_function(function.number)
+        if function.allocator is not None:
+            self._code += glue.call_runtime(Reason.ALLOCATOR_ENTRY, pc, function.allocator)
+
+    def _emit_steps(self, steps: list[Step]) -> None:
+        code, origin, mark = self._code, self._origin, self.offsets.append
+        number_site = self._sites.site
+        path, bias = self._region.path, self._region.bias
+        function, function_flags = self._function.number, self._function.site_flags
+        self.emitted += steps
+        for step in steps:
+            template = step.template
+            mark(origin + len(code))
+            if template.has_target:
+                start = self._emit_exit(template.code, step.operand)
+            else:
+                start = len(code)
+                code += template.code
+            for offset, address in template.address_holes:
+                _fill_64(code, start + offset, step[address])
+            for offset, operand, kind, size, flags in template.tag_holes:
+                at = CodeAddress(path, step.pc - bias)
+                site = number_site(at, operand, size, flags | function_flags, function)
+                _fill_32(code, start + offset, site << KIND_BITS | kind)
+
+    def _emit_exit(self, branch: bytes, pc: int) -> int:
+        """Returns where the branch starts. A displacement that will change is kept in one word."""
+        code = self._code
+        into_word = (self._origin + len(code) + len(branch)) % WORD
+        will_change = pc not in self._starts and pc not in self._cache.blocks
+        if will_change and into_word > WORD - DISPLACEMENT_SIZE:
+            code += asm.nop(WORD - into_word)
+        start = len(code)
+        code += branch
+        self._exits.append((self._origin + len(code), pc))
+        code += glue.NO_DISPLACEMENT
+        return start
+
+    def _install(self) -> None:
+        cache, code = self._cache, self._code
+        for field, pc in self._exits:
+            block = self._blocks.get(pc)
+            at = field - self._origin
+            destination = block.entry if block else cache.link(field, pc)
+            code[at : at + DISPLACEMENT_SIZE] = distance(field, destination)
+        cache.add_code(code)
+        for pc, block in self._blocks.items():
+            cache.add_block(pc, block)
+        for pc, guard in self._guards:
+            cache.set_first_guard(pc, guard)
+
+
+def _flags_live(steps: list[Step]) -> bool:
+    for step in steps:
+        if step.template.flags_live is not None:
+            return step.template.flags_live
+    return True
