@@ -30,7 +30,7 @@ def run(
     command
         The program and its arguments, after `--`.
     machine
-        A preset's name or a TOML file. The default is this computer.
+        A preset's name, a TOML file or an hwloc XML file. The default is this computer.
     output
         Where to write the profile. The default is the next free PROGRAM.N.whymiss.
     force

@@ -58,7 +58,7 @@ TABLES: dict[str, Columns] = {
     },
     "objects": {
         **_RUN,
-        **_counts("object_id"),
+        **_counts("object_id", "variable_id"),
         **_texts("object", "storage"),
         "named": "BOOLEAN",
         **_texts("basis", "needs_debug_info", "function", "file"),

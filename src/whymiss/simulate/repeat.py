@@ -50,9 +50,10 @@ class Repeat:
         if not 0 < count <= MAX_REPEATED:
             raise ValueError("a record repeats too many accesses, or none")
         self.end, self.remaining = self.streams + count, record.value
+        earlier = cython.address(record[-2 * cast(i64, count)])
         for index in range(count):
-            stream, latest = self.streams + index, record - count + index
-            stream.stride = latest.value - (latest - count).value
+            stream, latest = self.streams + index, earlier + count + index
+            stream.stride = latest.value - earlier[index].value
             stream.address, stream.tag = latest.value + stream.stride, latest.tag
         return 0
 

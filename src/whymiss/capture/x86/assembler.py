@@ -1,7 +1,7 @@
 """Named helpers for the few instructions that the translator inserts.
 
-None of them changes the flags, except the comparisons and `add_to_memory`. An immediate or a branch displacement is always
-an instruction's last field, so that it can be filled in later.
+None of them changes the flags, except the comparisons and `add_to_memory`. An immediate or a branch
+displacement is always an instruction's last field, so that it can be filled in later.
 """
 
 from functools import cache

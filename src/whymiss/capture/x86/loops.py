@@ -17,9 +17,9 @@ from iced_x86 import (
 )
 
 from whymiss.capture.x86 import assembler as asm
-from whymiss.capture.x86.accesses import accesses_of, written_registers
+from whymiss.capture.x86.accesses import accesses_of, explicit_memory, written_registers
+from whymiss.capture.x86.assembler import Memory
 from whymiss.capture.x86.decoding import Step
-from whymiss.capture.x86.recording import registers_in
 from whymiss.capture.x86.templates import Flow, make_template
 from whymiss.events.records import MAX_REPEATED, Kind
 
@@ -81,9 +81,8 @@ def _has_fixed_strides(body: list[Instruction]) -> bool:
 
     for instruction, info, written in zip(body, infos, writes, strict=True):
         for access in accesses_of(instruction, info):
-            memory = access.memory
-            is_wide = not (RegisterExt.is_gpr32(memory.base) or RegisterExt.is_gpr32(memory.index))
-            if access.kind > Kind.MODIFY or not is_wide or registers_in(memory) & irregular:
+            terms = _address_terms(access.memory)
+            if access.kind > Kind.MODIFY or terms is None or terms & irregular:
                 return False
         terms = _linear_terms(instruction)
         if terms is None or terms & irregular:
@@ -91,6 +90,11 @@ def _has_fixed_strides(body: list[Instruction]) -> bool:
         else:
             irregular -= written
     return True
+
+
+def _address_terms(memory: Memory) -> set[Register_] | None:
+    terms = {memory.base, memory.index} - {Register.NONE, Register.RIP}
+    return terms if all(map(RegisterExt.is_gpr64, terms)) else None
 
 
 def _linear_terms(instruction: Instruction) -> set[Register_] | None:
@@ -101,8 +105,7 @@ def _linear_terms(instruction: Instruction) -> set[Register_] | None:
     if code in ADD_CONSTANT:
         return {destination}
     if code == Code.LEA_R64_M:
-        terms = {instruction.memory_base, instruction.memory_index} - {Register.NONE, Register.RIP}
-        return terms if all(map(RegisterExt.is_gpr64, terms)) else None
+        return _address_terms(explicit_memory(instruction))
     if instruction.op1_kind == OpKind.REGISTER and code in ADD_REGISTER | COPY:
         return {instruction.op1_register} | (set() if code in COPY else {destination})
     return None
