@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -29,6 +29,48 @@ class Unfollowed:
 
 
 @dataclass
+class ThreadInfo:
+    """Times here and below are simulated cycles."""
+
+    process: int
+    thread: int
+    cpu: int  # the last that it ran on
+    node: int
+    start: int
+    end: int = 0
+    waited: int = 0
+
+
+@dataclass
+class PhaseInfo:
+    """The stretches of a process that follow one barrier or start one OpenMP region."""
+
+    process: int
+    phase: int
+    site: int  # the call that began it; 0 for the start of the process
+    count: int = 0
+    cycles: int = 0
+
+
+@dataclass
+class Waits:
+    """One thread's uses of one lock or barrier, from one call."""
+
+    process: int
+    thread: int
+    kind: str
+    object: int  # where it lies; 0 if it has no address
+    offset: int
+    site: int
+    count: int = 0
+    contended: int = 0
+    wait: int = 0
+    peak_wait: int = 0
+    hold: int = 0
+    peak_hold: int = 0
+
+
+@dataclass
 class Outcome:
     command: list[str]
     machine: Machine
@@ -41,3 +83,6 @@ class Outcome:
     unfollowed: list[Unfollowed]
     notes: list[str]  # a sentence for anything else that was not seen
     seconds: float  # wall time
+    threads: list[ThreadInfo] = field(default_factory=list)
+    phases: list[PhaseInfo] = field(default_factory=list)
+    waits: list[Waits] = field(default_factory=list)
