@@ -2,7 +2,7 @@ cimport cython
 
 from whymiss.simulate.containers cimport Buffer, Sparse
 from whymiss.simulate.core cimport Core
-from whymiss.simulate.native cimport Totals, Ways, i64, p_u8, p_u16, p_u64, pp_u64, status, u64
+from whymiss.simulate.native cimport Context, Totals, Ways, i64, p_u8, p_u16, p_u64, status, u64
 from whymiss.simulate.shadow cimport Shadow
 
 
@@ -37,20 +37,22 @@ cdef class Tlb(Sets):
     cdef Tlb below
     cdef u64 column, miss_latency
     cdef Totals* totals
+    cdef void resume(self, Context* context) noexcept nogil
     cdef u64 translate(self, u64 key, p_u64 costs) noexcept nogil
 
 
 @cython.final
 cdef class Cache(Sets):
     cdef Shadow shadow
-    cdef Sparse seen
+    cdef void* seen
     cdef Totals* totals
     cdef Cache below, above, sibling
     cdef bint through, inclusive, is_victim, feeds_alone
-    cdef u64 column, line_size, memory_latency
+    cdef u64 level, column, line_size, memory_latency
     cdef u64[8] latencies, requests
     cdef u64 way
     cdef readonly u64 bytes_in, bytes_out
+    cdef void resume(self, Context* context) noexcept nogil
     cdef i64 request(self, u64 key, u64 size, u64 kind, p_u64 costs) except -1 nogil
     cdef inline i64 serve(self, u64 key, u64 size, u64 kind, p_u64 costs) except -1 nogil
     cdef inline i64 miss(self, u64 first, u64 line, u64 size, u64 kind, p_u64 costs) except -1 nogil
@@ -69,6 +71,6 @@ cdef class GeneralCore(Core):
     cdef Cache cache
     cdef Tlb tlb
     cdef bint has_front
-    cdef status resume(self, object seen, Totals* totals, pp_u64 costs) except -1
+    cdef void resume(self, Context* context) noexcept nogil
     cdef bint visit(self, u64 key, u64 size, u64 kind, u64 row, bint has_missed) except -1 nogil
     cdef status stream(self, u64 key, u64 size, u64 row) except -1 nogil

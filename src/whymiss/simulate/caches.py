@@ -6,8 +6,6 @@ Lines are tagged with keys. Only the choice of a set looks at the simulated phys
 
 from __future__ import annotations
 
-from collections.abc import MutableMapping
-
 import cython
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.caches import FETCH_TO_STORE, FIFO, LRU, PLRU, RANDOM
@@ -28,6 +26,7 @@ from cython.cimports.whymiss.simulate.native import (
     SAMPLED_CONFLICTS,
     STORE,
     TICK,
+    Context,
     Totals,
     Ways,
     i64,
@@ -36,7 +35,6 @@ from cython.cimports.whymiss.simulate.native import (
     p_u16,
     p_u64,
     physical,
-    pp_u64,
     rarely,
     status,
     u16,
@@ -168,6 +166,11 @@ class Tlb(Sets):
         self.miss_latency: u64 = spec.miss_latency
         self.totals: pointer[Totals] = NULL
 
+    def resume(self, context: pointer[Context]) -> None:
+        self.totals = context.totals
+        if self.below is not None:
+            self.below.resume(context)
+
     def translate(self, key: u64, costs: p_u64) -> u64:
         """Returns the way that holds the page afterwards."""
         page = key & self.line_mask
@@ -205,7 +208,8 @@ class Cache(Sets):
         )
         self.shadow: Shadow = Shadow(spec.sets * spec.ways, spec.line)
         self.shadow.follow(self.tags, self.used)
-        self.seen: Sparse
+        self.level: u64 = level
+        self.seen: cython.p_void = NULL
         self.totals: pointer[Totals] = NULL
         self.line_size: u64 = spec.line
         self.through: cython.bint = spec.write == "through"
@@ -239,6 +243,11 @@ class Cache(Sets):
     @property
     def stores(self) -> int:
         return self.requests[STORE] + self.requests[FETCH_TO_STORE]
+
+    def resume(self, context: pointer[Context]) -> None:
+        self.seen, self.totals = context.seen[self.level - 1], context.totals
+        if self.below is not None:
+            self.below.resume(context)
 
     def request(self, key: u64, size: u64, kind: u64, costs: p_u64) -> i64:
         """Serves a LOAD, PREFETCH or STORE within one line, or the fetch for a store's miss.
@@ -287,7 +296,7 @@ class Cache(Sets):
             self.totals.llc_misses += 1
         cold: cython.bint = False
         if reply & MISSED or not self.feeds_alone:
-            cold = mark(self.seen, line >> self.line_shift)
+            cold = mark(cast(Sparse, self.seen), line >> self.line_shift)
             mine[COLD] += cold
         if rarely(watches(self.shadow, line)):
             verdict = self.shadow.judge(line, self.way, self.tick())
@@ -399,18 +408,19 @@ class GeneralCore(Core):
             if tlb is not None:
                 tlb.move_to(cython.address(self.front.pages))
 
-    def resume(
-        self, seen: MutableMapping[object, Sparse], totals: pointer[Totals], costs: pp_u64
-    ) -> status:
+    def caches(self) -> list[object]:
+        caches: list[object] = []
         cache: Cache | None = self.cache
         while cache is not None:
-            cache.seen, cache.totals = seen[cache], totals
+            caches.append(cache)
             cache = cache.below
-        tlb: Tlb | None = self.tlb
-        while tlb is not None:
-            tlb.totals = totals
-            tlb = tlb.below
-        return Core.resume(self, seen, totals, costs)
+        return caches
+
+    def resume(self, context: pointer[Context]) -> None:
+        Core.resume(self, context)
+        self.cache.resume(context)
+        if self.tlb is not None:
+            self.tlb.resume(context)
 
     def visit(
         self, key: u64, size: u64, kind: u64, row: u64, has_missed: cython.bint

@@ -3,8 +3,6 @@
 
 from __future__ import annotations
 
-from collections.abc import MutableMapping
-
 import cython
 from cython import cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.native import (
@@ -12,6 +10,7 @@ from cython.cimports.whymiss.simulate.native import (
     MODIFY,
     STORE,
     STREAM,
+    Context,
     Front,
     Totals,
     p_u64,
@@ -21,7 +20,7 @@ from cython.cimports.whymiss.simulate.native import (
 )
 
 from whymiss.machine import description
-from whymiss.simulate.containers import Buffer, Sparse
+from whymiss.simulate.containers import Buffer
 
 
 class Core:
@@ -48,13 +47,14 @@ class Core:
         self.front.page_size = machine.page_size if machine.tlbs else cast(u64, -1)
         self.front.page_shift = machine.page_size.bit_length() - 1
 
-    def resume(
-        self, seen: MutableMapping[object, Sparse], totals: pointer[Totals], costs: pp_u64
-    ) -> status:
-        """Takes on the state of the address space and thread that are about to run."""
-        self.totals: pointer[Totals] = totals
-        self.costs: pp_u64 = costs
-        return 0
+    def caches(self) -> list[object]:
+        """Those that serve this core, from L1 outwards."""
+        raise NotImplementedError
+
+    def resume(self, context: pointer[Context]) -> None:
+        """Takes on the state of the thread that is about to run."""
+        self.totals: pointer[Totals] = context.totals
+        self.costs: pp_u64 = context.costs
 
     def access(self, key: u64, size: u64, kind: u64, row: u64) -> status:
         """`kind` is LOAD, STORE, MODIFY, STREAM or PREFETCH."""

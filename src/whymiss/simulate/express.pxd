@@ -2,7 +2,7 @@ cimport cython
 
 from whymiss.simulate.containers cimport Buffer, Sparse
 from whymiss.simulate.core cimport Core
-from whymiss.simulate.native cimport Miss, Request, Totals, i64, p_u32, p_u64, pp_u64, status, u64
+from whymiss.simulate.native cimport Context, Miss, Request, Totals, i64, p_u32, p_u64, status, u64
 from whymiss.simulate.shadow cimport Shadow
 
 
@@ -10,7 +10,8 @@ from whymiss.simulate.shadow cimport Shadow
 cdef class Stage:
     cdef Stage below, above
     cdef Shadow shadow
-    cdef Sparse seen, lent
+    cdef void* seen
+    cdef Sparse lent
     cdef Buffer memory, output_memory
     cdef p_u32 lanes
     cdef Request* output
@@ -19,6 +20,7 @@ cdef class Stage:
     cdef i64[8] delays
     cdef u64[8] requests
     cdef readonly u64 bytes_in, bytes_out
+    cdef void resume(self, Context* context) noexcept nogil
     cdef status serve(self, Request* request, Request* end, p_u64 costs, Totals* totals) except -1 nogil
     cdef status serve_as_victim(
         self, Request* request, Request* end, Stage source, p_u64 costs, Totals* totals
@@ -53,7 +55,7 @@ cdef class ExpressCore(Core):
     cdef Buffer queue_memory
     cdef Miss* full
     cdef u64 frame_mask
-    cdef status resume(self, object seen, Totals* totals, pp_u64 costs) except -1
+    cdef void resume(self, Context* context) noexcept nogil
     cdef bint visit(self, u64 key, u64 size, u64 kind, u64 row, bint has_missed) except -1 nogil
     cdef status stream(self, u64 key, u64 size, u64 row) except -1 nogil
     cdef status prepare_miss(self) except -1 nogil

@@ -9,8 +9,6 @@ usually one host cache line, most recently used first, each with a frame's numbe
 
 from __future__ import annotations
 
-from collections.abc import MutableMapping
-
 import cython
 from cython import cast, pointer, sizeof
 from cython.cimports.libc.string import memmove
@@ -38,6 +36,7 @@ from cython.cimports.whymiss.simulate.native import (
     STORE,
     STREAM,
     TICK,
+    Context,
     Miss,
     Request,
     Totals,
@@ -47,7 +46,6 @@ from cython.cimports.whymiss.simulate.native import (
     p_u32,
     p_u64,
     physical,
-    pp_u64,
     prefetch,
     push_front,
     rarely,
@@ -141,7 +139,7 @@ class Stage:
 
         self.shadow: Shadow = Shadow(spec.sets * spec.ways, LINE)
         self.clock: u64 = 0
-        self.seen: Sparse
+        self.seen: cython.p_void
         self.requests: p_u64
         self.bytes_in: u64 = 0
         self.bytes_out: u64 = 0
@@ -176,6 +174,11 @@ class Stage:
     @property
     def stores(self) -> int:
         return self.requests[STORE] + self.requests[CALL]
+
+    def resume(self, context: pointer[Context]) -> None:
+        self.seen = context.seen[self.level - 1]
+        if self.below is not None:
+            self.below.resume(context)
 
     def serve(
         self,
@@ -298,7 +301,7 @@ class Stage:
         totals.delay += delay
         self.bytes_in += LINE
         if not self.feeds_alone:
-            if rarely(mark(self.seen, request.key // LINE)):
+            if rarely(mark(cast(Sparse, self.seen), request.key // LINE)):
                 self.note_cold(request, row)
             totals.llc_misses += self.below is None and request.kind != PREFETCH
         return 0
@@ -307,7 +310,7 @@ class Stage:
         row[self.column + COLD] += 1
         row[self.column + SAMPLED] -= request.detail >> self.level & 1  # it was no repeat
         if self.above is not None and self.above.feeds_alone:
-            mark(self.above.seen, request.key // LINE)
+            mark(cast(Sparse, self.above.seen), request.key // LINE)
             self.above.note_cold(request, row)
         return 0
 
@@ -414,14 +417,17 @@ class ExpressCore(Core):
         self.front.page_miss_limit = self.front.page_misses + QUEUE
         self.make_room()
 
-    def resume(
-        self, seen: MutableMapping[object, Sparse], totals: pointer[Totals], costs: pp_u64
-    ) -> status:
+    def caches(self) -> list[object]:
+        stages: list[object] = []
         stage: Stage | None = self.stage
         while stage is not None:
-            stage.seen = seen[stage]
+            stages.append(stage)
             stage = stage.below
-        return Core.resume(self, seen, totals, costs)
+        return stages
+
+    def resume(self, context: pointer[Context]) -> None:
+        Core.resume(self, context)
+        self.stage.resume(context)
 
     def visit(
         self, key: u64, size: u64, kind: u64, row: u64, has_missed: cython.bint

@@ -193,6 +193,20 @@ cdef struct Stream:  # one access of a strided loop
     u32 row
     u32 tag
 
+cdef struct Runner:  # a thread in a race
+    u64 clock
+    u64 number
+    u64 slice  # accesses
+    void* thread
+
+cdef enum:
+    MAX_LEVELS = 8  # as in description.py
+
+cdef struct Context:  # what a core needs of the thread that runs on it
+    Totals* totals
+    pp_u64 costs
+    void* seen[MAX_LEVELS]  # by level: the Sparse of the lines that its cache was ever asked for
+
 cdef struct Shadowed:
     u64 line
     u64 used

@@ -16,8 +16,8 @@ cdef class Repeat:
     cdef Record* expansion
     cdef u64 remaining
     cdef status begin(self, Record* record) except -1 nogil
-    cdef Record* expand(self) noexcept nogil
-    cdef status run(self) except -1 nogil
+    cdef Record* expand(self, u64 most) noexcept nogil
+    cdef status run(self, u64 most) except -1 nogil
     cdef i64 trips_in_block(self, Stream* stream) except -1 nogil
     cdef inline status note_offset(self, Stream* stream, u64 address) except -1 nogil
     cdef status book(self, Stream* stream, u64 trips) except -1 nogil

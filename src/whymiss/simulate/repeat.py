@@ -57,11 +57,12 @@ class Repeat:
             stream.address, stream.tag = latest.value + stream.stride, latest.tag
         return 0
 
-    def expand(self) -> pointer[Record]:
+    def expand(self, most: u64) -> pointer[Record]:
         """Spells out some iterations as plain records, and returns their end."""
         count: u64 = self.end - self.streams
         record, stream = self.expansion, self.streams
-        end = record + min(self.remaining, EXPANSION - EXPANSION % count)
+        most = max(min(most, EXPANSION), count)
+        end = record + min(self.remaining, most - most % count)
         self.remaining -= end - record
         while record != end:
             record.value, record.tag = stream.address, stream.tag
@@ -70,10 +71,10 @@ class Repeat:
             record += 1
         return end
 
-    def run(self) -> status:
+    def run(self, most: u64) -> status:
         """Runs as many whole iterations as leave every stream in its block. 0 if too few would."""
         count: u64 = self.end - self.streams
-        trips: u64 = self.remaining // count
+        trips: u64 = min(self.remaining, most) // count
         for index in range(count):
             if trips >= FEWEST_TRIPS:
                 trips = min(trips, cast(u64, self.trips_in_block(self.streams + index)))

@@ -15,6 +15,7 @@ from whymiss.simulate.containers import Buffer
 from whymiss.simulate.core import Core
 from whymiss.simulate.express import ExpressCore, PageStage, Stage, suits_express
 from whymiss.simulate.layouts import Layouts
+from whymiss.simulate.numa import Memory
 from whymiss.simulate.objects import Objects
 from whymiss.simulate.results import (
     Columns,
@@ -38,9 +39,14 @@ class Simulator:
     """`frame_layout` gives a function's variables. It is asked once, and only for busy frames."""
 
     def __init__(
-        self, machine: Machine, sites: Sites, frame_layout: Callable[[int], FrameLayout]
+        self,
+        machine: Machine,
+        sites: Sites,
+        frame_layout: Callable[[int], FrameLayout],
+        section_size: int = 64,
     ) -> None:
         self.machine = machine
+        self.memory = Memory(machine, section_size)
         self._sites = sites
         self._objects = Objects()
         self._layouts = Layouts(self._objects, frame_layout)
@@ -67,13 +73,11 @@ class Simulator:
         return AddressSpace(self._objects, self._space_numbers)
 
     def add_thread(self, space: AddressSpace, process: int, thread: int, cpu: int) -> Thread:
-        """CPUs are numbered as Linux does on x86: first one of each core, then their siblings."""
-        core = self._core(cpu % self.machine.cores)
         added = Thread(
             process,
             thread,
             space,
-            core,
+            self._core(cpu),
             self._sites,
             self._layouts,
             len(self._columns),
@@ -81,6 +85,9 @@ class Simulator:
         )
         self._running.add(added)
         return added
+
+    def move_thread(self, thread: Thread, cpu: int) -> None:
+        thread.move_to(self._core(cpu))
 
     def _retire(self, thread: Thread) -> None:
         self._running.remove(thread)
@@ -127,7 +134,9 @@ class Simulator:
             "bytes_out": sum(cache.bytes_out for cache in caches),
         }
 
-    def _core(self, number: int) -> Core:
+    def _core(self, cpu: int) -> Core:
+        """CPUs beyond the machine's wrap around."""
+        number = self.machine.core_of(cpu % self.machine.cpus)
         if number not in self._cores:
             machine, clock = self.machine, self._clock
             core: Core

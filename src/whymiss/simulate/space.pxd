@@ -11,7 +11,7 @@ from whymiss.simulate.stack cimport CallStack
 @cython.final
 cdef class AddressSpace:
     cdef object numbers
-    cdef u64 key
+    cdef u64 key, barriers
     cdef Objects objects
     cdef Buffer guard_memory
     cdef p_u64 guards

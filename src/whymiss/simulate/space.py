@@ -59,6 +59,7 @@ class AddressSpace:
         self.key: u64 = (next(numbers) % 0xFFFF + 1) * ADDRESS_LIMIT
         self.guard_memory: Buffer = Buffer(GUARDS * sizeof(u64))
         self.guards: p_u64 = cast(p_u64, self.guard_memory.data)
+        self.barriers: u64 = 0  # passed so far
         self._start(parent)
 
     def _start(self, parent: AddressSpace | None) -> None:
@@ -99,6 +100,10 @@ class AddressSpace:
         self.remove(new_start, new_size)
         if piece.object:
             self._cover(self.extents, [whole(new_start, new_size, piece.object)])
+
+    def begin_phase(self, phase: int) -> None:
+        """A barrier was passed. Coherence tells even the repeats of one phase apart."""
+        self.barriers += 1
 
     def fork(self) -> AddressSpace:
         return AddressSpace(self.objects, self.numbers, self)

@@ -23,6 +23,7 @@ cdef class CallStack:
     cdef inline void activate(self, u64 function) noexcept nogil
     cdef inline void pop(self) noexcept nogil
     cdef inline void publish(self) noexcept nogil
+    cdef void take_guards(self) noexcept nogil
     cdef u64 path(self, p_u32 calls, u64 limit) noexcept nogil
     cdef u64 caller(self, Site* sites) noexcept nogil
     cdef bint claims(self, Site* site, u64 address) except -1 nogil

@@ -55,10 +55,9 @@ class CallStack:
         self.functions: u64 = 0
 
     def resume(self, functions: u64) -> status:
-        """Called before each batch of records, as other threads have used the guards since."""
+        """Makes room for the functions translated since."""
         memory = self.activity_memory.reserve(functions * sizeof(Activity))
         self.activities, self.functions = cast(pointer[Activity], memory), functions
-        self.publish()
         return 0
 
     def set_range(self, low: u64, high: u64) -> None:
@@ -145,6 +144,10 @@ class CallStack:
         frame = self.frames + self.depth
         self.guards[TOP_GUARD] = frame.height + self.high + frame.function * GOLDEN
         self.guards[CALL_GUARD] += GOLDEN
+
+    def take_guards(self) -> None:
+        """Called before each slice, as other threads have used the guards since."""
+        self.publish()
 
     def path(self, calls: p_u32, limit: u64) -> u64:
         """Writes the innermost call sites, leaving out all between two frames of one function."""

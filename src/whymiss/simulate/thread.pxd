@@ -3,7 +3,7 @@ cimport cython
 from whymiss.simulate.core cimport Core
 from whymiss.simulate.layouts cimport Layouts
 from whymiss.simulate.ledger cimport Ledger
-from whymiss.simulate.native cimport Record, i64, status, u64
+from whymiss.simulate.native cimport Context, Record, i64, status, u64
 from whymiss.simulate.repeat cimport Repeat
 from whymiss.simulate.space cimport AddressSpace
 from whymiss.simulate.stack cimport CallStack
@@ -20,7 +20,17 @@ cdef class Thread:
     cdef Ledger ledger
     cdef Repeat repeat
     cdef Record* looked_ahead
-    cdef i64 consume(self, Record* records, u64 count) except -1 nogil
+    cdef Record* record
+    cdef Record* end
+    cdef Record* taken
+    cdef Context context
+    cdef list seen
+    cdef u64 waited
+    cdef u64 cycles(self) noexcept nogil
+    cdef bint can_advance(self) noexcept nogil
+    cdef bint met_contention(self) noexcept nogil
+    cdef i64 advance(self, i64 most) except -1 nogil
+    cdef i64 consume(self, i64 most) except -1 nogil
     cdef Record* run_plain(self, Record* record, Record* end) except NULL nogil
     cdef inline Record* skim(self, Record* record, Record* end) noexcept nogil
     cdef inline status run_access(self, u64 site, Record* record, Record* end) except -1 nogil
@@ -30,6 +40,6 @@ cdef class Thread:
     cdef inline status bind(self, u64 site, u64 kind, u64 address) except -1 nogil
     cdef status access(self, u64 tag, u64 address, u64 size) except -1 nogil
     cdef u64 size_of(self, Record* record) noexcept nogil
-    cdef status run_repeat(self, Record* record) except -1 nogil
+    cdef i64 run_repeat(self, Record* record, i64 most) except -1 nogil
     cdef status run_masked(self, Record* prefix) except -1 nogil
     cdef status run_string(self, Record* prefix) except -1 nogil

@@ -29,6 +29,7 @@ from cython.cimports.whymiss.simulate.native import (
     STREAM,
     STRING,
     TICK,
+    Context,
     Record,
     Slot,
     count_bits,
@@ -44,6 +45,7 @@ from cython.cimports.whymiss.simulate.native import (
 )
 
 from whymiss.events.sites import Sites
+from whymiss.simulate.containers import Sparse
 from whymiss.simulate.core import Core
 from whymiss.simulate.layouts import Layouts
 from whymiss.simulate.ledger import Ledger
@@ -71,7 +73,6 @@ class Thread:
         self.process: int = process
         self.number: int = number
         self.space: AddressSpace = space
-        self.core: Core = core
         self.sites: Sites = sites
         self.stack: CallStack = CallStack(layouts, space.guard_memory)
         self.ledger: Ledger = Ledger(space, self.stack, sites.table.ctypes.data, columns)
@@ -79,6 +80,22 @@ class Thread:
         self.looked_ahead: pointer[Record] = NULL
         self.on_finish: Callable[[Thread], None] = on_finish
         self.is_finished: cython.bint = False
+        self.waited: u64 = 0  # cycles
+
+        self.record: pointer[Record] = NULL  # the next in the window
+        self.end: pointer[Record] = NULL
+        self.taken: pointer[Record] = NULL
+        self.context: Context
+        self.context.totals = cython.address(self.stack.totals)
+        self.context.costs = cython.address(self.ledger.costs)
+        self.move_to(core)
+
+    def move_to(self, core: Core) -> None:
+        self.core: Core = core
+        self.repeat.core = core
+        self.seen: list[Sparse] = [self.space.seen[cache] for cache in core.caches()]
+        for level, seen in enumerate(self.seen):
+            self.context.seen[level] = cast(cython.p_void, seen)
 
     @property
     def accesses(self) -> int:
@@ -86,9 +103,16 @@ class Thread:
 
     @property
     def clock(self) -> int:
-        """The thread's memory time so far, in cycles."""
-        totals, latencies = self.stack.totals, self.core.latencies
-        return totals.loads * latencies[LOAD] + totals.stores * latencies[STORE] + totals.delay
+        """The thread's memory time and waits so far, in cycles."""
+        return self.cycles()
+
+    def cycles(self) -> u64:
+        totals, latencies = self.context.totals, self.core.latencies
+        hits = totals.loads * latencies[LOAD] + totals.stores * latencies[STORE]
+        return hits + totals.delay + self.waited
+
+    def wait_until(self, clock: u64) -> None:
+        self.waited += clock - min(clock, self.cycles())
 
     def set_stack(self, low: int, high: int) -> None:
         self.space.remove_stack(self.stack)
@@ -108,41 +132,64 @@ class Thread:
         """Hands the counts to the simulator, which then lets go of the thread."""
         if not self.is_finished:
             self.is_finished = True
+            self.end = self.record
             self.space.remove_stack(self.stack)
             self.on_finish(self)
 
     def tally(self) -> Tally:
         return Tally(self.process, self.number, *self.ledger.read(), self.stack.inclusive())
 
-    def run(self, address: u64, count: u64) -> int:
-        """Consumes records up to the first CONTROL or incomplete group, and says how many."""
+    def supply(self, address: u64, count: u64) -> None:
+        """Sets the window of records to consume, from the first that is not wholly consumed."""
         if self.is_finished:
             raise ValueError("the thread has finished")
         self.ledger.resume(len(self.sites.addresses))
         self.stack.resume(len(self.sites.functions))
-        totals = cython.address(self.stack.totals)
-        self.core.resume(self.space.seen, totals, cython.address(self.ledger.costs))
+        self.record = self.taken = cast(pointer[Record], address)
+        self.end = self.record + count
+
+    def take_consumed(self) -> int:
+        """How many records were consumed since the last call, or since they were supplied."""
+        count = self.record - self.taken
+        self.taken = self.record
+        return count
+
+    def run(self, address: u64, count: u64) -> int:
+        """Consumes records up to the first CONTROL or incomplete group, and says how many."""
+        self.supply(address, count)
         with cython.nogil:
-            try:
-                done = self.consume(cast(pointer[Record], address), count)
-            finally:
-                self.core.drain()
+            while self.can_advance():
+                self.advance(ADDRESS_LIMIT)
+        return self.take_consumed()
+
+    def can_advance(self) -> cython.bint:
+        return self.record != self.end and is_whole(self.record, self.end)
+
+    def met_contention(self) -> cython.bint:
+        """Whether it has since the last call."""
+        return False
+
+    def advance(self, most: i64) -> i64:
+        """Runs a slice of about that many accesses, and says how many it had."""
+        self.stack.take_guards()
+        self.core.resume(cython.address(self.context))
+        try:
+            done = self.consume(most)
+        finally:
+            self.core.drain()
         return done
 
-    def consume(self, records: pointer[Record], count: u64) -> i64:
-        record, end = records, records + count
-        while record < end:
+    def consume(self, most: i64) -> i64:
+        done: i64 = 0
+        while self.record != self.end and done < most:
+            record = self.record
             kind, operand = record.tag % KINDS, record.tag // KINDS
             if kind <= RETURN or kind == ENTER:
-                stretch: u64 = min(cast(u64, end - record), MAX_BATCH)
-                record = self.run_plain(record, record + stretch)
+                stretch: i64 = min(self.end - record, most - done, cast(i64, MAX_BATCH))
+                self.record = self.run_plain(record, record + stretch)
+                done += self.record - record
                 continue
-            followers: u64 = 0
-            if kind in (LANES, STRING):
-                followers = operand
-            elif kind in (MASKED, PACKED, ALLOCATE):
-                followers = 1
-            if kind == CONTROL or followers >= cast(u64, end - record):
+            if not is_whole(record, self.end):
                 break
 
             if kind <= PREFETCH:
@@ -156,15 +203,18 @@ class Thread:
             elif kind in (MASKED, PACKED):
                 self.run_masked(record)
             elif kind == REPEAT:
-                self.run_repeat(record)
+                done += self.run_repeat(record, most - done)
+                if self.repeat.remaining:
+                    break
             elif kind == STRING:
                 self.run_string(record)
             elif kind == ALLOCATE:
                 self.space.allocate(record.value, record[1].value, self.stack)
             elif kind == FREE:
                 self.space.heap.free(record.value)
-            record += 1 + followers
-        return record - records
+            self.record += 1 + followers(record)
+            done += self.record - record
+        return done
 
     def run_plain(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
         """Runs for as long as there are only ordinary accesses, calls and returns."""
@@ -309,13 +359,18 @@ class Thread:
     def size_of(self, record: pointer[Record]) -> u64:
         return self.ledger.sites[record.tag // KINDS & self.ledger.site_mask].size
 
-    def run_repeat(self, record: pointer[Record]) -> status:
-        self.repeat.begin(record)
-        while self.repeat.remaining:
-            if not self.repeat.run():
-                end = self.repeat.expand()
+    def run_repeat(self, record: pointer[Record], most: i64) -> i64:
+        """Begins or resumes the loop, and says how many of its accesses ran."""
+        if not self.repeat.remaining:
+            self.repeat.begin(record)
+        before = self.repeat.remaining
+        done: i64 = 0
+        while self.repeat.remaining and done < most:
+            if not self.repeat.run(most - done):
+                end = self.repeat.expand(most - done)
                 self.run_plain(self.repeat.expansion, end)
-        return 0
+            done = before - self.repeat.remaining
+        return done
 
     def run_masked(self, prefix: pointer[Record]) -> status:
         access, element = prefix + 1, prefix.tag // KINDS or 1
@@ -370,3 +425,23 @@ def complete(slot: pointer[Slot], way: u64) -> u32:
     slot.marks[way] = True
     slot.count += 1
     return slot.weight
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def followers(record: pointer[Record]) -> u64:
+    kind = record.tag % KINDS
+    if kind in (LANES, STRING):
+        return record.tag // KINDS
+    return kind in (MASKED, PACKED, ALLOCATE)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_whole(record: pointer[Record], end: pointer[Record]) -> cython.bint:
+    """Whether the record is for the model, and all that belong to it have come."""
+    return record.tag % KINDS != CONTROL and followers(record) < cast(u64, end - record)

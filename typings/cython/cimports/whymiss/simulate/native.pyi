@@ -1,5 +1,7 @@
 from typing import Self, TypeAlias
 
+from cython import p_void
+
 i64: TypeAlias = int
 u8: TypeAlias = int
 u16: TypeAlias = int
@@ -197,6 +199,19 @@ class Binding(_Struct):
     key: u64
     row: u32
     small_object: u32
+
+class Runner(_Struct):
+    clock: u64
+    number: u64
+    slice: u64
+    thread: p_void
+
+MAX_LEVELS: int
+
+class Context(_Struct):
+    totals: Totals
+    costs: pp_u64
+    seen: list[p_void]
 
 class Shadowed(_Struct):
     line: u64
