@@ -32,7 +32,9 @@ class Arena:
     def clear_channels(self) -> None:
         size = self.header.channel_count * ctypes.sizeof(Channel)
         ctypes.memset(self.file.address + CHANNELS_OFFSET, 0, size)
-        self.header.channel_count = 0
+        self.header.channel_count = self.header.arrivals = 0
+        for flags in Header.calls, Header.stirs:
+            ctypes.memset(self.file.address + flags.offset, 0, flags.size)
         self.file.discard_from(RINGS_OFFSET)
 
 

@@ -5,7 +5,8 @@ from functools import lru_cache
 from mmap import PAGESIZE
 from typing import NamedTuple
 
-from whymiss.capture.layout import Allocator, Header
+from whymiss.capture.hooks import Hook, hooks_in, is_openmp_runtime
+from whymiss.capture.layout import Header
 from whymiss.capture.memory import Mapping, ProcessMemory
 from whymiss.errors import WhymissError
 from whymiss.events.sites import CodeAddress, SiteFlag, Sites
@@ -13,17 +14,6 @@ from whymiss.symbols.elf import Elf, load_elf
 from whymiss.symbols.string_functions import string_functions
 
 GENERATED = "[generated code]"
-ALLOCATORS = {
-    "malloc": Allocator.MALLOC,
-    "valloc": Allocator.MALLOC,
-    "pvalloc": Allocator.MALLOC,
-    "calloc": Allocator.CALLOC,
-    "realloc": Allocator.REALLOC,
-    "memalign": Allocator.MEMALIGN,
-    "aligned_alloc": Allocator.MEMALIGN,
-    "posix_memalign": Allocator.POSIX_MEMALIGN,
-    "free": Allocator.FREE,
-}
 
 
 class Function(NamedTuple):
@@ -31,20 +21,18 @@ class Function(NamedTuple):
     start: int  # 0 in code that has no known functions
     end: int
     has_frame: bool = False  # whether the stack pointer at its start is that of a call
-    allocator: Allocator | None = None
+    hook: Hook | None = None
     site_flags: int = 0
 
 
 class _Landmarks(NamedTuple):
-    allocators: dict[int, Allocator]
+    hooks: dict[int, Hook]
     string_functions: set[int]
 
 
 @lru_cache(maxsize=512)
 def _landmarks(elf: Elf) -> _Landmarks:
-    found = {elf.lookup(name): allocator for name, allocator in ALLOCATORS.items()}
-    allocators = {address: kind for address, kind in found.items() if address is not None}
-    return _Landmarks(allocators, string_functions(elf))
+    return _Landmarks(hooks_in(elf), string_functions(elf))
 
 
 class Region:
@@ -55,6 +43,7 @@ class Region:
         self.start, self.end = mapping.start, mapping.end
         # Such code can change with no system call to give warning.
         self.volatile = "w" in mapping.permissions or "s" in mapping.permissions
+        self.is_openmp = is_openmp_runtime(mapping.path)
         self._sites = sites
         self._elf: Elf | None
         try:
@@ -84,7 +73,7 @@ class Region:
             start + self.bias,
             end,
             not self._elf.is_fragment(start),
-            landmarks.allocators.get(start),
+            landmarks.hooks.get(start),
             int(SiteFlag.CHARGE_CALLER) if start in landmarks.string_functions else 0,
         )
 

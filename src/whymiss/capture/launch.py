@@ -42,13 +42,18 @@ def adopting_orphans() -> Iterator[None]:
 
 
 def launch(
-    path: str, arguments: list[str], runtime: str, ticket: Ticket, notes: set[str]
+    path: str,
+    arguments: list[str],
+    variables: dict[str, str],
+    runtime: str,
+    ticket: Ticket,
+    notes: set[str],
 ) -> "subprocess.Popen[bytes]":
     personality = libc.personality(QUERY_PERSONALITY)
     if libc.personality(personality | ADDR_NO_RANDOMIZE) < 0:
         notes.add("Address randomisation could not be turned off, so counts may vary between runs.")
     try:
-        environment = _environment(runtime, ticket)
+        environment = _environment(variables, runtime, ticket)
         return subprocess.Popen(arguments, executable=path, env=environment, close_fds=False)
     except OSError as error:
         raise WhymissError(
@@ -58,10 +63,11 @@ def launch(
         libc.personality(personality)
 
 
-def _environment(runtime: str, ticket: Ticket) -> dict[Any, bytes]:
+def _environment(variables: dict[str, str], runtime: str, ticket: Ticket) -> dict[Any, bytes]:
     """The runtime removes the last two entries. Their keys are text and the others' bytes, so that
     the program's own LD_PRELOAD stays beside ours."""
     inherited = _without_locale_coercion(dict(os.environb))
+    inherited |= {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
     preloads = [os.fsencode(runtime), *filter(None, [inherited.get(b"LD_PRELOAD")])]
     return {**inherited, "LD_PRELOAD": b":".join(preloads), SESSION_VARIABLE: bytes(ticket)}
 

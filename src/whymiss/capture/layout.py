@@ -8,6 +8,7 @@ KIB, MIB = 1 << 10, 1 << 20
 SESSION_VARIABLE = "WHYMISS_SESSION"
 MAX_THREADS = 2048  # alive at once in one process
 MAX_CODE_RANGES = 65536  # the kernel's usual limit on a process's mappings
+MAX_CPUS = 8192
 TABLE_ENTRIES = 1 << 16  # indexed by the low 16 bits of a branch target
 
 # A thread publishes its records a chunk at a time. It checks for the chunk's end only between
@@ -36,8 +37,11 @@ class Reason(IntEnum):
     STALE = 3  # the original code has changed
     SYSTEM_CALL = 4
     ALLOCATOR_ENTRY = 5
-    ALLOCATOR_RETURN = 6
+    WATCHED_RETURN = 6
     UNSUPPORTED = 7
+    SYNC_ENTRY = 8  # the argument is a Sync, plus 256 times the number of the object's parameter
+    ATOMIC = 9  # in a threading library
+    SPIN_PROBE = 10
 
 
 class Request(IntEnum):
@@ -53,6 +57,10 @@ class Request(IntEnum):
     EXECUTE = 7  # process id, directory descriptor, address of the path -> whether to follow
     EXECUTE_FAILED = 8  # process id
     GIVE_UP = 9  # pc
+    OPEN = 10  # address of a path -> a process id and its descriptor to open instead, or 0
+    # These two are answered by the consumer, when the thread's time comes.
+    TURN = 11
+    SPIN = 12  # address and count of Polled -> 0 if one has changed, or else spins to go on for
 
 
 class Allocator(IntEnum):
@@ -97,7 +105,9 @@ class Header(Structure):
         ("cpus", c_uint32),  # how many the program is shown; 0 for the host's own
         ("wants_pauses", c_uint16),
         ("is_root", c_uint16),
-        ("stamp", c_uint64),  # orders the chunks of different threads
+        ("arrivals", c_int32),  # threads that were woken or started and have yet to say so
+        ("calls", c_char * MAX_THREADS),  # set for a channel with a request for the session
+        ("stirs", c_char * MAX_THREADS),  # set for one with news after its thread was away
         ("code_ranges", c_uint64 * (2 * MAX_CODE_RANGES)),  # start and end of known code
     )
 
@@ -125,7 +135,7 @@ class Context(Structure):
         ("limit", c_uint64),  # a block that starts with the cursor at or past this flushes
         ("cursor", c_uint64),
         ("target", c_uint64),  # of the indirect branch being dispatched
-        ("minus_watched_sp", c_uint64),  # negated stack pointer at which an allocator will return
+        ("minus_watched_sp", c_uint64),  # negated stack pointer of the next watched return
         ("loop_end", c_uint64),  # the cursor at which a strided loop has recorded enough
         ("enter", c_uint64),  # the runtime's entry point
         ("next", c_uint64),  # where the runtime resumes
@@ -137,6 +147,12 @@ class Context(Structure):
         ("registers", c_uint64 * 16),  # the program's, while spilled; in encoding order
         ("lanes", c_uint64 * 8),  # the indices of a gather or scatter
     )
+
+
+class Polled(Structure):
+    """A word that a spinning thread waits on."""
+
+    _fields_ = (("address", c_uint64), ("value", c_uint64))
 
 
 class Gate(Structure):

@@ -1,9 +1,10 @@
 """One followed program: a process from its fork or exec to its next exec or its end."""
 
 import os
+from collections.abc import Iterator
 
 from whymiss.capture.arena import ArenaPool
-from whymiss.capture.layout import Context
+from whymiss.capture.layout import Context, Header
 from whymiss.capture.memory import ProcessMemory
 from whymiss.capture.ring import Ring
 
@@ -28,11 +29,24 @@ class Process:
         self.memory.close()
         self._arenas.give_back(self.arena)
 
-    @property
-    def rings(self) -> list[Ring]:
-        while len(self._rings) < self.header.channel_count:
+    def ring(self, number: int) -> Ring:
+        while len(self._rings) <= number:
             self._rings.append(Ring(self.arena.file, len(self._rings)))
-        return self._rings
+        return self._rings[number]
+
+    def calls(self) -> Iterator[Ring]:
+        """The rings with a request for the session."""
+        return self._flagged(Header.calls.offset)
+
+    def stirs(self) -> Iterator[Ring]:
+        """The rings of threads that have started, come back or asked for their turn."""
+        return self._flagged(Header.stirs.offset)
+
+    def _flagged(self, start: int) -> Iterator[Ring]:
+        flags, at = self.arena.file.mapping, start
+        while (at := flags.find(b"\1", at, start + self.header.channel_count)) >= 0:
+            flags[at] = 0
+            yield self.ring(at - start)
 
     def registers(self, context_address: int, thread_pointer: int) -> dict[str, int] | None:
         """Of a thread that stands still in the runtime. None if it has been killed since."""

@@ -17,6 +17,7 @@ class Ring:
         offset = CHANNELS_OFFSET + slot * ctypes.sizeof(Channel)
         self.channel = Channel.from_buffer(arena.view, offset)
         self._futex = arena.address + offset + Channel.wakeups.offset
+        self.number = slot
         self._arena = arena
         self._start = RINGS_OFFSET + slot * RING_SIZE
         self._tail = 0
@@ -46,6 +47,10 @@ class Ring:
         value, _ = self.peek()
         self.consume(1)
         return value
+
+    def take_bytes(self) -> bytes:
+        """Consumes a count of words and then the words."""
+        return b"".join(self.take().to_bytes(8, "little") for _ in range(self.take()))
 
     def consume(self, count: int) -> None:
         self._move_tail(self._tail + count * RECORD_SIZE)

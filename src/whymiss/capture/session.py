@@ -11,7 +11,7 @@ import re
 import signal
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from whymiss.capture.arena import ArenaPool
@@ -22,10 +22,12 @@ from whymiss.capture.listener import Arrival, Listener
 from whymiss.capture.process import Process
 from whymiss.capture.programs import check_command, find_obstacle, is_runnable
 from whymiss.capture.ring import Ring
+from whymiss.capture.topology import Place, Topology
 from whymiss.errors import WhymissError
 from whymiss.events.sites import Sites
 
 TICK = 0.1  # seconds
+NAP = 0.002  # a consumer may have timeouts of its own to keep
 AT_FDCWD = -100
 OWN_PROC = re.compile(r"^/proc/(self|thread-self)/|^/dev/(?=fd/)")
 
@@ -48,13 +50,13 @@ class Consumer(Protocol):
 
 
 class Session:
-    def __init__(self, sites: Sites, cpus: int | None, adopt: Adopter) -> None:
-        """`cpus` is how many the program is shown. `adopt` is called for each program executed."""
+    def __init__(self, sites: Sites, cpus: Sequence[Place], adopt: Adopter) -> None:
+        """`cpus` are shown in place of the host's, if any. `adopt` takes each program executed."""
         self.notes: set[str] = set()
         self.unfollowed: list[tuple[str, str]] = []  # (executable, reason)
         self.was_cut_short = False
         self._arenas = ArenaPool(sites, self.notes)
-        self._cpus = cpus
+        self._topology = Topology(cpus)
         self._adopt = adopt
         self._followed: dict[int, tuple[Process, Consumer]] = {}  # by process id
         self._forks: dict[int, Adopter] = {}  # by token
@@ -62,16 +64,19 @@ class Session:
         self._executing: dict[int, tuple[str, str]] = {}  # unfollowed, unless a hello comes
         self._native: set[int] = set()
 
-    def run(self, command: list[str], tick: Callable[[], None]) -> int:
+    def run(self, command: list[str], variables: dict[str, str], tick: Callable[[], None]) -> int:
         """Returns the exit status, or the negated signal. Calls `tick` some times a second."""
         path, arguments = check_command(command)
         with contextlib.ExitStack() as stack:
             stack.callback(self._arenas.close)
+            stack.callback(self._topology.close)
             self._doorbell = stack.enter_context(contextlib.closing(Doorbell()))
             self._listener = stack.enter_context(contextlib.closing(Listener(self._doorbell.ring)))
             runtime = stack.enter_context(preloadable_runtime())
             stack.enter_context(adopting_orphans())
-            self._root = launch(path, arguments, runtime, self._listener.ticket, self.notes)
+            self._root = launch(
+                path, arguments, variables, runtime, self._listener.ticket, self.notes
+            )
             stack.callback(self._root.wait)
             stack.callback(self._kill_followed)
             self._listener.watch(self._root.pid)
@@ -124,13 +129,12 @@ class Session:
                 else:
                     self._bury(event.pid)
             for process, consumer in self._followed.values():
-                for ring in process.rings:
-                    if ring.channel.request:
-                        ring.answer(*self._answer(process, consumer, ring))
-                        busy = True
+                for ring in process.calls():
+                    ring.answer(*self._answer(process, consumer, ring))
+                    busy = True
                 busy |= consumer.advance()
             if not busy:
-                doorbell.wait(rings_seen, TICK)
+                doorbell.wait(rings_seen, NAP)
             if time.monotonic() > next_tick:
                 tick()
                 next_tick = time.monotonic() + TICK
@@ -148,7 +152,7 @@ class Session:
             self._executing.pop(pid, None)
             self._native.discard(pid)
             self._was_followed = True
-            process.header.cpus = self._cpus or 0
+            process.header.cpus = len(self._topology.cpus)
             process.header.is_root = pid == self._root.pid
             adopt = self._forks.pop(hello.fork_token, self._adopt)
             self._followed[pid] = process, adopt(process)
@@ -198,6 +202,9 @@ class Session:
             case Request.EXECUTE_FAILED:
                 self._executing.pop(first, None)
                 self._native.discard(first)
+            case Request.OPEN:
+                descriptor = self._topology.substitute(process.memory.read_path(first))
+                return (0,) if descriptor is None else (os.getpid(), descriptor)
             case Request.GIVE_UP:
                 self.was_cut_short = True
                 self.notes.add(

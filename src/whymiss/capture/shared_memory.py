@@ -18,12 +18,12 @@ class SharedFile:
     def __init__(self, name: str, size: int) -> None:
         self.descriptor = os.memfd_create(name)
         os.ftruncate(self.descriptor, size)
-        self._mapping = mmap.mmap(self.descriptor, size)
-        self.view = memoryview(self._mapping)
+        self.mapping = mmap.mmap(self.descriptor, size)
+        self.view = memoryview(self.mapping)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.view))
 
     def discard_from(self, offset: int) -> None:
-        self._mapping.madvise(mmap.MADV_REMOVE, offset)
+        self.mapping.madvise(mmap.MADV_REMOVE, offset)
 
     def close(self) -> None:
         os.close(self.descriptor)

@@ -44,8 +44,8 @@ class Kind(IntEnum):
 
 
 class Control(IntEnum):
-    ORDER = 0  # a stamp for the records up to the next one; they were all made before it was taken
-    START = 1  # a thread's stack pointer; argument: its thread pointer
+    # The thread's stack pointer; arguments: its thread pointer, 1 + its creator's ring or else 0.
+    START = 1
     END = 2  # of the thread
     MAP = 3  # address; arguments: size, protection, file offset, words of path, the path
     MAP_HEAP = 4  # an allocator's own mapping: address; argument: size
@@ -53,6 +53,33 @@ class Control(IntEnum):
     REMAP = 6  # address; arguments: size, new address, new size
     BREAK = 7  # the new end of the brk heap
     ARGUMENT = 8  # a further value for the record before, of any kind
+    WAIT = 9  # the thread may block before its next record
+    RESUME = 10  # it has not, or no longer
+    # The entry of a function that synchronises: the stack pointer; arguments: a Sync, the object's
+    # address, the function's second argument.
+    SYNC = 11
+    SYNC_END = 12  # its return: the stack pointer; argument: its result
+    AFFINITY = 13  # a thread's ring; arguments: words of mask, the mask
+    BIND = 14  # address; arguments: size, whether to move pages, mode, words of mask, the mask
+    POLICY = 15  # arguments: mode, words of mask, the mask
+    ADVISE_HUGE = 16  # address; arguments: size, whether huge pages are wanted
+
+
+class Sync(IntEnum):
+    # Each of these five takes a lock. The POSIX ones have failed unless they return 0.
+    MUTEX = 0
+    RWLOCK = 1
+    SPINLOCK = 2
+    OPENMP_LOCK = 3
+    CRITICAL = 4
+    CONDITION = 5  # its second argument is the mutex that it lets go of meanwhile
+    SEMAPHORE = 6
+    JOIN = 7
+    TASKWAIT = 8
+    BARRIER = 9
+    REGION = 10  # runs an OpenMP parallel region
+    RELEASE = 11  # of any lock; it has no SYNC_END
+    SIGNAL = 12  # wakes other threads; it has no record
 
 
 def tag(kind: Kind, operand: int = 0) -> int:

@@ -1,126 +1,139 @@
-"""Feeds the records of one process to the simulator, merging its threads by their stamps."""
+"""Feeds the records of one process to the simulator, and acts on its CONTROL records."""
 
-import heapq
 import itertools
-import math
 import os
 from functools import partial
+from typing import NamedTuple
 
 from whymiss.capture.process import Process
 from whymiss.capture.ring import Ring
 from whymiss.capture.session import Adopter
-from whymiss.events.records import KIND_BITS, Control, Kind, tag
-from whymiss.pipeline.job import Job, Running
+from whymiss.events.records import KIND_BITS, Control, Sync
+from whymiss.pipeline.job import Job
+from whymiss.pipeline.lane import Lane
 from whymiss.pipeline.mappings import Mappings
+from whymiss.pipeline.outcome import ThreadInfo
+from whymiss.pipeline.schedule import Schedule
+from whymiss.pipeline.waits import WaitBook
+from whymiss.simulate import Thread
 
-SLICE = 32 * 1024  # records between two looks at the mailboxes
-ORDER_TAG = tag(Kind.CONTROL, Control.ORDER)
-KIND_MASK = (1 << KIND_BITS) - 1
+
+class Forked(NamedTuple):
+    """The thread that goes on from a fork, with its parent's calls."""
+
+    thread: Thread
+    info: ThreadInfo
+    affinity: int
 
 
 class Feed:
     def __init__(
-        self, job: Job, mappings: Mappings, number: int, forked: Running | None, process: Process
+        self, job: Job, mappings: Mappings, number: int, forked: Forked | None, process: Process
     ) -> None:
-        """`forked` is the thread that goes on from a fork, with its parent's calls."""
         job.register(number, process)
         self._job = job
         self._mappings = mappings
         self._number = number
         self._forked = forked
         self._process = process
-        self._threads: dict[Ring, Running] = {}
         self._thread_numbers = itertools.count(1 if forked else 0)
+        self._schedule = Schedule(process, self._start_thread, self._control)
+        self._book = WaitBook(
+            number, self._schedule, mappings.space, job.sites, mappings.begin_phase
+        )
+        self.advance = self._schedule.advance
         process.header.wants_pauses = mappings.wants_pauses
 
-    def advance(self) -> bool:
-        return self._consume(SLICE)
-
     def pause(self, registers: dict[str, int]) -> None:
-        self._consume(math.inf)
+        self._schedule.drain()
         mappings, origins = self._mappings, self._job.simulator.origins
         pid = self._process.pid
         mappings.names.observe(pid, mappings.modules, registers, mappings.space, origins)
 
     def fork(self, ring: Ring) -> Adopter:
-        self._consume(math.inf)
-        mappings, number = self._mappings.fork(), self._job.next_number()
-        child = self._job.start_thread(mappings.space, number, 0)
-        child.thread.inherit(self._threads[ring].thread)
-        return partial(Feed, self._job, mappings, number, child)
+        self._schedule.drain()
+        parent, number = self._schedule.lanes[ring], self._job.next_number()
+        mappings = self._mappings.fork(number)
+        thread, info = self._job.start_thread(mappings.space, number, 0, parent.affinity)
+        thread.inherit(parent.thread)
+        return partial(Feed, self._job, mappings, number, Forked(thread, info, parent.affinity))
 
     def close(self) -> None:
-        self._consume(math.inf)
-        for running in self._threads.values():
-            self._job.end_thread(running)
+        self._schedule.finish()
+        waits, phases = self._book.results()
+        self._job.waits += waits
+        self._job.phases += phases
+        self._job.stalls += self._schedule.stalls
+        for lane in self._schedule.lanes.values():
+            self._job.end_thread(lane.thread, lane.info)
         self._mappings.space.close()
 
-    def _consume(self, budget: float) -> bool:
-        """Takes chunks in the order of their stamps, up to the latest stamp at the start.
+    def _start_thread(self, ring: Ring) -> None:
+        stack_pointer, thread_pointer, creator = ring.take(), ring.take(), ring.take()
+        mappings, lanes = self._mappings, self._schedule.lanes
+        parent = lanes.get(self._process.ring(creator - 1)) if creator else None
+        if self._forked:
+            (thread, info, affinity), self._forked = self._forked, None
+        else:
+            affinity, number = parent.affinity if parent else 0, next(self._thread_numbers)
+            thread, info = self._job.start_thread(mappings.space, self._number, number, affinity)
+        if parent:
+            mappings.memory.inherit_policy(mappings.space, parent.info.thread, info.thread)
+        if bounds := mappings.add_thread(stack_pointer, thread_pointer):
+            thread.set_stack(*bounds)
+        self._schedule.add(Lane(thread, ring, info, affinity))
 
-        A later chunk might depend on one that was published just after its ring was looked at.
-        """
-        horizon = self._process.header.stamp
-        waiting = [
-            (_next_stamp(ring), slot, ring)
-            for slot, ring in enumerate(self._process.rings)
-            if ring.available()
-        ]
-        heapq.heapify(waiting)
-        consumed = 0
-        while waiting and waiting[0][0] <= horizon and consumed < budget:
-            _, slot, ring = heapq.heappop(waiting)
-            consumed += self._step(ring)
-            if ring.available():
-                heapq.heappush(waiting, (_next_stamp(ring), slot, ring))
-        return consumed > 0
-
-    def _step(self, ring: Ring) -> int:
-        _, first_tag = ring.peek()
-        if first_tag & KIND_MASK == Kind.CONTROL:
-            self._control(ring, first_tag >> KIND_BITS, ring.take())
-            return 1
-        count = self._threads[ring].thread.run(ring.address, min(ring.available(), SLICE))
-        ring.consume(count)
-        return count
-
-    def _control(self, ring: Ring, control: int, value: int) -> None:
-        mappings = self._mappings
+    def _control(self, lane: Lane) -> None:
+        ring = lane.ring
+        control, value = ring.peek()[1] >> KIND_BITS, ring.take()
         match control:
-            case Control.START:
-                self._start_thread(ring, value, ring.take())
+            case Control.SYNC:
+                self._book.begin(lane, value, Sync(ring.take()), ring.take(), ring.take())
+            case Control.SYNC_END:
+                self._book.end(lane, value, ring.take())
+            case Control.RESUME:
+                pass
+            case Control.WAIT:
+                if not ring.available():
+                    self._schedule.leave(lane)
             case Control.END:
-                self._job.end_thread(self._threads.pop(ring))
+                self._book.forget(lane)
+                self._schedule.remove(lane)
+                self._job.end_thread(lane.thread, lane.info)
+                self._schedule.attend(ring)  # another thread may have taken the ring already
+            case Control.AFFINITY:
+                mask = _take_mask(ring)
+                if target := self._schedule.lanes.get(self._process.ring(value)):
+                    target.affinity = mask
+                    self._job.rebind(target.thread, target.info, mask)
+            case _:
+                self._change_memory(lane, control, value)
+
+    def _change_memory(self, lane: Lane, control: int, start: int) -> None:
+        ring, mappings = lane.ring, self._mappings
+        memory, space = mappings.memory, mappings.space
+        match control:
             case Control.MAP:
                 size, protection, offset = ring.take(), ring.take(), ring.take()
-                calls = self._threads[ring].thread.calls()
-                mappings.map(value, size, protection, offset, _take_path(ring), calls)
+                path = os.fsdecode(ring.take_bytes().rstrip(b"\0"))
+                mappings.map(start, size, protection, offset, path, lane.thread.calls())
                 self._process.header.wants_pauses = mappings.wants_pauses
             case Control.MAP_HEAP:
-                mappings.map_heap(value, ring.take())
+                mappings.map_heap(start, ring.take())
             case Control.UNMAP:
-                mappings.unmap(value, ring.take())
+                mappings.unmap(start, ring.take())
             case Control.REMAP:
-                mappings.remap(value, ring.take(), ring.take(), ring.take())
+                mappings.remap(start, ring.take(), ring.take(), ring.take())
             case Control.BREAK:
-                mappings.set_break(value)
-
-    def _start_thread(self, ring: Ring, stack_pointer: int, thread_pointer: int) -> None:
-        space = self._mappings.space
-        running = self._forked or self._job.start_thread(
-            space, self._number, next(self._thread_numbers)
-        )
-        self._threads[ring], self._forked = running, None
-        if bounds := self._mappings.add_thread(stack_pointer, thread_pointer):
-            running.thread.set_stack(*bounds)
+                mappings.set_break(start)
+            case Control.ADVISE_HUGE:
+                memory.advise_huge(space, start, ring.take(), bool(ring.take()))
+            case Control.BIND:
+                size, move, mode = ring.take(), ring.take(), ring.take()
+                memory.bind(space, start, size, mode, _take_mask(ring), bool(move))
+            case Control.POLICY:
+                memory.set_policy(space, lane.info.thread, ring.take(), _take_mask(ring))
 
 
-def _next_stamp(ring: Ring) -> int:
-    """0 in the middle of a chunk, and in a process that has had only one thread."""
-    value, first_tag = ring.peek()
-    return value if first_tag == ORDER_TAG else 0
-
-
-def _take_path(ring: Ring) -> str:
-    words = [ring.take().to_bytes(8, "little") for _ in range(ring.take())]
-    return os.fsdecode(b"".join(words).rstrip(b"\0"))
+def _take_mask(ring: Ring) -> int:
+    return int.from_bytes(ring.take_bytes(), "little")

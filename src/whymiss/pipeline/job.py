@@ -1,25 +1,26 @@
 """What the processes of one command share: the simulator, its CPUs and their numbering."""
 
 import itertools
-from typing import NamedTuple
 
 from whymiss.capture.process import Process
-from whymiss.pipeline.outcome import ProcessInfo
+from whymiss.events.sites import Sites
+from whymiss.pipeline.binding import Binding
+from whymiss.pipeline.outcome import PhaseInfo, ProcessInfo, ThreadInfo, Waits
 from whymiss.simulate import AddressSpace, Simulator, Thread
 
 
-class Running(NamedTuple):
-    thread: Thread
-    cpu: int
-
-
 class Job:
-    def __init__(self, simulator: Simulator, cpus: int) -> None:
+    def __init__(self, simulator: Simulator, sites: Sites, binding: Binding) -> None:
         self.simulator = simulator
+        self.sites = sites
         self.processes: list[ProcessInfo] = []
+        self.threads: list[ThreadInfo] = []
+        self.phases: list[PhaseInfo] = []
+        self.waits: list[Waits] = []
+        self.stalls = 0
+        self._binding = binding
         self._numbers = itertools.count()
         self._latest: dict[int, int] = {}  # each process id's current number
-        self._threads_on = [0] * cpus
 
     def next_number(self) -> int:
         return next(self._numbers)
@@ -30,12 +31,21 @@ class Job:
         self._latest[process.pid] = number
         self.processes.append(ProcessInfo(number, process.pid, parent, process.executable))
 
-    def start_thread(self, space: AddressSpace, process: int, thread: int) -> Running:
-        """On the first of the CPUs that have the fewest threads."""
-        cpu = self._threads_on.index(min(self._threads_on))
-        self._threads_on[cpu] += 1
-        return Running(self.simulator.add_thread(space, process, thread, cpu), cpu)
+    def start_thread(
+        self, space: AddressSpace, process: int, number: int, affinity: int
+    ) -> tuple[Thread, ThreadInfo]:
+        cpu = self._binding.take(affinity)
+        info = ThreadInfo(process, number, cpu, self.simulator.machine.node_of(cpu), start=0)
+        return self.simulator.add_thread(space, process, number, cpu), info
 
-    def end_thread(self, running: Running) -> None:
-        running.thread.finish()
-        self._threads_on[running.cpu] -= 1
+    def rebind(self, thread: Thread, info: ThreadInfo, affinity: int) -> None:
+        self._binding.release(info.cpu)
+        info.cpu = self._binding.take(affinity)
+        info.node = self.simulator.machine.node_of(info.cpu)
+        self.simulator.move_thread(thread, info.cpu)
+
+    def end_thread(self, thread: Thread, info: ThreadInfo) -> None:
+        info.end = thread.clock
+        self.threads.append(info)
+        self._binding.release(info.cpu)
+        thread.finish()

@@ -7,6 +7,7 @@ from whymiss.capture.memory import Mapping
 from whymiss.errors import WhymissError
 from whymiss.events.objects import Extent, Origin, Storage
 from whymiss.simulate import AddressSpace
+from whymiss.simulate.numa import Memory
 from whymiss.symbols.elf import load_elf
 from whymiss.symbols.names import Names
 
@@ -22,6 +23,7 @@ def _whole_pages(size: int) -> int:
 @dataclass
 class Mappings:
     space: AddressSpace
+    memory: Memory
     names: Names
     wants_pauses: bool = False
     _modules: dict[tuple[str, int], range] = field(default_factory=dict)  # by (path, bias)
@@ -32,8 +34,14 @@ class Mappings:
     def modules(self) -> list[tuple[str, int]]:
         return list(self._modules)
 
-    def fork(self) -> "Mappings":
-        return replace(self, space=self.space.fork(), _modules=dict(self._modules))
+    def fork(self, process: int) -> "Mappings":
+        space = self.space.fork()
+        self.memory.add_space(space, process, self.space)
+        return replace(self, space=space, _modules=dict(self._modules))
+
+    def begin_phase(self, phase: int) -> None:
+        self.space.begin_phase(phase)
+        self.memory.begin_phase(self.space, phase)
 
     def load(self, mappings: list[Mapping], load_order: list[int]) -> None:
         """Takes in what the kernel and the loader mapped before the runtime had control."""
@@ -46,6 +54,7 @@ class Mappings:
                 self.space.place(
                     Extent(start, end - start, Origin(Storage.MAPPING, path or "[loader]"))
                 )
+            self.memory.map(self.space, start, end - start, not path.startswith("/"))
             if path == HEAP.path:
                 self._break = end
             previous_end = end
@@ -74,6 +83,7 @@ class Mappings:
     def map(
         self, start: int, size: int, protection: int, offset: int, path: str, calls: tuple[int, ...]
     ) -> None:
+        self.memory.map(self.space, start, _whole_pages(size), not path)
         if any(start in span for span in self._modules.values()):
             return  # the loader is filling in the module's other segments
         origin = Origin(Storage.MAPPING, path, calls=() if path else calls)
@@ -83,20 +93,25 @@ class Mappings:
 
     def map_heap(self, start: int, size: int) -> None:
         self.space.place(Extent(start, _whole_pages(size), HEAP))
+        self.memory.map(self.space, start, _whole_pages(size), True)
 
     def unmap(self, start: int, size: int) -> None:
         gone = range(start, start + _whole_pages(size))
         self.space.remove(start, len(gone))
+        self.memory.unmap(self.space, start, len(gone))
         self._modules = {m: span for m, span in self._modules.items() if span.start not in gone}
 
     def remap(self, start: int, size: int, new_start: int, new_size: int) -> None:
-        self.space.move(start, _whole_pages(size), new_start, _whole_pages(new_size))
+        ranges = start, _whole_pages(size), new_start, _whole_pages(new_size)
+        self.space.move(*ranges)
+        self.memory.remap(self.space, *ranges)
 
     def set_break(self, end: int) -> None:
+        end = _whole_pages(end)
         if 0 < self._break < end:
             self.map_heap(self._break, end - self._break)
         elif end < self._break:
-            self.space.remove(end, self._break - end)
+            self.unmap(end, self._break - end)
         self._break = end
 
     def add_thread(self, stack_pointer: int, thread_pointer: int) -> tuple[int, int] | None:

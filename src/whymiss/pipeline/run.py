@@ -7,10 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from whymiss.capture.layout import MAX_THREADS
 from whymiss.capture.process import Process
 from whymiss.capture.session import Session
+from whymiss.capture.topology import Place
+from whymiss.errors import WhymissError
 from whymiss.events.sites import Sites
 from whymiss.machine import Machine
+from whymiss.pipeline.binding import Binding
 from whymiss.pipeline.feed import Feed
 from whymiss.pipeline.job import Job
 from whymiss.pipeline.mappings import Mappings
@@ -28,29 +32,47 @@ INTERRUPTIONS: dict[int, bool] = {
 
 
 def profile_command(
-    command: list[str], machine: Machine, progress: Callable[[int], None] | None = None
+    command: list[str],
+    machine: Machine,
+    progress: Callable[[int], None] | None = None,
+    *,
+    threads: int | None = None,
+    bind: str = "compact",
+    section_size: int = 64,
 ) -> Outcome:
     """`progress` is given the running count of accesses some times a second."""
+    if threads is not None and not 0 < threads < MAX_THREADS:
+        raise WhymissError(f"Cannot run {threads} threads; ask for 1 to {MAX_THREADS - 1:,}.")
     started = time.monotonic()
     sites = Sites()
     names = Names(sites)
-    simulator = Simulator(machine, sites, names.frame_layout)
-    job = Job(simulator, machine.cpus)
+    simulator = Simulator(machine, sites, names.frame_layout, section_size)
+    binding = Binding(machine, bind, threads)
+    job = Job(simulator, sites, binding)
 
     def adopt(process: Process) -> Feed:
-        mappings = Mappings(simulator.add_space(), names)
+        space, number = simulator.add_space(), job.next_number()
+        simulator.memory.add_space(space, number)
+        mappings = Mappings(space, simulator.memory, names)
         mappings.load(process.memory.mappings(), process.load_order)
-        return Feed(job, mappings, job.next_number(), None, process)
+        return Feed(job, mappings, number, None, process)
 
     def tick() -> None:
         if progress:
             progress(simulator.accesses)
 
     is_host = machine.name == "host" and machine.cpus == os.cpu_count()
-    session = Session(sites, None if is_host else machine.cpus, adopt)
+    shown = binding.shown if threads or not is_host else ()
+    places = [Place(machine.node_of(cpu), machine.core_of(cpu)) for cpu in shown]
+    session = Session(sites, places, adopt)
     with _outliving_interruptions(session):
-        status = session.run(command, tick)
+        status = session.run(command, {"OMP_NUM_THREADS": str(threads)} if threads else {}, tick)
         results = simulator.results()
+    if job.stalls:
+        session.notes.add(
+            f"{job.stalls:,} times a thread sent nothing for so long that the others went on "
+            "without it, so waits and sharing around those moments are less exact."
+        )
     return Outcome(
         command,
         machine,
@@ -63,6 +85,9 @@ def profile_command(
         unfollowed=[Unfollowed(*entry) for entry in session.unfollowed],
         notes=sorted(session.notes),
         seconds=time.monotonic() - started,
+        threads=sorted(job.threads, key=lambda info: (info.process, info.thread)),
+        phases=job.phases,
+        waits=job.waits,
     )
 
 

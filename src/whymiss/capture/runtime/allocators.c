@@ -1,13 +1,5 @@
-/* Reports heap blocks. The allocator itself runs translated like any other code; its return is
- * recognised by the stack pointer, so no return address is changed. */
+/* Reports heap blocks. The allocator itself runs translated like any other code. */
 #include "runtime.h"
-
-/* Other threads may use an address as soon as they learn of it, so they must find it published. */
-static void tell_other_threads(struct thread *thread)
-{
-    if (has_threads)
-        publish(thread);
-}
 
 static void report_free(struct thread *thread, u64 block)
 {
@@ -15,14 +7,30 @@ static void report_free(struct thread *thread, u64 block)
         return;
     consider_free(thread, block);
     emit(thread, KIND_FREE, 0, block);
-    tell_other_threads(thread);
+}
+
+static void allocator_returns(struct thread *thread)
+{
+    u64 block = thread->context.registers[RAX];
+    if (thread->block_destination)
+        block = (int)block ? 0 : *thread->block_destination;
+    if (!block)
+        return;
+    emit(thread, KIND_ALLOCATE, 0, block);
+    emit_argument(thread, thread->block_size);
+    consider_allocation(thread, block, thread->block_size);
+}
+
+bool is_in_allocator(const struct thread *thread)
+{
+    const struct watch *watch = innermost_watch(thread);
+    return watch && watch->on_return == allocator_returns;
 }
 
 void allocator_entered(struct thread *thread, enum allocator allocator)
 {
-    struct context *context = &thread->context;
-    const u64 *r = context->registers;
-    if (context->minus_watched_sp && r[RSP] <= -context->minus_watched_sp)
+    const u64 *r = thread->context.registers;
+    if (enclosing_watch(thread) && is_in_allocator(thread))
         return; /* one allocator function has called another */
     thread->block_destination = 0;
     switch (allocator) {
@@ -45,19 +53,5 @@ void allocator_entered(struct thread *thread, enum allocator allocator)
         thread->block_size = r[RDX];
         break;
     }
-    context->minus_watched_sp = -r[RSP];
-}
-
-void allocator_returns(struct thread *thread)
-{
-    u64 block = thread->context.registers[RAX];
-    thread->context.minus_watched_sp = 0;
-    if (thread->block_destination)
-        block = (int)block ? 0 : *thread->block_destination;
-    if (!block)
-        return;
-    emit(thread, KIND_ALLOCATE, 0, block);
-    emit_argument(thread, thread->block_size);
-    tell_other_threads(thread);
-    consider_allocation(thread, block, thread->block_size);
+    watch_return(thread, allocator_returns);
 }

@@ -7,10 +7,11 @@
 #define CHUNK_ROOM (CHUNK_SIZE + CHUNK_OVERRUN)
 #define KEPT_BEHIND (2 * MAX_REPEATED * RECORD_SIZE) /* what a REPEAT may refer to */
 #define ANSWER_SPINS 2000 /* most answers come sooner than a sleeping core can be woken */
+#define TURN_SPINS 50
 
 bool has_threads;
 
-static void ring_doorbell(void)
+void ring_doorbell(void)
 {
     INCREMENT(DOORBELL->rings);
     if (LOAD(DOORBELL->asleep))
@@ -53,6 +54,11 @@ void open_channel(struct thread *thread, u64 slot)
         continue;
 }
 
+u64 ring_number(const struct thread *thread)
+{
+    return thread->channel - (struct channel *)(ARENA + CHANNELS_OFFSET);
+}
+
 void open_chunk(struct thread *thread)
 {
     struct context *context = &thread->context;
@@ -62,16 +68,15 @@ void open_chunk(struct thread *thread)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     if (LOAD(context->deferred))
         context->limit = 0;
-    thread->order = has_threads ? (struct record *)context->cursor : 0;
-    if (thread->order)
-        emit(thread, KIND_CONTROL, CONTROL_ORDER, 0);
+    thread->counted = (void *)context->cursor;
+    thread->spin.start = 0;
 }
 
 void publish(struct thread *thread)
 {
     struct channel *channel = thread->channel;
-    if (thread->order)
-        thread->order->value = INCREMENT(HEADER->stamp);
+    if (has_threads)
+        count_accesses(thread);
     u64 lap = channel->head / RING_SIZE, offset = thread->context.cursor - (u64)thread->ring;
     u64 head = lap * RING_SIZE + offset;
     if (offset + CHUNK_ROOM > RING_SIZE) {
@@ -79,7 +84,11 @@ void publish(struct thread *thread)
         head = (lap + 1) * RING_SIZE;
     }
     STORE(channel->head, head);
-    if (head - thread->announced >= CHUNK_SIZE) {
+    bool was_away = thread->is_away;
+    if (was_away)
+        STORE(HEADER->stirs[ring_number(thread)], 1);
+    thread->is_away = false;
+    if (was_away || head - thread->announced >= CHUNK_SIZE) {
         thread->announced = head;
         ring_doorbell();
     }
@@ -92,6 +101,17 @@ void emit(struct thread *thread, enum kind kind, uint32_t operand, u64 value)
     thread->context.cursor += sizeof(struct record);
 }
 
+/* As a count of words and then the words, the last padded with zeros. */
+void emit_bytes(struct thread *thread, const void *bytes, u64 size)
+{
+    emit_argument(thread, (size + 7) / 8);
+    for (u64 at = 0; at < size; at += 8) {
+        u64 word = 0;
+        memcpy(&word, (const char *)bytes + at, size - at < 8 ? size - at : 8);
+        emit_argument(thread, word);
+    }
+}
+
 const u64 *ask(struct thread *thread, enum request request, u64 a, u64 b, u64 c)
 {
     struct channel *channel = thread->channel;
@@ -99,8 +119,10 @@ const u64 *ask(struct thread *thread, enum request request, u64 a, u64 b, u64 c)
     channel->arguments[1] = b;
     channel->arguments[2] = c;
     STORE(channel->request, request);
+    bool is_timed = request >= REQUEST_TURN; /* such an answer may be long in coming */
+    STORE((is_timed ? HEADER->stirs : HEADER->calls)[ring_number(thread)], 1);
     ring_doorbell();
-    for (int i = 0; i < ANSWER_SPINS && LOAD(channel->request); i++)
+    for (int i = 0; i < (is_timed ? TURN_SPINS : ANSWER_SPINS) && LOAD(channel->request); i++)
         __builtin_ia32_pause();
     for (;;) {
         uint32_t wakeups = LOAD(channel->wakeups);

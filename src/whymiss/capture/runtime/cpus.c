@@ -1,43 +1,70 @@
 /* Shows the program the simulated machine's CPUs. Thread pools and malloc's arenas depend on it. */
 #include <linux/fcntl.h>
-#include <linux/memfd.h>
 
 #include "runtime.h"
 
-long get_affinity(const struct system_call *call)
+static u64 mask_size(void) { return HEADER->cpus ? (HEADER->cpus + 63) / 64 * 8 : MAX_CPUS / 8; }
+
+/* Clears the CPUs that do not exist, and says whether any is left. */
+static bool trim(u64 mask[MAX_CPUS / 64])
 {
-    u64 cpus = HEADER->cpus, size = (cpus + 63) / 64 * sizeof(u64);
-    if (!cpus)
-        return perform(call);
-    if ((uint32_t)call->arguments[1] < size)
-        return -EINVAL;
-    u64 *words = memset((void *)call->arguments[2], 0, size);
-    for (u64 cpu = 0; cpu < cpus; cpu++)
-        words[cpu / 64] |= 1ul << cpu % 64;
-    return size;
+    u64 cpus = HEADER->cpus ?: MAX_CPUS, any = 0;
+    for (u64 word = 0; word < MAX_CPUS / 64; word++) {
+        if (cpus < 64 * (word + 1))
+            mask[word] &= cpus > 64 * word ? (1ul << cpus % 64) - 1 : 0;
+        any |= mask[word];
+    }
+    return any;
 }
 
-/* The files behind sysconf. */
-static bool lists_cpus(const char *path)
+long get_affinity(struct thread *thread, const struct system_call *call)
 {
-    static const char names[][9] = {"online", "possible", "present"};
-    const char *name = after_prefix(path, "/sys/devices/system/cpu/"), *rest;
-    for (size_t i = 0; name && i < COUNT(names); i++)
-        if ((rest = after_prefix(name, names[i])) && !*rest)
-            return true;
-    return false;
+    if (!HEADER->cpus)
+        return perform(call);
+    if ((uint32_t)call->arguments[1] < mask_size())
+        return -EINVAL;
+    struct thread *target = (int)call->arguments[0] ? thread_with_id(call->arguments[0]) : thread;
+    u64 mask[MAX_CPUS / 64];
+    if (!target || !trim(memcpy(mask, target->affinity, sizeof mask)))
+        trim(memset(mask, -1, sizeof mask));
+    memcpy((void *)call->arguments[2], mask, mask_size());
+    return mask_size();
+}
+
+/* The CPUs that it names need not exist here. */
+long set_affinity(struct thread *thread, const struct system_call *call)
+{
+    u64 mask[MAX_CPUS / 64] = {0}, size = (uint32_t)call->arguments[1];
+    long result = HEADER->cpus ? 0 : perform(call);
+    if (failed(result))
+        return result;
+    if (!call->arguments[2] || !is_readable((void *)call->arguments[2]))
+        return -EFAULT;
+    if (!trim(memcpy(mask, (void *)call->arguments[2], size < sizeof mask ? size : sizeof mask)))
+        return -EINVAL;
+    take_turn(thread);
+    struct thread *target = (int)call->arguments[0] ? thread_with_id(call->arguments[0]) : thread;
+    if (target) {
+        memcpy(target->affinity, mask, sizeof mask);
+        emit(thread, KIND_CONTROL, CONTROL_AFFINITY, ring_number(target));
+        emit_bytes(thread, mask, mask_size());
+    }
+    return 0;
 }
 
 long open_file(struct thread *thread, const struct system_call *call)
 {
     const u64 *arguments = call->arguments + (call->number == __NR_openat);
-    long file = pass_through(thread, call); /* first, since the kernel checks the path's address */
-    if (failed(file) || !HEADER->cpus || !lists_cpus((char *)arguments[0]))
-        return file;
-    char list[32];
-    char *end = append(append_number(append(list, HEADER->cpus > 1 ? "0-" : ""), HEADER->cpus - 1), "\n");
-    SYS(close, file);
-    file = SYS(memfd_create, "cpus", arguments[1] & O_CLOEXEC ? MFD_CLOEXEC : 0);
-    SYS(pwrite64, file, list, end - list, 0);
-    return file;
+    const char *path = (char *)arguments[0];
+    if (HEADER->cpus && path && is_readable(path) &&
+        (after_prefix(path, "/sys/devices/system/cpu/") || after_prefix(path, "/proc/cpuinfo"))) {
+        const u64 *answer = ask(thread, REQUEST_OPEN, (u64)path, 0, 0);
+        char substitute[64];
+        char *end = append_number(append(substitute, "/proc/"), answer[0]);
+        append_number(append(end, "/fd/"), answer[1]);
+        long file = answer[0] ? SYS(open, substitute, arguments[1] & O_CLOEXEC) : -ENOENT;
+        if (!failed(file))
+            return file;
+    }
+    return pass_through(thread, call);
 }

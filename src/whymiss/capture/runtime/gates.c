@@ -79,8 +79,17 @@ noreturn void pass_gate(struct thread *thread, const struct gate *gate)
     case REASON_ALLOCATOR_ENTRY:
         allocator_entered(thread, gate->argument);
         break;
-    case REASON_ALLOCATOR_RETURN:
-        allocator_returns(thread);
+    case REASON_SYNC_ENTRY:
+        sync_entered(thread, gate->argument % 256, gate->argument / 256);
+        break;
+    case REASON_WATCHED_RETURN:
+        watched_return(thread);
+        break;
+    case REASON_ATOMIC:
+        offer_turn(thread);
+        break;
+    case REASON_SPIN_PROBE:
+        probe_spin(thread);
         break;
     case REASON_UNSUPPORTED:
         publish(thread);

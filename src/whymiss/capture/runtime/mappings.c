@@ -4,8 +4,6 @@
 
 #include "runtime.h"
 
-#define PAGE_SIZE (4 * KIB)
-
 static void forget_code(struct thread *thread, u64 start, u64 size)
 {
     const u64 *range = HEADER->code_ranges;
@@ -27,18 +25,12 @@ static void emit_path(struct thread *thread, int file)
         length = SYS(readlink, link, thread->text, PATH_MAX);
         length = failed(length) ? 0 : length;
     }
-    memset(thread->text + length, 0, sizeof(u64));
-    emit_argument(thread, (length + 7) / 8);
-    for (long at = 0; at < length; at += 8) {
-        u64 word;
-        memcpy(&word, thread->text + at, sizeof word);
-        emit_argument(thread, word);
-    }
+    emit_bytes(thread, thread->text, length);
 }
 
 static void emit_map(struct thread *thread, u64 address, const u64 arguments[6])
 {
-    bool in_allocator = thread->context.minus_watched_sp;
+    bool in_allocator = is_in_allocator(thread);
     emit(thread, KIND_CONTROL, in_allocator ? CONTROL_MAP_HEAP : CONTROL_MAP, address);
     emit_argument(thread, arguments[1]);
     if (!in_allocator) {
@@ -52,13 +44,7 @@ long change_mappings(struct thread *thread, const struct system_call *call)
 {
     const u64 *arguments = call->arguments;
     u64 start = arguments[0], size = arguments[1];
-    /* An unmapping is published first, since another thread may be given the range at once. */
-    if (call->number == __NR_munmap && !(start % PAGE_SIZE)) {
-        forget_code(thread, start, size);
-        emit(thread, KIND_CONTROL, CONTROL_UNMAP, start);
-        emit_argument(thread, size);
-        publish(thread);
-    }
+    take_turn(thread); /* or another thread might be given a range before it is seen to be free */
     long result = perform(call);
     if (failed(result))
         return result;
@@ -66,6 +52,11 @@ long change_mappings(struct thread *thread, const struct system_call *call)
     case __NR_mmap:
         forget_code(thread, result, size);
         emit_map(thread, result, arguments);
+        break;
+    case __NR_munmap:
+        forget_code(thread, start, size);
+        emit(thread, KIND_CONTROL, CONTROL_UNMAP, start);
+        emit_argument(thread, size);
         break;
     case __NR_mremap:
         forget_code(thread, start, size);

@@ -10,7 +10,7 @@
  * can only add or lose a pause. */
 static u64 unseen_blocks[256];
 
-static u64 *place_of(u64 block) { return &unseen_blocks[block * 0x9e3779b97f4a7c15 >> 56]; }
+static u64 *place_of(u64 block) { return &unseen_blocks[block * GOLDEN_RATIO >> 56]; }
 
 static bool is_power_of_two(u64 number) { return !(number & (number - 1)); }
 
@@ -22,7 +22,7 @@ static bool is_due(u64 *count)
 void pause_for_names(struct thread *thread)
 {
     if (HEADER->wants_pauses) {
-        publish(thread);
+        take_turn(thread);
         ask(thread, REQUEST_PAUSE, (u64)&thread->context, thread_pointer(), 0);
     }
 }

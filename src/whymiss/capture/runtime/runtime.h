@@ -26,6 +26,9 @@ typedef uint64_t u64;
 
 #define SIGNAL_COUNT 64
 #define SYSCALL_SIZE 2
+#define PAGE_SIZE (4 * KIB)
+#define MAX_SPIN_RECORDS 96
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ul /* its multiples are spread evenly */
 
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11 };
 
@@ -33,6 +36,11 @@ struct __attribute__((packed)) record {
     u64 value;
     uint32_t tag;
 };
+
+static inline enum kind kind_of(const struct record *record)
+{
+    return record->tag % (1 << KIND_BITS);
+}
 
 struct action { /* struct sigaction as the kernel has it */
     u64 handler, flags, restorer, mask;
@@ -42,16 +50,41 @@ struct system_call {
     u64 number, arguments[6];
 };
 
+struct thread;
+
+struct watch {
+    u64 sp;
+    void (*on_return)(struct thread *);
+};
+
+struct spin {
+    const struct record *start; /* the cursor at the last probe, if that was in this chunk */
+    u64 allowance;              /* spins to go before asking again */
+    struct iteration {
+        u64 trace, count; /* the trace is a hash of its records and of the values that it found */
+        struct polled words[MAX_SPIN_RECORDS];
+    } iteration;
+};
+
 /* Private to its process, so that a forked child has its own copy at once. */
 struct thread {
     struct context context;
     struct channel *channel;
     char *ring;
-    struct record *order; /* opens the chunk, and gets its stamp when that is published */
     u64 announced;        /* the head when the doorbell was last rung */
     bool borrows_channel; /* a vfork child writes to its suspended parent's ring */
     uint32_t *claim;      /* nonzero while this slot is in use */
     u64 next_mask;        /* of signals, for when a new thread or a handler begins */
+
+    uint32_t id, creator; /* the creator is 1 + its ring's number, or 0 */
+    bool is_away;         /* whymiss is not reading its ring, and must be told of news */
+    u64 accesses_since_turn;
+    const struct record *counted; /* how far that count has got */
+    struct spin spin;
+    u64 affinity[MAX_CPUS / 64]; /* empty until the program sets it */
+
+    struct watch watches[16];
+    u64 watch_count;
 
     struct action *actions, own_actions[SIGNAL_COUNT + 1];
     stack_t disarmed_stack; /* the alternate signal stack, while a handler runs on it */
@@ -124,9 +157,12 @@ noreturn void die(void);
 /* channel.c */
 extern bool has_threads;
 void open_channel(struct thread *thread, u64 slot);
+u64 ring_number(const struct thread *thread);
+void ring_doorbell(void);
 void open_chunk(struct thread *thread);
 void publish(struct thread *thread);
 void emit(struct thread *thread, enum kind kind, uint32_t operand, u64 value);
+void emit_bytes(struct thread *thread, const void *bytes, u64 size);
 const u64 *ask(struct thread *thread, enum request request, u64 a, u64 b, u64 c);
 
 static inline void emit_argument(struct thread *thread, u64 value)
@@ -136,6 +172,7 @@ static inline void emit_argument(struct thread *thread, u64 value)
 
 /* threads.c */
 struct thread *claim_thread(void);
+struct thread *thread_with_id(uint32_t id);
 void enter_thread(struct thread *thread);
 void announce_thread(struct thread *thread);
 u64 thread_pointer(void);
@@ -166,12 +203,38 @@ long execute(struct thread *thread, struct system_call *call);
 long change_mappings(struct thread *thread, const struct system_call *call);
 
 /* cpus.c */
-long get_affinity(const struct system_call *call);
+long get_affinity(struct thread *thread, const struct system_call *call);
+long set_affinity(struct thread *thread, const struct system_call *call);
 long open_file(struct thread *thread, const struct system_call *call);
 
 /* allocators.c */
 void allocator_entered(struct thread *thread, enum allocator allocator);
-void allocator_returns(struct thread *thread);
+bool is_in_allocator(const struct thread *thread);
+
+/* returns.c */
+const struct watch *innermost_watch(const struct thread *thread);
+const struct watch *enclosing_watch(struct thread *thread);
+bool watch_return(struct thread *thread, void (*on_return)(struct thread *));
+void watched_return(struct thread *thread);
+
+/* turns.c */
+void take_turn(struct thread *thread);
+void offer_turn(struct thread *thread);
+void count_accesses(struct thread *thread);
+void go_away(struct thread *thread);
+void come_back(struct thread *thread);
+void expect_arrivals(int count);
+void arrive(void);
+long futex(struct thread *thread, const struct system_call *call);
+
+/* spins.c */
+void probe_spin(struct thread *thread);
+
+/* locks.c */
+void sync_entered(struct thread *thread, enum sync sync, int argument);
+
+/* placement.c */
+long place_pages(struct thread *thread, const struct system_call *call);
 
 /* pauses.c */
 void pause_for_names(struct thread *thread);

@@ -75,7 +75,8 @@ static long install(int signal, const struct action *action)
     if (action->handler == IGNORE || (action->handler == DEFAULT && !(BIT(signal) & FAULTS)))
         return tell_kernel(signal, action, 0);
     u64 flags = (action->flags | SA_SIGINFO | SA_RESTORER) & ~SA_RESETHAND;
-    return tell_kernel(signal, &(struct action){(u64)catcher, flags, (u64)catcher_restorer, ~0ul}, 0);
+    return tell_kernel(signal, &(struct action){(u64)catcher, flags, (u64)catcher_restorer, ~0ul},
+                       0);
 }
 
 static long current_action(struct thread *thread, int signal, struct action *action)
@@ -201,6 +202,7 @@ static void recover_from_fault(struct thread *thread, int signal, siginfo_t *inf
 static void begin_handler(struct thread *thread)
 {
     disarm_signal_stack(thread, (void *)thread->context.registers[RDX]);
+    come_back(thread); /* the signal may have ended a wait */
     set_signal_mask(thread->next_mask);
     dispatch(thread);
 }

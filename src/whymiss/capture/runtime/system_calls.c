@@ -8,8 +8,10 @@
 long pass_through(struct thread *thread, const struct system_call *call)
 {
     long result;
+    go_away(thread);
     while ((result = call_on_program_stack(call)) == NOT_STARTED)
         release_signals(thread);
+    come_back(thread);
     return result;
 }
 
@@ -58,11 +60,15 @@ static long result_of(struct thread *thread, struct system_call *call)
         }
         break;
     case __NR_sched_getaffinity:
-        return get_affinity(call);
+        return get_affinity(thread, call);
     case __NR_sched_setaffinity:
-        if (HEADER->cpus) /* the CPUs that it names need not exist here */
-            return 0;
-        break;
+        return set_affinity(thread, call);
+    case __NR_mbind:
+    case __NR_set_mempolicy:
+    case __NR_madvise:
+        return place_pages(thread, call);
+    case __NR_futex:
+        return futex(thread, call);
     case __NR_open:
     case __NR_openat:
         return open_file(thread, call);
@@ -83,6 +89,10 @@ void system_call(struct thread *thread)
 {
     const u64 *r = thread->context.registers;
     struct system_call call = {r[RAX], {r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]}};
+    if (call.number == __NR_sched_yield) {
+        probe_spin(thread);
+        return finish_system_call(thread, perform(&call));
+    }
     publish(thread); /* the call may block, or be the process's last */
     finish_system_call(thread, result_of(thread, &call));
 }

@@ -13,6 +13,8 @@ static struct action shared_actions[SIGNAL_COUNT + 1];
 
 static u64 slot_of(const struct thread *thread) { return thread->claim - claims; }
 
+static struct thread *thread_in(u64 slot) { return (void *)(PRIVATE_AREA + slot * SLOT_SIZE); }
+
 /* Null if there is no room for another thread. */
 struct thread *claim_thread(void)
 {
@@ -20,7 +22,7 @@ struct thread *claim_thread(void)
     while (__atomic_exchange_n(&claims[slot], 1, __ATOMIC_SEQ_CST))
         if (++slot == MAX_THREADS)
             return 0;
-    struct thread *thread = (struct thread *)(PRIVATE_AREA + slot * SLOT_SIZE);
+    struct thread *thread = thread_in(slot);
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_NORESERVE;
     if (!mapped[slot] && failed(SYS(mmap, thread, sizeof *thread, PROT_READ | PROT_WRITE, flags))) {
         STORE(claims[slot], 0);
@@ -34,6 +36,14 @@ struct thread *claim_thread(void)
     thread->context.enter = (u64)enter_runtime;
     thread->context.stack = (u64)thread->stack + sizeof thread->stack;
     return thread;
+}
+
+struct thread *thread_with_id(uint32_t id)
+{
+    for (u64 slot = 0; slot < MAX_THREADS; slot++)
+        if (LOAD(claims[slot]) && mapped[slot] && thread_in(slot)->id == id)
+            return thread_in(slot);
+    return 0;
 }
 
 void enter_thread(struct thread *thread) { SYS(arch_prctl, ARCH_SET_GS, thread); }
@@ -51,7 +61,12 @@ void announce_thread(struct thread *thread)
     open_chunk(thread);
     emit(thread, KIND_CONTROL, CONTROL_START, thread->context.registers[RSP]);
     emit_argument(thread, thread_pointer());
+    emit_argument(thread, thread->creator);
+    thread->id = SYS(gettid);
+    thread->is_away = true;
     publish(thread);
+    if (thread->creator)
+        arrive();
 }
 
 noreturn void begin_child(struct thread *thread)
@@ -69,9 +84,11 @@ noreturn void end_thread(struct thread *thread, long status)
 {
     uint32_t unclaimed; /* the slot of a vfork child is given back by its parent */
     block_signals(thread);
+    take_turn(thread); /* for a thread that joins this one goes on from the present time */
     if (!thread->borrows_channel)
         emit(thread, KIND_CONTROL, CONTROL_END, 0);
     publish(thread);
+    ring_doorbell();
     exit_thread(status, thread->borrows_channel ? &unclaimed : thread->claim);
 }
 
@@ -104,13 +121,23 @@ static long clone_sharing_memory(struct thread *parent, struct system_call *call
     } else {
         consider_new_thread(parent);
         has_threads = true;
+        take_turn(parent);
+        expect_arrivals(1);
+        child->creator = 1 + ring_number(parent);
     }
+    memcpy(child->affinity, parent->affinity, sizeof child->affinity);
 
     call->arguments[1] = child->context.stack;
     long result = clone_onto(call, child);
+    if (failed(result) && child->creator)
+        arrive();
     if (failed(result) || flags & CLONE_VFORK)
         STORE(*child->claim, 0);
+    else
+        child->id = result; /* it may not have run yet when its affinity is set */
     open_chunk(parent);
+    if (flags & CLONE_VFORK)
+        come_back(parent);
     return result;
 }
 
@@ -125,6 +152,7 @@ static noreturn void run_natively(struct thread *thread, u64 mask)
 
 static long clone_with_copy(struct thread *thread, struct system_call *call, u64 mask)
 {
+    take_turn(thread);
     u64 token = ask(thread, REQUEST_FORK, 0, 0, 0)[0], stack = call->arguments[1];
     call->arguments[1] = 0;
     long result = perform(call);
@@ -135,6 +163,7 @@ static long clone_with_copy(struct thread *thread, struct system_call *call, u64
     memset(claims, 0, sizeof claims);
     *thread->claim = 1;
     has_threads = thread->borrows_channel = false;
+    thread->creator = 0;
     if (!join_session(token))
         run_natively(thread, mask);
     announce_thread(thread);

@@ -69,6 +69,15 @@ def accesses_of(instruction: Instruction, info: InstructionInfo) -> list[Access]
     return sorted(accesses, key=lambda access: access.kind != Kind.LOAD)
 
 
+def is_atomic(instruction: Instruction, accesses: list[Access]) -> bool:
+    return instruction.has_lock_prefix or (instruction.mnemonic == Mnemonic.XCHG and bool(accesses))
+
+
+def read_registers(info: InstructionInfo) -> set[Register_]:
+    uses = info.used_registers()
+    return {RegisterExt.full_register(use.register) for use in uses if use.access != OpAccess.WRITE}
+
+
 def written_registers(info: InstructionInfo) -> set[Register_]:
     uses = info.used_registers()
     return {RegisterExt.full_register(use.register) for use in uses if use.access not in READS}

@@ -157,7 +157,7 @@ def count_repeat(accesses: int) -> bytes:
 
 
 def watch_return(size: int) -> tuple[bytes, bytes]:
-    """The code before and after a return of this size. It skips the return of an allocator."""
+    """The code before and after a return of this size. It skips a return that is watched."""
     before = (
         _BORROW_RCX
         + asm.load(RCX, in_context(Context.minus_watched_sp.offset))

@@ -13,7 +13,7 @@ from whymiss.capture.x86 import glue
 from whymiss.capture.x86.assembler import DISPLACEMENT_SIZE
 from whymiss.capture.x86.code_cache import WORD, Block, CodeCache, distance
 from whymiss.capture.x86.decoding import Step
-from whymiss.capture.x86.loops import Loop, strided_loop
+from whymiss.capture.x86.loops import Loop, only_polls, strided_loop
 from whymiss.capture.x86.templates import Flow
 from whymiss.events.records import KIND_BITS
 from whymiss.events.sites import CodeAddress, Sites
@@ -100,7 +100,14 @@ class Run:
             self._emit_verification(pc, original)
         if pc == self._function.start:
             self._emit_function_entry(pc)
-        if not flags_live and (loop := strided_loop(steps, original)):
+        if only_polls(steps, original):
+            self._code += glue.call_runtime(Reason.SPIN_PROBE, pc)
+            self._emit_steps(steps)
+        elif (
+            not flags_live
+            and not self._region.is_openmp
+            and (loop := strided_loop(steps, original))
+        ):
             self._emit_loop(loop, entry, end_pc)
         else:
             self._emit_steps(steps)
@@ -130,8 +137,8 @@ class Run:
         function = self._function
         if function.has_frame:
             self._code += glue.enter_function(function.number)
-        if function.allocator is not None:
-            self._code += glue.call_runtime(Reason.ALLOCATOR_ENTRY, pc, function.allocator)
+        if function.hook:
+            self._code += glue.call_runtime(function.hook.reason, pc, function.hook.argument)
 
     def _emit_steps(self, steps: list[Step]) -> None:
         code, origin, mark = self._code, self._origin, self.offsets.append
@@ -141,6 +148,8 @@ class Run:
         self.emitted += steps
         for step in steps:
             template = step.template
+            if template.is_atomic and self._region.is_openmp:
+                code += glue.call_runtime(Reason.ATOMIC, step.pc)
             mark(origin + len(code))
             if template.has_target:
                 start = self._emit_exit(template.code, step.operand)

@@ -27,6 +27,7 @@ from whymiss.capture.x86.accesses import (
     Access,
     accesses_of,
     explicit_memory,
+    is_atomic,
     written_registers,
 )
 from whymiss.capture.x86.assembler import Memory
@@ -67,6 +68,7 @@ class Template:
     spilled: int  # where it can fault, the registers whose values are in the context
     stores: bool
     is_plain: bool  # it goes on to the next, and its records have no prefix
+    is_atomic: bool
     unseen: str  # what its records leave out
 
 
@@ -101,9 +103,14 @@ class _Builder:
             self._flags_live(flow),
             register_mask(self._spilled),
             any(access.kind != Kind.LOAD for access in self._accesses),
-            flow == Flow.NEXT and self._recorder.count == len(fragment.tag_holes),
+            self._is_plain(flow),
+            is_atomic(self._instruction, self._accesses),
             self._unseen(),
         )
+
+    def _is_plain(self, flow: Flow) -> bool:
+        has_prefix = self._recorder.count > len(self._fragment.tag_holes)
+        return flow == Flow.NEXT and not has_prefix and self._instruction.code != Code.PAUSE
 
     def _flags_live(self, flow: Flow) -> bool | None:
         if flow != Flow.NEXT or self._instruction.rflags_read:
@@ -125,6 +132,9 @@ class _Builder:
         if instruction.code == Code.SYSCALL:
             self._call_runtime(Reason.SYSTEM_CALL)
             return Flow.SYSTEM_CALL
+        if instruction.code == Code.PAUSE:
+            self._call_runtime(Reason.SPIN_PROBE)
+            return Flow.NEXT
         if self._uses_gs():
             return self._give_up()
         if instruction.flow_control in (FlowControl.NEXT, FlowControl.INTERRUPT):
@@ -263,5 +273,5 @@ class _Builder:
         before, after = glue.watch_return(len(fragment.code))
         fragment.prepend(before)
         fragment.emit(after)
-        self._call_runtime(Reason.ALLOCATOR_RETURN, resume=len(before) - len(fragment.code))
+        self._call_runtime(Reason.WATCHED_RETURN, resume=len(before) - len(fragment.code))
         return Flow.STOP

@@ -1,0 +1,82 @@
+"""The functions whose entries the runtime is told of."""
+
+import os
+import re
+from functools import cache
+from typing import NamedTuple
+
+from whymiss.capture.layout import Allocator, Reason
+from whymiss.events.records import Sync
+from whymiss.symbols.elf import Elf, SymbolKind
+
+ALLOCATORS = {
+    "malloc": Allocator.MALLOC,
+    "valloc": Allocator.MALLOC,
+    "pvalloc": Allocator.MALLOC,
+    "calloc": Allocator.CALLOC,
+    "realloc": Allocator.REALLOC,
+    "memalign": Allocator.MEMALIGN,
+    "aligned_alloc": Allocator.MEMALIGN,
+    "posix_memalign": Allocator.POSIX_MEMALIGN,
+    "free": Allocator.FREE,
+}
+
+# A pattern of names, and which parameter is the object, counted from 1.
+SYNCHRONISERS = (
+    (r"pthread_mutex_(try|timed|clock)?lock", Sync.MUTEX, 1),
+    (r"pthread_rwlock_(try|timed|clock)?(rd|wr)lock", Sync.RWLOCK, 1),
+    (r"pthread_spin_(try)?lock", Sync.SPINLOCK, 1),
+    (r"pthread_(mutex|rwlock|spin)_unlock", Sync.RELEASE, 1),
+    (r"pthread_cond_(timed|clock)?wait", Sync.CONDITION, 1),
+    (r"pthread_cond_(signal|broadcast)|sem_post", Sync.SIGNAL, 0),
+    (r"sem_(timed|clock)?wait", Sync.SEMAPHORE, 1),
+    (r"pthread_join", Sync.JOIN, 0),
+    (r"pthread_barrier_wait", Sync.BARRIER, 1),
+    (r"omp_set_(nest_)?lock_?", Sync.OPENMP_LOCK, 1),
+    (r"omp_unset_(nest_)?lock_?", Sync.RELEASE, 1),
+    (r"GOMP_parallel(?!\w*_(start|end)$)\w*|__kmpc_fork_call", Sync.REGION, 0),
+    (r"GOMP_(barrier|loop_end|sections_end)(_cancel)?|__kmpc_(cancel_)?barrier", Sync.BARRIER, 0),
+    (r"GOMP_task(wait|group_end)|__kmpc_(omp_taskwait|end_taskgroup)", Sync.TASKWAIT, 0),
+    (r"GOMP_(critical|atomic)_start", Sync.CRITICAL, 0),
+    (r"GOMP_(critical|atomic)_end", Sync.RELEASE, 0),
+    (r"GOMP_critical_name_start", Sync.CRITICAL, 1),
+    (r"GOMP_critical_name_end", Sync.RELEASE, 1),
+    (r"__kmpc_critical(_with_hint)?", Sync.CRITICAL, 3),
+    (r"__kmpc_end_critical", Sync.RELEASE, 3),
+)
+SYNCHRONISER_PREFIXES = "pthread_", "sem_", "omp_", "GOMP_", "__kmpc_"
+
+# Wheels rename the libraries that they bundle, as in libgomp-a34b3233.so.1.
+OPENMP_RUNTIME = re.compile(r"lib(gomp|omp|iomp5)[-.]")
+C_LIBRARY = re.compile(r"lib(c|pthread)[-.]|ld-linux")
+
+
+class Hook(NamedTuple):
+    reason: Reason
+    argument: int
+
+
+def is_openmp_runtime(path: str) -> bool:
+    return bool(OPENMP_RUNTIME.match(os.path.basename(path)))
+
+
+@cache
+def is_threading_library(path: str) -> bool:
+    return is_openmp_runtime(path) or bool(C_LIBRARY.match(os.path.basename(path)))
+
+
+def hooks_in(elf: Elf) -> dict[int, Hook]:
+    """By the function's address in the file."""
+    hooks = {
+        address: Hook(Reason.ALLOCATOR_ENTRY, allocator)
+        for name, allocator in ALLOCATORS.items()
+        if (address := elf.lookup(name)) is not None
+    }
+    if is_threading_library(elf.path):
+        # Not by lookup, since a name may have a function for each of its versions.
+        names = re.compile("|".join(f"(?P<_{n}>{row[0]})" for n, row in enumerate(SYNCHRONISERS)))
+        for name, address, _ in elf.symbols(SymbolKind.FUNCTION):
+            if name.startswith(SYNCHRONISER_PREFIXES) and (match := names.fullmatch(name)):
+                _, sync, parameter = SYNCHRONISERS[int(str(match.lastgroup)[1:])]
+                hooks[address] = Hook(Reason.SYNC_ENTRY, sync + 256 * parameter)
+    return hooks

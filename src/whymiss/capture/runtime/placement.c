@@ -1,0 +1,46 @@
+/* Reports where the program wants its pages. The nodes that it names need not exist here. */
+#include <linux/mempolicy.h>
+#include <linux/mman.h>
+
+#include "runtime.h"
+
+#define MAX_NODES 1024
+
+/* Linux reads one bit fewer than it is told. */
+static long emit_policy(struct thread *thread, u64 mode, const u64 *nodes, u64 bits)
+{
+    bits = !nodes || !bits ? 0 : bits - 1 < MAX_NODES ? bits - 1 : MAX_NODES;
+    u64 mask[MAX_NODES / 64], words = (bits + 63) / 64;
+    memcpy(mask, nodes, words * sizeof(u64));
+    if (bits % 64)
+        mask[words - 1] &= (1ul << bits % 64) - 1;
+    emit_argument(thread, (uint32_t)mode & ~MPOL_MODE_FLAGS);
+    emit_bytes(thread, mask, words * sizeof(u64));
+    return 0;
+}
+
+long place_pages(struct thread *thread, const struct system_call *call)
+{
+    const u64 *a = call->arguments;
+    if (call->number == __NR_madvise && a[2] != MADV_HUGEPAGE && a[2] != MADV_NOHUGEPAGE)
+        return perform(call);
+    bool is_bind = call->number == __NR_mbind;
+    if (call->number != __NR_madvise && !is_readable((void *)a[is_bind ? 3 : 1]))
+        return -EFAULT;
+    if (call->number != __NR_set_mempolicy && a[0] % PAGE_SIZE)
+        return -EINVAL;
+    long result = perform(call);
+    if (failed(result) && !HEADER->cpus)
+        return result;
+
+    take_turn(thread);
+    if (call->number == __NR_set_mempolicy) {
+        emit(thread, KIND_CONTROL, CONTROL_POLICY, 0);
+        return emit_policy(thread, a[0], (u64 *)a[1], a[2]);
+    }
+    emit(thread, KIND_CONTROL, is_bind ? CONTROL_BIND : CONTROL_ADVISE_HUGE, a[0]);
+    emit_argument(thread, a[1]);
+    emit_argument(thread,
+                  is_bind ? !!(a[5] & (MPOL_MF_MOVE | MPOL_MF_MOVE_ALL)) : a[2] == MADV_HUGEPAGE);
+    return is_bind ? emit_policy(thread, a[2], (u64 *)a[3], a[4]) : 0;
+}

@@ -1,0 +1,89 @@
+/* Keeps a process's threads in the order of their simulated clocks.
+ *
+ * Threads run ahead of the simulator freely, except where the order decides what they go on to do:
+ * there a thread waits until it has the lowest clock. A thread that may block says so first, or the
+ * others would wait for it. */
+#include <linux/futex.h>
+
+#include "runtime.h"
+
+/* A turn costs as much as simulating thousands of accesses. So the more turns a process has taken,
+ * the more accesses a thread may be ahead by when it lets one pass. */
+#define TURNS_PER_ACCESS_AHEAD 256
+#define MOST_ACCESSES_AHEAD 4096
+
+static u64 turns_taken;
+
+void take_turn(struct thread *thread)
+{
+    publish(thread);
+    if (!has_threads)
+        return;
+    turns_taken++;
+    ask(thread, REQUEST_TURN, 0, 0, 0);
+    thread->accesses_since_turn = 0;
+}
+
+void offer_turn(struct thread *thread)
+{
+    if (!has_threads)
+        return;
+    count_accesses(thread);
+    u64 allowed = turns_taken / TURNS_PER_ACCESS_AHEAD;
+    if (thread->accesses_since_turn >=
+        (allowed < MOST_ACCESSES_AHEAD ? allowed : MOST_ACCESSES_AHEAD))
+        take_turn(thread);
+}
+
+void count_accesses(struct thread *thread)
+{
+    const struct record *record = thread->counted, *end = (void *)thread->context.cursor;
+    for (; record < end && thread->accesses_since_turn < MOST_ACCESSES_AHEAD; record++)
+        thread->accesses_since_turn += kind_of(record) == KIND_REPEAT ? record->value : 1;
+    thread->counted = end;
+}
+
+void go_away(struct thread *thread)
+{
+    if (!has_threads)
+        return;
+    emit(thread, KIND_CONTROL, CONTROL_WAIT, 0);
+    publish(thread);
+    thread->is_away = true;
+    ring_doorbell();
+}
+
+void come_back(struct thread *thread)
+{
+    if (!has_threads)
+        return;
+    thread->is_away = true;
+    emit(thread, KIND_CONTROL, CONTROL_RESUME, 0);
+    publish(thread);
+}
+
+/* Simulated time stands still while threads that were woken or started are on their way. */
+void expect_arrivals(int count) { __atomic_add_fetch(&HEADER->arrivals, count, __ATOMIC_SEQ_CST); }
+
+void arrive(void)
+{
+    expect_arrivals(-1);
+    ring_doorbell();
+}
+
+long futex(struct thread *thread, const struct system_call *call)
+{
+    int operation = call->arguments[1] & FUTEX_CMD_MASK;
+    if (has_threads && (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET)) {
+        take_turn(thread);
+        long woken = perform(call);
+        if (!failed(woken) && call->arguments[1] & FUTEX_PRIVATE_FLAG)
+            expect_arrivals(woken);
+        return woken;
+    }
+    long result = pass_through(thread, call);
+    bool was_woken = !result && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
+    if (has_threads && was_woken && call->arguments[1] & FUTEX_PRIVATE_FLAG)
+        arrive();
+    return result;
+}

@@ -1,0 +1,193 @@
+"""Measures locks, barriers and phases in simulated time."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from whymiss.capture.hooks import is_threading_library
+from whymiss.events.records import Sync
+from whymiss.events.sites import Sites
+from whymiss.pipeline.lane import Lane
+from whymiss.pipeline.outcome import PhaseInfo, Waits
+from whymiss.pipeline.schedule import Schedule
+from whymiss.simulate import AddressSpace
+from whymiss.symbols.libraries import is_runtime
+
+POSIX_LOCKS = Sync.MUTEX, Sync.RWLOCK, Sync.SPINLOCK
+LOCKS = *POSIX_LOCKS, Sync.OPENMP_LOCK, Sync.CRITICAL
+
+_is_runtime = cache(is_runtime)
+
+
+class Call(NamedTuple):
+    sync: Sync
+    address: int
+    mutex: int  # of a condition
+    waits: Waits
+    clock: int
+    waited: int
+    absences: int
+
+
+class Hold(NamedTuple):
+    waits: Waits
+    since: int
+
+
+@dataclass
+class Lock:
+    holds: dict[Lane, list[Hold]] = field(default_factory=dict)  # readers are several
+    queue: list[tuple[Lane, Call]] = field(default_factory=list)
+
+
+class WaitBook:
+    def __init__(
+        self,
+        process: int,
+        schedule: Schedule,
+        space: AddressSpace,
+        sites: Sites,
+        on_phase: Callable[[int], None],
+    ) -> None:
+        self._process = process
+        self._schedule = schedule
+        self._space = space
+        self._sites = sites
+        self._on_phase = on_phase
+        self._waits: dict[tuple[int, Sync, int, int, int], Waits] = {}
+        self._calls: defaultdict[Lane, dict[int, Call]] = defaultdict(dict)  # by stack pointer
+        self._locks: dict[int, Lock] = {}  # those that are held, by address
+        self._phase = PhaseInfo(process, 0, 0, count=1)
+        self._phases = {(0, False): self._phase}
+        self._phase_start = 0
+        self._regions = 0  # under way
+        schedule.on_leave = self._let_waiters_go
+
+    def results(self) -> tuple[list[Waits], list[PhaseInfo]]:
+        self._close_phase(max([self._schedule.now, self._phase_start]))
+        return [waits for waits in self._waits.values() if waits.count], [*self._phases.values()]
+
+    def begin(self, lane: Lane, stack_pointer: int, sync: Sync, address: int, second: int) -> None:
+        if sync == Sync.RELEASE:
+            self._release(lane, address)
+            return
+        calls = lane.thread.calls()
+        paths = [self._sites.addresses[site].path for site in calls]
+        if stack_pointer in self._calls[lane] or (paths and is_threading_library(paths[0])):
+            return  # a part of another call
+        site = next((s for s, path in zip(calls, paths, strict=True) if not _is_runtime(path)), 0)
+        waits = self._waits_for(lane, sync, address, site)
+        self._calls[lane][stack_pointer] = Call(
+            sync, address, second, waits, lane.thread.clock, lane.info.waited, lane.absences
+        )
+        if sync == Sync.CONDITION:
+            self._release(lane, second)
+        elif sync == Sync.REGION:
+            self._regions += 1
+            if self._regions == 1:
+                self._begin_phase(site, after=False)
+
+    def end(self, lane: Lane, stack_pointer: int, result: int) -> None:
+        call = self._calls[lane].pop(stack_pointer, None)
+        if not call or (call.sync in POSIX_LOCKS and result):
+            return
+        if call.sync in LOCKS:
+            self._acquire(lane, call)
+        elif call.sync == Sync.REGION:
+            self._end_region(lane, call)
+        else:
+            self._count(lane, call)
+            if call.sync == Sync.CONDITION:
+                self._hold(
+                    lane, call.mutex, self._waits_for(lane, Sync.MUTEX, call.mutex, call.waits.site)
+                )
+            elif call.sync == Sync.BARRIER and call.clock >= self._phase_start:
+                self._begin_phase(call.waits.site, after=True)  # the first thread to leave it
+
+    def forget(self, lane: Lane) -> None:
+        self._calls.pop(lane, None)
+
+    def _waits_for(self, lane: Lane, sync: Sync, address: int, site: int) -> Waits:
+        start, _, number = self._space.block_at(address) or (address, 0, 0)
+        key = lane.info.thread, sync, number, address - start, site
+        if key not in self._waits:
+            kind = (Sync.MUTEX if sync == Sync.OPENMP_LOCK else sync).name.lower()
+            self._waits[key] = Waits(self._process, lane.info.thread, kind, *key[2:])
+        return self._waits[key]
+
+    def _count(self, lane: Lane, call: Call) -> None:
+        _add_wait(call.waits, lane.info.waited - call.waited, lane.absences > call.absences)
+
+    def _acquire(self, lane: Lane, call: Call) -> None:
+        """A thread that let its turn pass may really have had the lock at another time."""
+        lock = self._locks.get(call.address)
+        others = [holder for holder in lock.holds if holder is not lane] if lock else []
+        if lock and call.sync != Sync.RWLOCK and any(holder.is_racing for holder in others):
+            lock.queue.append((lane, call))
+            lane.is_held = True
+            self._schedule.leave(lane)
+        else:
+            self._count(lane, call)
+            self._hold(lane, call.address, call.waits)
+
+    def _hold(self, lane: Lane, address: int, waits: Waits) -> None:
+        holds = self._locks.setdefault(address, Lock()).holds
+        holds.setdefault(lane, []).append(Hold(waits, lane.thread.clock))
+
+    def _release(self, lane: Lane, address: int) -> None:
+        lock = self._locks.get(address)
+        if not lock or lane not in lock.holds:
+            return
+        waits, since = lock.holds[lane].pop()
+        waits.hold += lane.thread.clock - since
+        waits.peak_hold = max(waits.peak_hold, lane.thread.clock - since)
+        if not lock.holds[lane]:
+            del lock.holds[lane]
+            if lock.queue:
+                self._admit(*lock.queue.pop(0))
+        if not lock.holds:
+            del self._locks[address]
+
+    def _admit(self, lane: Lane, call: Call) -> None:
+        lane.is_held = False
+        self._schedule.rejoin(lane)
+        self._count(lane, call)
+        self._hold(lane, call.address, call.waits)
+
+    def _let_waiters_go(self, holder: Lane) -> None:
+        """The holder might be waiting for one of them, who really had the lock first."""
+        for lock in [lock for lock in self._locks.values() if holder in lock.holds]:
+            while lock.queue:
+                self._admit(*lock.queue.pop(0))
+
+    def _end_region(self, master: Lane, call: Call) -> None:
+        """Its last barrier is inside the runtime. A thread has waited there since it idled."""
+        now = master.thread.clock
+        for lane in self._schedule.lanes.values():
+            if lane is master or lane.thread.clock > call.clock:
+                is_idle = lane.has_been_idle and lane.idle_since > call.clock
+                wait = now - lane.idle_since if is_idle else 0
+                _add_wait(self._waits_for(lane, Sync.REGION, 0, call.waits.site), wait, is_idle)
+        self._regions -= 1
+        if not self._regions:
+            self._begin_phase(call.waits.site, after=True)
+
+    def _begin_phase(self, site: int, after: bool) -> None:
+        self._close_phase(self._schedule.now + 1)
+        new = PhaseInfo(self._process, len(self._phases), site)
+        self._phase = self._phases.setdefault((site, after), new)
+        self._phase.count += 1
+        self._on_phase(self._phase.phase)
+
+    def _close_phase(self, now: int) -> None:
+        self._phase.cycles += now - self._phase_start
+        self._phase_start = now
+
+
+def _add_wait(waits: Waits, wait: int, is_contended: bool) -> None:
+    waits.count += 1
+    waits.contended += is_contended
+    waits.wait += wait
+    waits.peak_wait = max(waits.peak_wait, wait)
