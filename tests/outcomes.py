@@ -9,12 +9,14 @@ from toolchain import EXAMPLES
 from whymiss.events.objects import Origin, Storage
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.machine import load_machine
-from whymiss.pipeline.outcome import Outcome, ProcessInfo
+from whymiss.mpi import Job, Rank
+from whymiss.pipeline.outcome import Outcome, PhaseInfo, ProcessInfo, ThreadInfo, Waits
 from whymiss.pipeline.tabulate import tabulate
 from whymiss.profile.writer import write_profile
 from whymiss.symbols.descriptions import Basis, Description, Location
 
 MACHINE = load_machine(str(EXAMPLES / "machines/two-level.toml"))  # 2.5 GHz
+SERVER = load_machine(str(EXAMPLES / "machines/two-socket.toml"))  # 2.5 GHz, 2 x 4 cores
 APP, LIBC = "/build/app", "/lib/libc.so.6"
 CAUSES = "misses", "cold", "capacity", "conflict"
 
@@ -30,14 +32,29 @@ OBJECTS = [
 ]
 GRID, CELLS, LIBC_DATA = 1, 2, 3
 
+SHARING = (
+    "process address kind thread site object block_start offset loads stores "
+    "false_sharing_misses true_sharing_misses"
+)
+PLACEMENT = {
+    "node_traffic": "process phase from_node to_node reads writes",
+    "pages": "process address size home object first_thread first_site phase",
+    "page_traffic": "process address size home object phase node reads writes",
+    "sections": "process address size home object phase node reads writes",
+    "ranges": "process phase thread object low high",
+    "first_touches": "process phase object thread site node pages bytes",
+}
+MS = 2_500_000  # cycles
+
 
 class Names:
     def __init__(self, objects):
         self.objects = [Description("unknown", Basis.NONE), *objects]
 
-    def locate_all(self, sites):
-        places = [(*FUNCTIONS[SITES[site - 1][0] - 1], SITES[site - 1][1]) for site in sites]
-        return [Location(name, line and "/src/app.c", line, path) for name, path, line in places]
+    def locate(self, site):
+        function, line = SITES[site - 1]
+        name, path = FUNCTIONS[function - 1]
+        return Location(name, line and "/src/app.c", line, path)
 
     def function_name(self, function):
         return FUNCTIONS[function - 1][0]
@@ -49,7 +66,10 @@ class Names:
         return self.objects[object]
 
     def field(self, object, origin, offsets, size):
-        return {0: "mass", 8: "heat"}[offsets.low] if object == CELLS else None
+        return {0: "mass", 8: "heat"}[offsets.low % 16] if object == CELLS else None
+
+    def element(self, object, origin, offset):
+        return offset // self.objects[object].element_size
 
 
 @functools.cache
@@ -67,11 +87,21 @@ def columns(rows, names):
     return {name: np.array([row.get(name, 0) for row in rows], np.uint64) for name in names}
 
 
-def outcome(rows, inclusive=(), objects=OBJECTS, machine=MACHINE, **facts):
-    """Rows are dictionaries of the simulator's columns; those left out are 0."""
+def tuples(rows, names):
+    return columns([dict(zip(names.split(), row, strict=True)) for row in rows], names.split())
+
+
+def outcome(
+    rows, inclusive=(), objects=OBJECTS, machine=MACHINE, sharing=(), placement=None, **facts
+):
+    """Rows are dictionaries of the simulator's columns; those left out are 0.
+
+    The rows of `sharing` and of the tables in `placement` are tuples.
+    """
     common = ["process", "thread", "loads", "stores", "cycles"]
     names = [*common, "site", "caller", "object", "prefetches"]
     names += ["offset_low", "offset_high", "offset_step"]
+    names += ["false_sharing_misses", "true_sharing_misses", "local_dram", "remote_dram"]
     names += [f"l{n + 1}_{cause}" for n in range(len(machine.caches)) for cause in CAUSES]
     names += [f"tlb{n + 1}_misses" for n in range(len(machine.tlbs))]
     level = dict(loads=70, stores=30, hits=90, misses=10, cold=5, capacity=3, conflict=2)  # noqa: C408
@@ -83,6 +113,10 @@ def outcome(rows, inclusive=(), objects=OBJECTS, machine=MACHINE, **facts):
         levels=[{"level": 1, **level, "bytes_in": 640, "bytes_out": 128}],
         inclusive=columns(
             inclusive, [*common, "function", "l1_misses", "llc_misses", "tlb_misses"]
+        ),
+        sharing=tuples(sharing, SHARING),
+        placement=SimpleNamespace(
+            **{name: tuples((placement or {}).get(name, ()), PLACEMENT[name]) for name in PLACEMENT}
         ),
     )
     defaults = {
@@ -118,6 +152,69 @@ def solver(**facts):
         {"function": SOLVE, "cycles": 3000, "loads": 200, "thread": 1},
     ]
     return outcome(rows, inclusive, **facts)
+
+
+def team(**facts):
+    """Two threads on two nodes, for 10 ms. Thread 0 places `grid`, and both write `cells`."""
+    shared = {"stores": 2000, "l1_misses": 2000, "false_sharing_misses": 1500}
+    rows = [
+        row(MAIN_10, GRID, 1000, 0, stores=1000, l1_misses=100, local_dram=100),
+        row(SOLVE_20, GRID, 1000, 500, l1_misses=100, local_dram=100),
+        row(SOLVE_20, GRID, 2000, 500, thread=1, l1_misses=200, remote_dram=200),
+        row(SOLVE_21, CELLS, 3000, 0, **shared),
+        row(SOLVE_21, CELLS, 3000, 0, thread=1, offset_low=24, true_sharing_misses=100, **shared),
+    ]
+    sharing = [
+        (0, 0x5000, 0, 0, SOLVE_21, CELLS, 0x5010, 0, 0, 2000, 1500, 0),
+        (0, 0x5000, 0, 1, SOLVE_21, CELLS, 0x5010, 24, 0, 2000, 1500, 100),
+        (0, 0x9000, 2, 0, SOLVE_20, GRID, 0x8000, 4096, 0, 30, 0, 0),
+        (0, 0x9000, 2, 1, SOLVE_20, GRID, 0x8000, 4160, 40, 0, 0, 0),
+    ]
+    placement = {
+        "node_traffic": [(0, 0, 0, 0, 100, 50), (0, 1, 0, 0, 100, 0), (0, 1, 1, 0, 200, 100)],
+        "pages": [(0, page, 4096, 0, GRID, 0, MAIN_10, 0) for page in (0x8000, 0x9000)],
+        "page_traffic": [
+            (0, 0x8000, 4096, 0, GRID, 0, 0, 100, 50),
+            (0, 0x9000, 4096, 0, GRID, 1, 0, 100, 0),
+            (0, 0x9000, 4096, 0, GRID, 1, 1, 200, 100),
+        ],
+        "sections": [
+            (0, 0x9000, 64, 0, GRID, 1, 0, 100, 0),
+            (0, 0x9000, 64, 0, GRID, 1, 1, 50, 0),
+            (0, 0x9040, 64, 0, GRID, 1, 1, 150, 100),
+        ],
+        "ranges": [
+            (0, 0, 0, GRID, 0x8000, 0xA000),
+            (0, 1, 0, GRID, 0x8000, 0x9000),
+            (0, 1, 1, GRID, 0x9000, 0xA000),
+        ],
+        "first_touches": [(0, 0, GRID, 0, MAIN_10, 0, 2, 8192)],
+    }
+    defaults = {
+        "threads": [
+            ThreadInfo(0, 0, 0, 0, 0, 10 * MS, 4 * MS),
+            ThreadInfo(0, 1, 4, 1, 0, 10 * MS, 4 * MS),
+        ],
+        "phases": [PhaseInfo(0, 0, 0, 1, 2 * MS), PhaseInfo(0, 1, SOLVE_20, 4, 8 * MS)],
+        "waits": [
+            Waits(0, 0, "mutex", CELLS, 8, SOLVE_21, 30, 5, MS, MS // 2, 2 * MS, MS // 10),
+            Waits(0, 1, "mutex", CELLS, 8, SOLVE_21, 10, 5, 3 * MS, MS, 2 * MS, MS // 4),
+            Waits(0, 0, "region", 0, 0, SOLVE_20, 4, 3, 3 * MS, 2 * MS),
+            Waits(0, 1, "region", 0, 0, SOLVE_20, 4, 1, MS, MS),
+        ],
+    }
+    return outcome(rows, machine=SERVER, sharing=sharing, placement=placement, **defaults | facts)
+
+
+def rank(number, size, key="job"):
+    return Rank(Job(key, size), number, size, f"host{number}")
+
+
+def save_job(path, size, outcomes):
+    """`outcomes` are by rank."""
+    path.mkdir()
+    write_profile(path, [tabulate(each, rank(number, size)) for number, each in outcomes.items()])
+    return path
 
 
 def save(path, *outcomes):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from outcomes import GRID, SOLVE_20, outcome, row, save, solver
+from outcomes import GRID, SOLVE_20, outcome, row, save, solver, team
 
 from whymiss.errors import WhymissError
 from whymiss.pipeline.outcome import Unfollowed
@@ -40,8 +40,7 @@ def test_memcpy_is_charged_to_the_calling_line(path):
 
 
 def test_what_is_not_known_is_null(path):
-    unknown = "false_sharing_misses, true_sharing_misses, local_dram, remote_dram"
-    assert ask(path, f"SELECT DISTINCT {unknown} FROM costs") == [(None,) * 4]
+    assert ask(path, "SELECT DISTINCT mpi_rank FROM costs") == [(None,)]
     assert ask(path, "SELECT file, line FROM costs WHERE function = 'memcpy'") == [(None, None)]
     assert ask(path, "SELECT rank, kind, advice, gain_low, gain_high FROM findings") == []
     assert ask(path, "SELECT thread, cpu, time, ip, address, latency, level FROM samples") == []
@@ -61,11 +60,11 @@ def test_an_object_that_was_never_placed_has_no_size(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("made", [solver, lambda: outcome([])])
+@pytest.mark.parametrize("made", [solver, team, lambda: outcome([])])
 def test_every_view_has_its_declared_types(tmp_path, made):
     path = save(tmp_path / "p", made())
     for table, columns in TABLES.items():
-        described = [column[:2] for column in ask(path, f"DESCRIBE {table}")]
+        described = [column[:2] for column in ask(path, f"DESCRIBE FROM {table}")]
         assert described[: len(columns)] == list(columns.items())
 
 
@@ -111,9 +110,9 @@ def test_runs_on_machines_of_different_depths_share_the_views(tmp_path):
 
 
 def test_tables_and_columns_of_other_releases_are_kept_or_supplied(path):
-    duckdb.sql("SELECT 7 AS waits").write_parquet(str(path / "run-0/locks.parquet"))
+    duckdb.sql("SELECT 7 AS waits").write_parquet(str(path / "run-0/queues.parquet"))
     duckdb.sql("SELECT 3 AS loads, 'x' AS phase").write_parquet(str(path / "run-0/costs.parquet"))
-    assert ask(path, "SELECT waits FROM locks") == [(7,)]
+    assert ask(path, "SELECT waits FROM queues") == [(7,)]
     assert ask(path, "SELECT loads, phase, stores FROM costs") == [(3, "x", None)]
 
 

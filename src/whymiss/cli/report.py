@@ -3,7 +3,22 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-By = Literal["object", "function", "inclusive", "function-object", "line", "thread", "level"]
+By = Literal[
+    "object",
+    "function",
+    "inclusive",
+    "function-object",
+    "line",
+    "thread",
+    "level",
+    "sharing",
+    "numa",
+    "range",
+    "page",
+    "locks",
+    "phase",
+    "rank",
+]
 
 
 def report(
@@ -12,6 +27,7 @@ def report(
     *,
     by: By = "object",
     top: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=1 << 32))] = 20,
+    rank: int | None = None,
 ) -> None:
     """Show where a profile's memory time goes.
 
@@ -22,9 +38,13 @@ def report(
     by
         What a row is: a variable with its fields, a function, a function with its callees
         (inclusive), a function with its variables, a source line, a thread or a cache level.
+        For parallel programs: shared cache lines, traffic between NUMA nodes, each thread's range
+        of a variable, pages, locks and barriers, phases, or MPI ranks.
     top
         How many rows to show; 0 shows all.
+    rank
+        Show one rank of an MPI job. The default is the whole job.
     """
     from whymiss.report.summary import print_report
 
-    print_report(profile, by, top or None)
+    print_report(profile, by, top or None, rank)

@@ -78,6 +78,10 @@ class Machine(Struct, frozen=True, forbid_unknown_fields=True):
     inventory: Inventory | None = None
 
     @property
+    def hertz(self) -> float:
+        return self.ghz * 1e9
+
+    @property
     def cores(self) -> int:
         return self.nodes * self.cores_per_node
 

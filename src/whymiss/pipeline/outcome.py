@@ -50,6 +50,7 @@ class PhaseInfo:
     site: int  # the call that began it; 0 for the start of the process
     count: int = 0
     cycles: int = 0
+    after: bool = False  # it follows that call, and is not the region that the call runs
 
 
 @dataclass

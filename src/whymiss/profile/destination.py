@@ -5,8 +5,9 @@ import os
 import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
 from whymiss.errors import WhymissError
 from whymiss.profile.layout import foreign_entry, read_manifest
@@ -19,16 +20,19 @@ class Destination:
     stem: str  # of numbered names
     path: Path | None = None  # None for the next numbered name in the current directory
     force: bool = False
+    started: float = 0  # by the file system's clock, which need not be this computer's
 
     @classmethod
-    def checked(cls, program: str, path: Path | None, force: bool) -> "Destination":
+    def checked(cls, program: str, path: Path | None, force: bool, **more: Any) -> Self:
         """Refuses now what would otherwise fail only once the program has run."""
         stem = re.sub(r"[^\w.+-]", "_", Path(program).name).lstrip(".-")[:50] or "profile"
-        destination = cls(stem, path, force)
+        destination = cls(stem, path, force, **more)
         try:
+            probe = tempfile.mkdtemp(prefix=".whymiss-", dir=destination._directory)
+            destination = replace(destination, started=os.stat(probe).st_mtime)
+            os.rmdir(probe)
             if path is not None:
-                _check_vacant(path, force)
-            os.rmdir(tempfile.mkdtemp(prefix=".whymiss-", dir=destination._directory))
+                destination._check(path)
         except OSError as error:
             raise WhymissError(
                 f"Cannot write a profile to {path or 'the current directory'}: {error.strerror}; "
@@ -62,15 +66,38 @@ class Destination:
             new = Path(scratch, "new")
             new.mkdir()
             write(new)
-            if path is not None and _take_place(new, Path(os.path.realpath(path)), self.force):
+            if path is not None and self._take(new, Path(os.path.realpath(path))):
                 return path
-            number = _highest_number(directory, self.stem) + 1
-            while not _rename(new, numbered := directory / f"{self.stem}.{number}{_SUFFIX}"):
-                number += 1
-            return numbered
+            return self._take_number(new, directory)
+
+    def _check(self, path: Path) -> None:
+        check_vacant(path, self.force)
+
+    def _take(self, new: Path, path: Path) -> bool:
+        try:
+            check_vacant(path, self.force)
+        except WhymissError:
+            return False
+        if self.force and path.exists():
+            path.rename(new.with_name("old"))  # into the scratch directory, and removed with it
+        return rename(new, path)
+
+    def _take_number(self, new: Path, directory: Path) -> Path:
+        number = max(self._numbers(directory), default=0) + 1
+        while not rename(new, numbered := self._numbered(directory, number)):
+            number += 1
+        return numbered
+
+    def _numbered(self, directory: Path, number: int) -> Path:
+        return directory / f"{self.stem}.{number}{_SUFFIX}"
+
+    def _numbers(self, directory: Path) -> list[int]:
+        numbered = re.compile(rf"{re.escape(self.stem)}\.([0-9]{{1,9}}){re.escape(_SUFFIX)}")
+        matches = map(numbered.fullmatch, os.listdir(directory))
+        return sorted(int(match[1]) for match in matches if match)
 
 
-def _check_vacant(path: Path, force: bool) -> None:
+def check_vacant(path: Path, force: bool) -> None:
     if not path.exists():
         return
     if read_manifest(path) is None:
@@ -84,28 +111,15 @@ def _check_vacant(path: Path, force: bool) -> None:
         )
 
 
-def _take_place(new: Path, path: Path, force: bool) -> bool:
-    try:
-        _check_vacant(path, force)
-    except WhymissError:
-        return False
-    if force and path.exists():
-        path.rename(new.with_name("old"))  # into the scratch directory, and removed with it
-    return _rename(new, path)
-
-
-def _rename(directory: Path, path: Path) -> bool:
+def rename(directory: Path, path: Path) -> bool:
     """False if the name is taken. rename(2) lets a directory replace only an empty directory."""
     try:
         directory.rename(path)
     except OSError as error:
+        # On NFS, a request that is sent again fails if the first succeeded: BUGS in rename(2).
+        if not directory.exists() and path.exists():
+            return True
         if error.errno in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
             return False
         raise
     return True
-
-
-def _highest_number(directory: Path, stem: str) -> int:
-    numbered = re.compile(rf"{re.escape(stem)}\.([0-9]{{1,9}}){re.escape(_SUFFIX)}")
-    matches = map(numbered.fullmatch, os.listdir(directory))
-    return max((int(match[1]) for match in matches if match), default=0)

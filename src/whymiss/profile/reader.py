@@ -1,5 +1,6 @@
 """Opens a profile as SQL views."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,18 +10,36 @@ from typing import Any
 import duckdb
 
 from whymiss.errors import WhymissError
+from whymiss.mpi import MAX_RANKS
 from whymiss.profile.database import connect, plain_path
-from whymiss.profile.layout import own_entries, read_manifest
+from whymiss.profile.layout import (
+    Manifest,
+    read_contents,
+    read_manifest,
+    run_directory,
+    run_numbers,
+    table_files,
+)
 from whymiss.profile.schema import TABLES, VERSION
+from whymiss.profile.views import VIEWS
 
 Row = dict[str, Any]
 
 _BATCH = 4096
+_SOURCE = re.compile(r"(?:FROM|JOIN) (\w+)")
 
 
 class Profile:
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, views: dict[str, str], missing_ranks: list[int]
+    ) -> None:
         self._connection = connection
+        self._undefined = views
+        self.missing_ranks = missing_ranks
+
+    def define_all(self) -> None:
+        """For SQL that may list the views, or spell their names in any way."""
+        self._define(list(self._undefined))
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         names, rows = self.stream(sql, parameters)
@@ -30,6 +49,7 @@ class Profile:
         self, sql: str, parameters: Sequence[object] = ()
     ) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         """The names of the columns, and the rows as they come."""
+        self._define(_SOURCE.findall(sql))
         result = self._connection.execute(sql, parameters)
         if result is None:  # what DuckDB answers to blanks and comments
             raise WhymissError("The query is empty; try 'SELECT * FROM costs LIMIT 5'.")
@@ -37,41 +57,74 @@ class Profile:
         names = [column[0] for column in result.description]
         return names, (row for batch in batches for row in batch)
 
+    def _define(self, names: list[str]) -> None:
+        """Each view takes milliseconds, so it waits until a query names it."""
+        for name in names:
+            if select := self._undefined.pop(name, None):
+                self._define(_SOURCE.findall(select))
+                self._connection.execute(f'CREATE TEMPORARY VIEW "{name}" AS {select}')
+
 
 @contextmanager
-def open_profile(path: Path) -> Iterator[Profile]:
-    files = _table_files(path)
+def open_profile(path: Path, rank: int | None = None) -> Iterator[Profile]:
+    """With `rank`, the views hold only that rank of an MPI job."""
+    try:
+        manifest = _manifest(path)
+        runs = run_numbers(path)
+        ranks = range(min(manifest.job.size, MAX_RANKS) if manifest.job else 0)
+        missing = sorted(set(ranks) - set(runs))
+        if rank is not None:
+            _check_rank(path, rank, ranks, missing)
+            runs, missing = [rank], []
+        files = _files(path, manifest, runs)
+    except OSError as error:
+        raise WhymissError(f"Cannot read {path}: {error.strerror}; check its path.") from None
     with connect() as connection, plain_path(path) as root:
+        stored = {
+            table: _view(table, [f"{root}/{file}" for file in files[table]])
+            for table in [*TABLES, *files]
+        }
         try:
-            for table in dict.fromkeys([*TABLES, *files]):
-                connection.execute(_view(table, [f"{root}/{file}" for file in files[table]]))
-            yield Profile(connection)
+            yield Profile(connection, VIEWS | stored, missing)
         except (duckdb.Error, UnicodeDecodeError) as error:
             cause = str(error).splitlines()[0].replace(f"{root}/", "")
             raise _damaged(path, cause) from None
 
 
-def _table_files(path: Path) -> dict[str, list[Path]]:
-    try:
-        if not path.exists():
-            raise WhymissError(f"There is no profile {path}; `whymiss run` writes one.")
-        manifest = read_manifest(path)
-        if manifest is None:
-            raise WhymissError(f"{path} is not a profile; name a directory that whymiss wrote.")
-        entries = own_entries(path)
-    except OSError as error:
-        raise WhymissError(f"Cannot read {path}: {error.strerror}; check its path.") from None
-    version, required = manifest
-    if version > VERSION:
-        raise WhymissError(f"{path} is in format {version}, which is too new; upgrade whymiss.")
+def _manifest(path: Path) -> Manifest:
+    if not path.exists():
+        raise WhymissError(f"There is no profile {path}; `whymiss run` writes one.")
+    manifest = read_manifest(path)
+    if manifest is None:
+        raise WhymissError(f"{path} is not a profile; name a directory that whymiss wrote.")
+    if manifest.version > VERSION:
+        raise WhymissError(
+            f"{path} is in format {manifest.version}, which is too new; upgrade whymiss."
+        )
+    return manifest
+
+
+def _check_rank(path: Path, rank: int, ranks: range, missing: list[int]) -> None:
+    if not ranks:
+        raise WhymissError(f"{path} is not of an MPI job; leave out --rank.")
+    if rank not in ranks:
+        raise WhymissError(f"{path} has no rank {rank}; choose one from 0 to {ranks[-1]}.")
+    if rank in missing:
+        raise WhymissError(f"Rank {rank} is missing from {path}; --by rank lists the others.")
+
+
+def _files(path: Path, manifest: Manifest, runs: list[int]) -> dict[str, list[Path]]:
+    """By table, relative to the profile."""
+    if not runs:
+        raise _damaged(path, "it has no runs")
     files = defaultdict(list)
-    for entry in entries:
-        if entry.suffix == ".parquet":
-            files[entry.stem].append(entry)
-    runs = sum(entry.suffix == "" for entry in entries)
-    for table in required:
-        if len(files[table]) < max(runs, 1):
-            raise _damaged(path, f"{table}.parquet is missing")
+    for run in (path / run_directory(number) for number in runs):
+        found = {file.stem: file.relative_to(path) for file in table_files(run)}
+        for table in [*manifest.tables, *read_contents(run)]:
+            if table not in found:
+                raise _damaged(path, f"{run.name}/{table}.parquet is missing")
+        for table, file in found.items():
+            files[table].append(file)
     return files
 
 
@@ -83,7 +136,7 @@ def _view(table: str, files: list[str]) -> str:
         branches.append(f"SELECT {columns} WHERE false")
     if files:
         branches.append(f"SELECT * FROM read_parquet({files}, union_by_name = true)")
-    return f'CREATE TEMPORARY VIEW "{table}" AS ' + " UNION ALL BY NAME ".join(branches)
+    return " UNION ALL BY NAME ".join(branches)
 
 
 def _damaged(path: Path, cause: str) -> WhymissError:

@@ -6,6 +6,9 @@ and shows those that it has never heard of. Only a change of meaning needs a new
 """
 
 VERSION = 1
+SHARING_KINDS = ("actual", "other alignment", "128-byte lines")  # as the simulator numbers them
+LOCK_KINDS = ("mutex", "rwlock", "spinlock", "critical")  # the waits that end in holding something
+BARRIER_KINDS = ("barrier", "region")
 
 Columns = dict[str, str]  # name to SQL type
 
@@ -18,9 +21,28 @@ def _texts(*names: str) -> Columns:
     return dict.fromkeys(names, "VARCHAR")
 
 
-_RUN = {"machine": "VARCHAR", "run": "BIGINT"}
+def _seconds(*names: str) -> Columns:
+    return dict.fromkeys(names, "DOUBLE")
+
+
+def _addresses(*names: str) -> Columns:
+    return dict.fromkeys(names, "UBIGINT")
+
+
+_RUN = {"machine": "VARCHAR", "run": "BIGINT", "mpi_rank": "BIGINT"}
+_PLACE = _texts("function", "file") | _counts("line")
+_OBJECT = _texts("object") | _counts("object_id")
+_MEMBER = _OBJECT | _counts("element") | _texts("field") | _counts("block_offset")
 _MEASURES = _counts("loads", "stores", "l1_misses", "llc_misses", "tlb_misses") | {
     "memtime": "DOUBLE"
+}
+_TRAFFIC = {
+    **_RUN,
+    **_counts("process"),
+    **_addresses("address"),
+    **_counts("size", "home"),
+    **_OBJECT,
+    **_counts("phase", "node", "reads", "writes"),
 }
 
 TABLES: dict[str, Columns] = {
@@ -76,6 +98,68 @@ TABLES: dict[str, Columns] = {
         **_counts("level", "loads", "stores", "hits", "misses", "cold", "capacity", "conflict"),
         **_counts("bytes_in", "bytes_out"),
     },
+    "sharing": {
+        **_RUN,
+        **_counts("process"),
+        **_addresses("cache_line"),
+        **_texts("kind"),
+        **_counts("thread"),
+        **_PLACE,
+        **_MEMBER,
+        **_counts("size"),
+        **_addresses("block_start"),
+        **_counts("alignment", "loads", "stores", "false_sharing_misses", "true_sharing_misses"),
+    },
+    "node_traffic": {
+        **_RUN,
+        **_counts("process", "phase", "from_node", "to_node", "reads", "writes"),
+    },
+    "pages": {
+        **_RUN,
+        **_counts("process"),
+        **_addresses("address"),
+        **_counts("size", "home"),
+        **_OBJECT,
+        **_counts("phase", "first_thread"),
+        **_PLACE,
+    },
+    "page_traffic": _TRAFFIC,
+    "sections": _TRAFFIC,
+    "ranges": {
+        **_RUN,
+        **_counts("process", "phase", "thread"),
+        **_OBJECT,
+        **_addresses("low", "high"),
+    },
+    "first_touches": {
+        **_RUN,
+        **_counts("process", "phase", "thread", "node"),
+        **_OBJECT,
+        **_PLACE,
+        **_counts("pages", "bytes"),
+    },
+    "phases": {
+        **_RUN,
+        **_counts("process", "phase"),
+        **_PLACE,
+        "after": "BOOLEAN",
+        **_counts("count"),
+        **_seconds("seconds"),
+    },
+    "threads": {
+        **_RUN,
+        **_counts("process", "thread", "cpu", "core", "node"),
+        **_seconds("started", "ended", "waited"),
+    },
+    "waits": {
+        **_RUN,
+        **_counts("process", "thread"),
+        **_texts("kind"),
+        **_MEMBER,
+        **_PLACE,
+        **_counts("count", "contended"),
+        **_seconds("wait", "peak_wait", "hold", "peak_hold"),
+    },
     "processes": {**_RUN, **_counts("process", "pid", "parent"), **_texts("executable")},
     "unfollowed": {**_RUN, **_texts("executable", "reason")},
     "notes": {**_RUN, **_texts("note")},
@@ -87,5 +171,7 @@ TABLES: dict[str, Columns] = {
         "partial": "BOOLEAN",
         "seconds": "DOUBLE",
         **_texts("machine_json"),
+        **_counts("mpi_size"),
+        **_texts("host"),
     },
 }

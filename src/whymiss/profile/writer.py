@@ -8,8 +8,9 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
+from whymiss.mpi import Rank
 from whymiss.profile.database import connect, plain_path
-from whymiss.profile.layout import table_file, write_manifest
+from whymiss.profile.layout import run_directory, write_contents, write_manifest
 from whymiss.profile.schema import TABLES
 
 _INTEGERS = {"BIGINT": np.int64, "UBIGINT": np.uint64}
@@ -31,29 +32,49 @@ class Run(NamedTuple):
 
     machine: str
     tables: Mapping[str, Table]
+    rank: Rank | None = None
 
 
 def write_profile(directory: Path, runs: Sequence[Run]) -> None:
     """Fills an empty directory. Raises OSError if it cannot."""
     with connect() as connection, plain_path(directory) as root:
-        for number, run in enumerate(runs):
-            for name, table in run.tables.items():
-                file = Path(root, table_file(number, name))
-                file.parent.mkdir(exist_ok=True)
-                types = {column: TABLES[name].get(column, "BIGINT") for column in table}
-                arrays = {column: _array(table[column], types[column]) for column in table}
-                casts = ", ".join(f'"{column}"::{types[column]} AS "{column}"' for column in table)
-                connection.register("source", arrays)
-                try:
-                    connection.execute(
-                        f"COPY (SELECT $1::VARCHAR AS machine, $2::BIGINT AS run, {casts} "
-                        f"FROM source) TO '{file}' (FORMAT parquet)",
-                        [_valid(run.machine), number],
-                    )
-                except duckdb.IOException as error:
-                    raise OSError(str(error).rpartition(": ")[2]) from error
-    common = [name for name in runs[0].tables if all(name in run.tables for run in runs)]
-    write_manifest(directory, common)
+        for index, run in enumerate(runs):
+            number = run.rank.number if run.rank else index
+            folder = root / run_directory(number)
+            folder.mkdir()
+            constants = [_valid(run.machine), number, run.rank and number]
+            tables = {name: table for name, table in run.tables.items() if _length(table)}
+            for name, table in tables.items():
+                _write_table(connection, folder, name, table, constants)
+            write_contents(folder, list(tables))
+    write_manifest(directory, ["runs"], runs[0].rank.job if runs[0].rank else None)
+
+
+def _length(table: Table) -> int:
+    column = next(iter(table.values()), ())
+    return len(column.codes if isinstance(column, Coded) else column)
+
+
+def _write_table(
+    connection: duckdb.DuckDBPyConnection,
+    folder: Path,
+    name: str,
+    table: Table,
+    constants: list[object],
+) -> None:
+    types = {column: TABLES[name].get(column, "BIGINT") for column in table}
+    casts = ", ".join(f'"{column}"::{types[column]} AS "{column}"' for column in table)
+    connection.register(
+        "source", {column: _array(table[column], types[column]) for column in table}
+    )
+    try:
+        connection.execute(
+            "COPY (SELECT $1::VARCHAR AS machine, $2::BIGINT AS run, $3::BIGINT AS mpi_rank, "
+            f"{casts} FROM source) TO '{folder}/{name}.parquet' (FORMAT parquet)",
+            constants,
+        )
+    except duckdb.IOException as error:
+        raise OSError(str(error).rpartition(": ")[2]) from error
 
 
 def _array(column: Column, sql_type: str) -> NDArray[Any]:

@@ -14,6 +14,7 @@ import msgspec
 
 from whymiss.errors import WhymissError
 from whymiss.profile.reader import open_profile
+from whymiss.report.caveats import missing_ranks
 from whymiss.report.terminal import Heading, Terminal
 
 Rows = Iterator[tuple[Any, ...]]
@@ -28,6 +29,9 @@ def print_answer(path: Path, sql: str, format: str) -> None:
     except UnicodeEncodeError:
         raise WhymissError("The query is not UTF-8 text; retype it.") from None
     with open_profile(path) as profile:
+        profile.define_all()
+        for sentence in missing_ranks(profile):
+            Terminal(stderr=True).say(sentence, "yellow")
         try:
             printer(*profile.stream(sql))
         except duckdb.Error as error:

@@ -3,28 +3,24 @@
 from typing import NamedTuple
 
 from whymiss.profile.reader import Profile, Row
+from whymiss.report.variables import KEYS as _OBJECT
+from whymiss.report.variables import VARIABLES, with_variables
 
-# The objects of one variable are gathered, under the place of the first. Namesakes stay apart.
-_VARIABLES = """
-    SELECT run, object_id, object, storage, variable_id, peak_bytes,
-        first(function) OVER variable AS scope, first(file) OVER variable AS scope_file,
-        first(line) OVER variable AS scope_line
-    FROM objects WHERE machine = $1
-    WINDOW variable AS (PARTITION BY object, variable_id ORDER BY run, object_id)
-"""
-_COSTS = f"""
-    SELECT * FROM costs
-    LEFT JOIN (SELECT * EXCLUDE (object) FROM ({_VARIABLES})) USING (run, object_id)
-    WHERE machine = $1
-"""
-_OBJECT = ("object", "storage", "scope", "scope_file", "scope_line", "variable_id")
 _PLACE = ("function", "file", "line")
 _FUNCTION = ("function", "module")
-_MEASURES = ("memtime", "accesses", "l1_misses", "llc_misses", "tlb_misses")
-_SUMS = """
-    sum(memtime) AS memtime, sum(loads + stores) AS accesses,
-    sum(l1_misses) AS l1_misses, sum(llc_misses) AS llc_misses, sum(tlb_misses) AS tlb_misses
-"""
+_ALONG_CALLS = {
+    "memtime": "memtime",
+    "accesses": "loads + stores",
+    **{name: name for name in ("l1_misses", "llc_misses", "tlb_misses")},
+}
+_MEASURES = _ALONG_CALLS | {
+    "dram": "local_dram + remote_dram",
+    **{name: name for name in ("remote_dram", "false_sharing_misses", "true_sharing_misses")},
+}
+_SUMS, _SUMS_ALONG_CALLS = (
+    ", ".join(f"sum({value}) AS {name}" for name, value in measures.items())
+    for measures in (_MEASURES, _ALONG_CALLS)
+)
 
 
 class Grouping(NamedTuple):
@@ -40,13 +36,15 @@ BY_FIELD = Grouping((*_OBJECT, "field"), _PLACE)
 BY_FUNCTION = Grouping(_FUNCTION, _PLACE)
 BY_FUNCTION_AND_OBJECT = Grouping((*_FUNCTION, *_OBJECT), _PLACE)
 BY_LINE = Grouping(_PLACE, ("object",))
-BY_THREAD = Grouping(("process", "thread"), ("object",))
+BY_THREAD = Grouping(("mpi_rank", "process", "thread"), ("object",))
+BY_RANK = Grouping(("mpi_rank",), ("object",))
 
 
 def totals(profile: Profile, machine: str) -> Row:
     [row] = profile.rows(
         f"SELECT {_SUMS}, count(DISTINCT (run, process, thread)) AS threads, "
-        "count(DISTINCT (run, process)) AS processes FROM costs WHERE machine = $1",
+        "count(DISTINCT (run, process)) AS processes, count(DISTINCT mpi_rank) AS ranks, "
+        "min(mpi_rank) AS first_rank FROM costs WHERE machine = $1",
         [machine],
     )
     return row
@@ -64,7 +62,7 @@ def breakdown(
             first(part ORDER BY memtime DESC, part) AS hottest
         FROM (
             SELECT {keys}, struct_pack({hottest}) AS part, {_SUMS}
-            FROM ({_COSTS}) WHERE {where} GROUP BY ALL
+            FROM {with_variables("costs")} WHERE {where} GROUP BY ALL
         )
         GROUP BY {keys} ORDER BY sum(memtime) DESC, {keys} LIMIT $2
         """,
@@ -77,7 +75,10 @@ def with_callees(profile: Profile, machine: str, top: int | None) -> list[Row]:
     return profile.rows(
         f"""
         SELECT *, count(*) OVER () AS of
-        FROM (SELECT function, module, {_SUMS} FROM functions WHERE machine = $1 GROUP BY ALL)
+        FROM (
+            SELECT function, module, {_SUMS_ALONG_CALLS} FROM functions
+            WHERE machine = $1 GROUP BY ALL
+        )
         LEFT JOIN (
             SELECT outer_function AS function, module, sum(memtime) AS own
             FROM costs WHERE machine = $1 GROUP BY ALL
@@ -91,6 +92,6 @@ def with_callees(profile: Profile, machine: str, top: int | None) -> list[Row]:
 def object_sizes(profile: Profile, machine: str) -> dict[tuple[object, ...], int | None]:
     """By the keys of BY_OBJECT."""
     _, rows = profile.stream(
-        f"SELECT {', '.join(_OBJECT)}, sum(peak_bytes) FROM ({_VARIABLES}) GROUP BY ALL", [machine]
+        f"SELECT {', '.join(_OBJECT)}, sum(peak_bytes) FROM ({VARIABLES}) GROUP BY ALL", [machine]
     )
     return {row[:-1]: row[-1] for row in rows}

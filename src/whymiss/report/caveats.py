@@ -5,7 +5,7 @@ import signal
 from collections.abc import Iterator
 
 from whymiss.profile.reader import Profile, Row
-from whymiss.report.text import percent
+from whymiss.report.text import numbered, percent
 from whymiss.symbols.libraries import is_runtime
 
 _MOST = 5  # sentences of one kind
@@ -13,11 +13,20 @@ _WORTH_A_REBUILD = 0.05  # share of memory time
 
 
 def unseen(profile: Profile, machine: str) -> Iterator[str]:
-    for run in profile.rows("SELECT * FROM runs WHERE machine = $1 ORDER BY run", [machine]):
+    yield from missing_ranks(profile)
+    endings = profile.rows(
+        "SELECT partial, exit_status, list(mpi_rank) FILTER (mpi_rank IS NOT NULL) AS ranks "
+        "FROM runs WHERE machine = $1 GROUP BY ALL ORDER BY min(run)",
+        [machine],
+    )
+    for run in endings:
+        ending = _ending(run["exit_status"])
+        if run["ranks"]:
+            ending += f" on {numbered('rank', run['ranks'])}"
         if run["partial"]:
-            yield f"The profile is partial: the program {_ending(run['exit_status'])}."
+            yield f"The profile is partial: the program {ending}."
         elif run["exit_status"]:
-            yield f"The program {_ending(run['exit_status'])}."
+            yield f"The program {ending}."
     children = profile.rows(
         "SELECT executable, reason, count(*) AS times FROM unfollowed WHERE machine = $1 "
         "GROUP BY ALL ORDER BY times DESC, executable, reason",
@@ -26,6 +35,14 @@ def unseen(profile: Profile, machine: str) -> Iterator[str]:
     yield from _at_most([_unfollowed(child) for child in children], "unfollowed")
     notes = profile.rows("SELECT note FROM notes WHERE machine = $1", [machine])
     yield from _at_most(list(dict.fromkeys(row["note"] for row in notes)), "notes")
+
+
+def missing_ranks(profile: Profile) -> Iterator[str]:
+    if ranks := profile.missing_ranks:
+        yield (
+            f"The profile lacks {numbered('rank', ranks)}: still running, killed, "
+            "or without this directory."
+        )
 
 
 def naming(profile: Profile, machine: str, memtime: float) -> Iterator[str]:

@@ -10,6 +10,8 @@ from whymiss.machine.units import format_size
 from whymiss.report.terminal import Heading, Terminal, figures
 from whymiss.report.text import plural
 
+_HUGE_PAGES = {"always": "always", "madvise": "where madvise asks for them", "never": "never"}
+
 
 def print_json(machines: Machine | Sequence[Machine]) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(machines)) + b"\n")
@@ -27,8 +29,7 @@ def print_machine(machine: Machine) -> None:
     terminal.say(": ".join(filter(None, [machine.name, machine.description])), "bold")
     terminal.say(
         f"{plural(machine.nodes, 'node')} of {plural(machine.cores_per_node, 'core')}, "
-        f"{plural(machine.threads_per_core, 'thread')} a core, {machine.ghz:g} GHz. "
-        "Latencies are in cycles."
+        f"{_threads(machine)}, {machine.ghz:g} GHz. Latencies are in cycles."
     )
     terminal.say()
     _print_caches(terminal, machine)
@@ -47,6 +48,7 @@ def print_machine(machine: Machine) -> None:
         f"Memory: latency {memory.latency}, {memory.bandwidth / 1e9:g} GB/s a node, "
         f"{format_size(machine.page_size)} pages in {memory.frames} frames."
     )
+    terminal.say(f"Transparent huge pages: {_HUGE_PAGES[machine.huge_pages]}.")
     if machine.nodes > 1:
         terminal.say(
             f"Remote: latency {memory.remote_latency}, "
@@ -56,6 +58,16 @@ def print_machine(machine: Machine) -> None:
         terminal.say()
     for source in machine.sources:
         terminal.say(source, "dim")
+
+
+def _threads(machine: Machine) -> str:
+    threads, singles = plural(machine.threads_per_core, "thread"), machine.single_thread_cores
+    if machine.threads_per_core == 1 or not singles:
+        return f"{threads} a core"
+    return (
+        f"{plural(machine.cores - singles, 'core')} with {threads} and {singles} with one "
+        f"({machine.cpus} CPUs)"
+    )
 
 
 def _print_caches(terminal: Terminal, machine: Machine) -> None:

@@ -1,6 +1,13 @@
 """Figures and names as they are shown."""
 
+import itertools
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 UNKNOWN = "-"
+_LONGEST_NAME = 100  # C++ templates run to thousands of characters
+_MOST_SPANS = 6
 
 
 def printable(text: str) -> str:
@@ -8,6 +15,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def number(value: int | None) -> str:
+    """In full, as for a thread or an offset."""
+    return UNKNOWN if value is None else str(value)
 
 
 def count(number: int | None) -> str:
@@ -37,3 +49,50 @@ def percent(part: float | None, whole: float | None) -> str:
 
 def plural(number: int, one: str, many: str = "") -> str:
     return f"{count(number)} {one if number == 1 else many or one + 's'}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    if seconds == 0 or seconds >= 999.5:
+        return f"{seconds:.0f} s"
+    for unit in ("s", "ms", "us"):
+        if seconds >= 0.9995:
+            return f"{seconds:.3g} {unit}"
+        seconds *= 1000
+    return f"{seconds:.3g} ns"
+
+
+def spans(numbers: Iterable[int]) -> str:
+    """As in "0-3,8"."""
+    ordered = sorted(set(numbers))
+    groups = itertools.groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])
+    runs = [[number for _, number in group] for _, group in groups]
+    texts = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:_MOST_SPANS]]
+    rest = f",... ({len(ordered)} in all)" if runs[_MOST_SPANS:] else ""
+    return ",".join(texts) + rest or UNKNOWN
+
+
+def numbered(noun: str, numbers: Iterable[int]) -> str:
+    """As in "thread 2" or "threads 0-3"."""
+    distinct = set(numbers)
+    return f"{noun}{'s' * (len(distinct) > 1)} {spans(distinct)}"
+
+
+def short(name: str | None) -> str:
+    if name is None:
+        return UNKNOWN
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}...{name[-half:]}"
+
+
+def source_line(place: Mapping[str, Any]) -> str | None:
+    if place["file"] is None:
+        return None
+    name: str = os.path.basename(place["file"])
+    return f"{name}:{place['line']}" if place["line"] else name
+
+
+def where(place: Mapping[str, Any] | None) -> str:
+    """The line, or failing that the function."""
+    return source_line(place) or short(place["function"]) if place else UNKNOWN

@@ -6,7 +6,7 @@ What reads debug info is imported where it is first needed, so a program without
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from whymiss.events.objects import Extent, FrameLayout, Offsets, Origin, Storage
@@ -105,9 +105,6 @@ class Names:
         module = self._modules[path]
         return module.locate(address) if module else Location(_brief(path), None, None, path)
 
-    def locate_all(self, sites: Iterable[int]) -> list[Location]:
-        return list(map(self.locate, sites))
-
     def function_name(self, function: int) -> str:
         path, start = self._sites.functions[function]
         module = self._modules[path]
@@ -124,6 +121,12 @@ class Names:
             with module.reading():
                 return field_name(element, low - skew, high - skew, step, size, language)
         return None
+
+    def element(self, object: int, origin: Origin, offset: int) -> int | None:
+        """Which element is at an offset, counted from 0 across all dimensions."""
+        description, _, _, skew, _ = self._identity(object, origin)
+        size = description.element_size
+        return (offset - skew) // size if size and offset >= skew else None
 
     def notes(self) -> list[str]:
         """Sentences on what kept names from being found."""

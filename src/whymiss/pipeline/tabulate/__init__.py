@@ -1,0 +1,37 @@
+"""Turns an outcome's numbers into a profile's tables, asking for each name only once."""
+
+import msgspec
+
+from whymiss.mpi import Rank
+from whymiss.pipeline.outcome import Outcome
+from whymiss.pipeline.tabulate.columns import attributes
+from whymiss.pipeline.tabulate.costs import cost_tables
+from whymiss.pipeline.tabulate.labels import Labels
+from whymiss.pipeline.tabulate.parallel import placement_tables, sharing_table, thread_tables
+from whymiss.profile.writer import Run, Table
+
+
+def tabulate(outcome: Outcome, rank: Rank | None = None) -> Run:
+    labels = Labels(outcome)
+    tables: dict[str, Table] = {
+        **cost_tables(outcome, labels),
+        "sharing": sharing_table(outcome, labels),
+        **placement_tables(outcome, labels),
+        **thread_tables(outcome, labels),
+        # These two come after the names: damaged debug info shows only when it is read.
+        "objects": labels.objects_table(),
+        "notes": {"note": [*outcome.notes, *outcome.names.notes()]},
+        "processes": {
+            "process": [process.number for process in outcome.processes],
+            **attributes(outcome.processes, "pid", "parent", "executable"),
+        },
+        "unfollowed": attributes(outcome.unfollowed, "executable", "reason"),
+        "runs": {
+            "source": ["simulation"],
+            **attributes([outcome], "command", "exit_status", "partial", "seconds"),
+            "machine_json": [msgspec.json.encode(outcome.machine).decode()],
+            "mpi_size": [rank and rank.job.size],
+            "host": [rank and rank.host],
+        },
+    }
+    return Run(outcome.machine.name, tables, rank)

@@ -1,0 +1,101 @@
+"""Columns of names for columns of numbers."""
+
+import functools
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whymiss.events.objects import Offsets, Origin
+from whymiss.pipeline.outcome import Outcome
+from whymiss.pipeline.tabulate.columns import attributes, distinct_numbers, distinct_rows
+from whymiss.profile.writer import Coded, Table
+from whymiss.symbols.descriptions import Description
+
+Numbers = NDArray[Any]
+
+
+class Labels:
+    def __init__(self, outcome: Outcome) -> None:
+        self._names, self._results = outcome.names, outcome.results
+        self._origins = outcome.results.origins
+        self._described: dict[int, Description] = {}
+        self.locate = functools.cache(lambda site: outcome.names.locate(site) if site else None)
+
+    def places(self, sites: Numbers) -> Table:
+        numbers, codes = distinct_numbers(sites)
+        columns = attributes(list(map(self.locate, numbers)), "function", "file", "line")
+        return {name: Coded(values, codes) for name, values in columns.items()}
+
+    def objects(self, objects: Numbers) -> Table:
+        numbers, codes = distinct_numbers(objects)
+        names = [self._describe(number).name for number in numbers]
+        return {"object": Coded(names, codes), "object_id": objects}
+
+    def fields(
+        self, objects: Numbers, low: Numbers, high: Numbers, step: Numbers, sizes: Numbers
+    ) -> Coded:
+        """Only rows whose object has a known type can have one."""
+        numbers, object_codes = distinct_numbers(objects)
+        typed = [self._describe(number).element_type is not None for number in numbers]
+        is_typed = np.array(typed, bool)[object_codes]
+        accesses, typed_codes = distinct_rows(
+            [column[is_typed] for column in (objects, low, high, step, sizes)]
+        )
+        fields = [
+            self._names.field(object, self._origins[object], Offsets(first, last, stride), size)
+            for object, first, last, stride, size in accesses
+        ]
+        codes = np.full(len(is_typed), len(fields))
+        codes[is_typed] = typed_codes
+        return Coded([*fields, None], codes)
+
+    def members(self, objects: Numbers, offsets: Numbers, sizes: Numbers) -> Table:
+        """The object, element and field at each offset into a block."""
+        places, codes = distinct_rows([objects, offsets])
+        return {
+            **self.objects(objects),
+            "element": Coded([self._element(*place) for place in places], codes),
+            "field": self.fields(objects, offsets, offsets, np.zeros_like(offsets), sizes),
+            "block_offset": offsets,
+        }
+
+    def objects_table(self) -> Table:
+        """Of all the objects that were named so far."""
+        ids = sorted(self._described)
+        origins = [self._origins[number] for number in ids]
+        descriptions = [self._described[number] for number in ids]
+        places = [description.where for description in descriptions]
+        return {
+            "object_id": ids,
+            "object": [description.name for description in descriptions],
+            "variable_id": list(map(_variable_id, origins, descriptions)),
+            "storage": [origin.storage.value for origin in origins],
+            "basis": [description.basis.value for description in descriptions],
+            **attributes(descriptions, "named", "needs_debug_info", "element_type", "element_size"),
+            **attributes(places, "function", "file", "line"),
+            # What was never placed or allocated has an unknown size, not a size of zero.
+            "peak_bytes": [size or None for size in self._results.peak_bytes[ids].tolist()],
+            "blocks": [number or None for number in self._results.blocks[ids].tolist()],
+        }
+
+    def _describe(self, object: int) -> Description:
+        if object not in self._described:
+            self._described[object] = self._names.describe(object, self._origins[object])
+        return self._described[object]
+
+    def _element(self, object: int, offset: int) -> int | None:
+        """None unless the object has room for several."""
+        size = self._describe(object).element_size
+        if not size or self._results.peak_bytes[object] < 2 * size:
+            return None
+        return self._names.element(object, self._origins[object], offset)
+
+
+def _variable_id(origin: Origin, description: Description) -> int:
+    """Tells namesakes apart. One variable has one, whichever call stack or run it is seen in."""
+    where = description.where
+    place = description.declared or (where and where._replace(line=None))
+    identity = description.name, origin.storage.value, origin.path, origin.address, *(place or ())
+    return zlib.crc32(ascii(identity).encode())

@@ -1,0 +1,93 @@
+"""What every table of a report is made from."""
+
+from collections.abc import Iterable, Sequence
+
+from whymiss.profile.reader import Profile, Row
+from whymiss.report import breakdown
+from whymiss.report.terminal import Heading, Terminal, figures
+from whymiss.report.text import count, percent, plural
+
+PARTS = 4  # how many parts of a row, such as fields of a variable, are shown unless all are
+_BAR = 8
+_ROOMY = 110  # a narrower terminal does without the bar and the count of accesses
+_MUCH_SHARING = 0.01  # of L1 misses; every threaded program has a little
+_FEW_MISSES = 1000
+
+
+class Sheet:
+    """One machine's part of a report."""
+
+    def __init__(self, terminal: Terminal, profile: Profile, machine: str, top: int | None) -> None:
+        self.terminal, self.profile, self.machine, self.top = terminal, profile, machine, top
+        self.totals = totals = breakdown.totals(profile, machine)
+        self._roomy = terminal.width >= _ROOMY
+        self._is_blank = True
+        sharing = (totals["false_sharing_misses"] or 0) + (totals["true_sharing_misses"] or 0)
+        self.has_sharing = sharing >= max(_FEW_MISSES, _MUCH_SHARING * (totals["l1_misses"] or 0))
+        self.has_remote = bool(totals["remote_dram"])
+
+    def rows(self, sql: str, *parameters: object) -> list[Row]:
+        """$1 is the machine."""
+        return self.profile.rows(sql, [self.machine, *parameters])
+
+    def first_rows(self, sql: str, order: str) -> list[Row]:
+        """As many as were asked for. `of` is how many there are in all."""
+        return self.rows(
+            f"SELECT *, count(*) OVER () AS of FROM ({sql}) ORDER BY {order} LIMIT $2", self.top
+        )
+
+    def say(self, sentence: str) -> None:
+        self._separate()
+        self.terminal.say(sentence)
+
+    def table(
+        self, headings: Sequence[Heading], lines: Iterable[Sequence[str]], rows: Sequence[Row] = ()
+    ) -> None:
+        """`rows` are the first rows that the lines were made from, if there may be more."""
+        self._separate()
+        self.terminal.table(headings, lines)
+        if rows and (left_out := rows[0]["of"] - len(rows)):
+            self.terminal.say(f"{plural(left_out, 'more row')}; --top 0 shows all.", "dim")
+
+    @property
+    def owner_headings(self) -> list[Heading]:
+        """What tells processes apart, if there are several."""
+        return figures(*(title for title, _ in self._owners))
+
+    def owner(self, row: Row) -> list[str]:
+        return [str(row[column]) for _, column in self._owners]
+
+    @property
+    def cost_headings(self) -> list[Heading]:
+        titles = ["memory time", "accesses"] if self._roomy else ["time"]
+        titles += ["L1 miss", "LLC miss", "TLB miss"]
+        return figures(
+            *titles, *["false", "true"] * self.has_sharing, *["remote"] * self.has_remote
+        )
+
+    def costs(self, row: Row) -> list[str]:
+        share = self.share(row["memtime"])
+        kinds = ["l1", "llc", "tlb", *["false_sharing", "true_sharing"] * self.has_sharing]
+        rates = [percent(row.get(f"{kind}_misses"), row["accesses"]) for kind in kinds]
+        if self.has_remote:
+            rates.append(percent(row.get("remote_dram"), row.get("dram")))
+        if not self._roomy:
+            return [share, *rates]
+        length = round(_BAR * (row["memtime"] or 0) / (self.totals["memtime"] or 1))
+        bar = ("█" if self.terminal.has_unicode else "#") * length
+        return [f"{bar:{_BAR}} {share:>6}", count(row["accesses"]), *rates]
+
+    def share(self, memtime: float | None) -> str:
+        return percent(memtime, self.totals["memtime"])
+
+    @property
+    def _owners(self) -> list[tuple[str, str]]:
+        ranks, processes = self.totals["ranks"], self.totals["processes"]
+        return [("rank", "mpi_rank")] * (ranks > 1) + [("process", "process")] * (
+            processes > max(ranks, 1)
+        )
+
+    def _separate(self) -> None:
+        if not self._is_blank:
+            self.terminal.say()
+        self._is_blank = False
