@@ -261,6 +261,16 @@ def test_phases_past_the_limit_are_folded():
     assert len(process.rows("ranges", "phase")) == 11
 
 
+def test_ranges_of_many_threads_and_objects():
+    process, pairs = Process(), list(itertools.product(range(40), range(40)))
+    for thread, number in pairs:
+        process.read(BASE + thread * PAGE, thread=thread, object=number)
+        process.read(BASE + (40 * thread + number) * PAGE, thread=99)
+    rows = process.rows("ranges", "thread", "object", "low", "high")
+    assert rows[:-1] == [(t, n, BASE + t * PAGE, BASE + t * PAGE + LINE) for t, n in pairs]
+    assert rows[-1] == (99, 1, BASE, BASE + 1599 * PAGE + LINE)
+
+
 class Model:
     """Keeps everything by small page. A huge page is one dictionary that 512 of them share."""
 

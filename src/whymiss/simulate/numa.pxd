@@ -4,7 +4,7 @@ from whymiss.simulate.containers cimport Buffer
 from whymiss.simulate.native cimport status, u64
 from whymiss.simulate.paging cimport PageTable
 from whymiss.simulate.space cimport AddressSpace
-from whymiss.simulate.traffic cimport Books, Traffic
+from whymiss.simulate.traffic cimport Books, Traffic, Trail
 
 
 @cython.final
@@ -13,7 +13,8 @@ cdef class Memory:
     cdef Books books
     cdef dict processes
     cdef list retired
-    cdef Buffer directory
+    cdef Buffer directory, trail_memory
+    cdef Trail* trails
     cdef u64 line_size
     cpdef bint fetch(self, u64 key, u64 node, u64 thread, u64 site, u64 object) except -1 nogil
     cpdef bint stream(self, u64 key, u64 node, u64 thread, u64 site, u64 object) except -1 nogil
@@ -22,6 +23,8 @@ cdef class Memory:
     cdef inline bint count(
         self, u64 direction, u64 key, u64 node, u64 thread, u64 site, u64 object
     ) except -1 nogil
+    cdef status blaze(self, Trail* trail, u64 key, u64 node, u64 who) except -1 nogil
+    cdef void forget_trails(self) noexcept nogil
     cdef inline void* find(self, u64 key) except NULL nogil
     cdef status adopt(self, u64 number) except -1 with gil
     cdef Traffic start(self, u64 number, u64 process, PageTable parent)

@@ -5,14 +5,25 @@ from __future__ import annotations
 
 import cython
 from cython import NULL, cast, pointer, sizeof
-from cython.cimports.whymiss.simulate.containers import peek
+from cython.cimports.libc.string import memset
+from cython.cimports.whymiss.simulate.containers import LEAF_CELLS
 from cython.cimports.whymiss.simulate.histogram import bin_for
-from cython.cimports.whymiss.simulate.native import ADDRESS_LIMIT, p_u64, rarely, status, u64
+from cython.cimports.whymiss.simulate.native import (
+    ADDRESS_LIMIT,
+    GOLDEN,
+    p_u64,
+    rarely,
+    status,
+    u64,
+)
 from cython.cimports.whymiss.simulate.traffic import (
+    METER_SHIFT,
     READ,
     REMOTE,
+    TRAIL_BITS,
     WRITE,
     Meter,
+    Trail,
     meter_number,
     takes,
     tick,
@@ -52,6 +63,8 @@ class Memory:
         self.books: Books = Books(max(section_size, self.line_size), limits)
         self.processes: dict[int, Traffic] = {}  # by the top bits of their keys
         self.directory: Buffer = Buffer(SPACES * sizeof(u64))  # the same, without the GIL
+        self.trail_memory: Buffer = Buffer(sizeof(Trail) << TRAIL_BITS)
+        self.trails: pointer[Trail] = cast(pointer[Trail], self.trail_memory.data)
         self.retired: list[placement.PageBatch] = []
 
     def fetch(self, key: u64, node: u64, thread: u64, site: u64, object: u64) -> cython.bint:
@@ -74,18 +87,35 @@ class Memory:
     def count(
         self, direction: u64, key: u64, node: u64, thread: u64, site: u64, object: u64
     ) -> cython.bint:
-        traffic, address = self.find(key), key % ADDRESS_LIMIT & -self.line_size
-        number = meter_number(address, node)
-        meter = cast(pointer[Meter], peek(cast(Traffic, traffic).meters, number))
-        if rarely(not takes(meter, cast(Traffic, traffic).phase, direction, address, object)):
-            meter = cast(Traffic, traffic).open(address, node, thread, site, object)
+        address, who = key % ADDRESS_LIMIT & -self.line_size, thread << 32 | object
+        trail = self.trails + (who * GOLDEN >> (64 - TRAIL_BITS))
+        leaf = node << 48 | (key >> METER_SHIFT) // LEAF_CELLS
+        if rarely(trail.leaf != leaf or trail.who != who):
+            self.blaze(trail, key, node, who)
+            trail.leaf, trail.who = leaf, who
+        meter = trail.meters + (key >> METER_SHIFT) % LEAF_CELLS
+        if rarely(not takes(meter, trail.phase, direction, address, object)):
+            traffic = self.find(key)
+            cast(Traffic, traffic).open(address, node, thread, site, object)
         tick(meter, direction, address)
         meter.object = object
         # The low end is kept inverted, so that a new bin's zeros are an empty range.
-        ends = bin_for(self.books.ranges, cast(Traffic, traffic).when, thread << 32 | object, 0)
-        ends.values[0] = max(ends.values[0], ~address)
-        ends.values[1] = max(ends.values[1], address + self.line_size)
+        trail.ends[0] = max(trail.ends[0], ~address)
+        trail.ends[1] = max(trail.ends[1], address + self.line_size)
         return meter.flags & REMOTE != 0
+
+    def blaze(self, trail: pointer[Trail], key: u64, node: u64, who: u64) -> status:
+        traffic, slots = self.find(key), self.books.ranges.slots
+        ends = bin_for(self.books.ranges, cast(Traffic, traffic).when, who, 0)
+        if self.books.ranges.slots != slots:
+            self.forget_trails()
+        first = meter_number(key % ADDRESS_LIMIT, node) // LEAF_CELLS * LEAF_CELLS
+        trail.meters = cast(pointer[Meter], cast(Traffic, traffic).meters.cell(first))
+        trail.ends, trail.phase = ends.values, cast(Traffic, traffic).phase
+        return 0
+
+    def forget_trails(self) -> None:
+        memset(self.trails, 0, sizeof(Trail) << TRAIL_BITS)
 
     def find(self, key: u64) -> cython.p_void:
         """The key's Traffic. Without the GIL it cannot be held as an object."""
@@ -102,6 +132,7 @@ class Memory:
     def start(self, number: u64, process: u64, parent: PageTable | None) -> Traffic:
         if number in self.processes:
             self.retired += self._pages(self.processes[number])
+            self.forget_trails()
         table = PageTable(self.machine, parent)
         traffic = self.processes[number] = Traffic(self.books, table, process, self.machine.nodes)
         cast(p_u64, self.directory.data)[number] = cast(u64, cast(cython.p_void, traffic))
@@ -122,6 +153,7 @@ class Memory:
 
     def begin_phase(self, space: AddressSpace, phase: int) -> None:
         self._traffic(space).begin_phase(phase)
+        self.forget_trails()
 
     def map(self, space: AddressSpace, start: int, size: int, anonymous: bool) -> None:
         """`anonymous` is for private mappings only."""

@@ -24,6 +24,16 @@ cdef enum:  # a meter's flags
     REMOTE = 2
     SHARED = 4
 
+cdef enum:
+    TRAIL_BITS = 9
+
+cdef struct Trail:  # where a thread's last traffic to an object was counted
+    u64 who
+    u64 leaf  # of meters, with their node and address space
+    Meter* meters
+    u64* ends  # of its range
+    u64 phase
+
 
 @cython.final
 cdef class Books:
@@ -61,7 +71,7 @@ cdef inline bint takes(
     Meter* meter, u64 phase, u64 direction, u64 address, u64 object
 ) noexcept nogil:
     # A shared page's meter counts each slot once and one object, so that its sections are exact.
-    if rarely(meter == NULL or not meter.flags or meter.phase != phase):
+    if rarely(not meter.flags or meter.phase != phase):
         return False
     if rarely(meter.flags & SHARED):
         return meter.object == object and not meter.slots[direction] & slot_bit(address)
