@@ -73,6 +73,8 @@ def hooks_in(elf: Elf) -> dict[int, Hook]:
         if (address := elf.lookup(name)) is not None
     }
     if is_threading_library(elf.path):
+        if (address := elf.lookup("sched_getcpu")) is not None:
+            hooks[address] = Hook(Reason.GET_CPU_ENTRY, 0)
         # Not by lookup, since a name may have a function for each of its versions.
         names = re.compile("|".join(f"(?P<_{n}>{row[0]})" for n, row in enumerate(SYNCHRONISERS)))
         for name, address, _ in elf.symbols(SymbolKind.FUNCTION):

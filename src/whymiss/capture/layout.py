@@ -42,6 +42,7 @@ class Reason(IntEnum):
     SYNC_ENTRY = 8  # the argument is a Sync, plus 256 times the number of the object's parameter
     ATOMIC = 9  # in a threading library
     SPIN_PROBE = 10
+    GET_CPU_ENTRY = 11
 
 
 class Request(IntEnum):
@@ -58,9 +59,10 @@ class Request(IntEnum):
     EXECUTE_FAILED = 8  # process id
     GIVE_UP = 9  # pc
     OPEN = 10  # address of a path -> a process id and its descriptor to open instead, or 0
+    CPU = 11  # -> the number by which the program knows the thread's simulated CPU
     # These two are answered by the consumer, when the thread's time comes.
-    TURN = 11
-    SPIN = 12  # address and count of Polled -> 0 if one has changed, or else spins to go on for
+    TURN = 12
+    SPIN = 13  # address and count of Polled -> 0 if one has changed, or else spins to go on for
 
 
 class Allocator(IntEnum):

@@ -46,6 +46,9 @@ class Consumer(Protocol):
     def fork(self, ring: Ring) -> Adopter:
         """The ring's thread is about to fork. Returns what will make the child's consumer."""
 
+    def cpu(self, ring: Ring) -> int:
+        """Which of the CPUs that the program is shown the ring's thread is on."""
+
     def close(self) -> None: ...
 
 
@@ -202,6 +205,8 @@ class Session:
             case Request.EXECUTE_FAILED:
                 self._executing.pop(first, None)
                 self._native.discard(first)
+            case Request.CPU:
+                return (consumer.cpu(ring),)
             case Request.OPEN:
                 descriptor = self._topology.substitute(process.memory.read_path(first))
                 return (0,) if descriptor is None else (os.getpid(), descriptor)

@@ -23,10 +23,16 @@ class Binding:
         """The first allowed CPU of those with the fewest threads. A mask of 0 allows all."""
         shown = self.shown[: affinity.bit_length()]
         allowed = [cpu for index, cpu in enumerate(shown) if affinity >> index & 1]
-        in_order = [cpu for cpu in self._order if cpu in allowed] if allowed else self._order
+        permitted = set(allowed or self.shown)
+        in_order = [cpu for cpu in self._order if cpu in permitted]
         cpu = min(in_order or allowed, key=self._threads_on.__getitem__)
         self._threads_on[cpu] += 1
         return cpu
+
+    def shown_as(self, cpu: int, affinity: int) -> int:
+        """With more threads than CPUs, a CPU is shown under several numbers."""
+        numbers = [index for index, shown in enumerate(self.shown) if shown == cpu]
+        return max(numbers, key=lambda index: affinity >> index & 1, default=0)
 
     def release(self, cpu: int) -> None:
         self._threads_on[cpu] -= 1

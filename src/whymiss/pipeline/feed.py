@@ -58,6 +58,11 @@ class Feed:
         thread.inherit(parent.thread)
         return partial(Feed, self._job, mappings, number, Forked(thread, info, parent.affinity))
 
+    def cpu(self, ring: Ring) -> int:
+        self._schedule.drain()
+        lane = self._schedule.lanes[ring]
+        return self._job.binding.shown_as(lane.info.cpu, lane.affinity)
+
     def close(self) -> None:
         self._schedule.finish()
         waits, phases = self._book.results()

@@ -18,7 +18,7 @@ class Job:
         self.phases: list[PhaseInfo] = []
         self.waits: list[Waits] = []
         self.stalls = 0
-        self._binding = binding
+        self.binding = binding
         self._numbers = itertools.count()
         self._latest: dict[int, int] = {}  # each process id's current number
 
@@ -34,18 +34,18 @@ class Job:
     def start_thread(
         self, space: AddressSpace, process: int, number: int, affinity: int
     ) -> tuple[Thread, ThreadInfo]:
-        cpu = self._binding.take(affinity)
+        cpu = self.binding.take(affinity)
         info = ThreadInfo(process, number, cpu, self.simulator.machine.node_of(cpu), start=0)
         return self.simulator.add_thread(space, process, number, cpu), info
 
     def rebind(self, thread: Thread, info: ThreadInfo, affinity: int) -> None:
-        self._binding.release(info.cpu)
-        info.cpu = self._binding.take(affinity)
+        self.binding.release(info.cpu)
+        info.cpu = self.binding.take(affinity)
         info.node = self.simulator.machine.node_of(info.cpu)
         self.simulator.move_thread(thread, info.cpu)
 
     def end_thread(self, thread: Thread, info: ThreadInfo) -> None:
         info.end = thread.clock
         self.threads.append(info)
-        self._binding.release(info.cpu)
+        self.binding.release(info.cpu)
         thread.finish()

@@ -46,10 +46,28 @@ long set_affinity(struct thread *thread, const struct system_call *call)
     struct thread *target = (int)call->arguments[0] ? thread_with_id(call->arguments[0]) : thread;
     if (target) {
         memcpy(target->affinity, mask, sizeof mask);
+        target->known_cpu = 0;
         emit(thread, KIND_CONTROL, CONTROL_AFFINITY, ring_number(target));
         emit_bytes(thread, mask, mask_size());
     }
     return 0;
+}
+
+static void get_cpu_returns(struct thread *thread)
+{
+    if (!thread->known_cpu) {
+        take_turn(thread);
+        thread->known_cpu = 1 + ask(thread, REQUEST_CPU, 0, 0, 0)[0];
+    }
+    thread->context.registers[RAX] = thread->known_cpu - 1;
+}
+
+/* Of sched_getcpu. With the host's answers, all threads would share a few per-CPU structures. */
+void get_cpu_entered(struct thread *thread)
+{
+    enclosing_watch(thread);
+    if (HEADER->cpus)
+        watch_return(thread, get_cpu_returns);
 }
 
 long open_file(struct thread *thread, const struct system_call *call)

@@ -82,6 +82,9 @@ noreturn void pass_gate(struct thread *thread, const struct gate *gate)
     case REASON_SYNC_ENTRY:
         sync_entered(thread, gate->argument % 256, gate->argument / 256);
         break;
+    case REASON_GET_CPU_ENTRY:
+        get_cpu_entered(thread);
+        break;
     case REASON_WATCHED_RETURN:
         watched_return(thread);
         break;

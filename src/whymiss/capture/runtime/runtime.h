@@ -81,6 +81,7 @@ struct thread {
     u64 accesses_since_turn;
     const struct record *counted; /* how far that count has got */
     struct spin spin;
+    u64 known_cpu;               /* 1 + its number, once asked for */
     u64 affinity[MAX_CPUS / 64]; /* empty until the program sets it */
 
     struct watch watches[16];
@@ -205,6 +206,7 @@ long change_mappings(struct thread *thread, const struct system_call *call);
 /* cpus.c */
 long get_affinity(struct thread *thread, const struct system_call *call);
 long set_affinity(struct thread *thread, const struct system_call *call);
+void get_cpu_entered(struct thread *thread);
 long open_file(struct thread *thread, const struct system_call *call);
 
 /* allocators.c */
