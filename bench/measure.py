@@ -18,6 +18,7 @@ from workloads import ROOT, SCRATCH
 
 WHYMISS = [sys.executable, "-m", "whymiss"]
 TWO_LEVEL = str(ROOT / "examples" / "machines" / "two-level.toml")
+TWO_SOCKET = str(ROOT / "examples" / "machines" / "two-socket.toml")
 PROFILE = SCRATCH / "latest.whymiss"
 POLL_INTERVAL = 0.02  # seconds
 
@@ -65,11 +66,17 @@ def measure(command: list[str]) -> Measurement:
     return Measurement(wall, cpu, sum(peaks.values()) / 1024, output)
 
 
-def measure_whymiss(command: list[str], machine: str) -> Measurement:
+def measure_whymiss(command: list[str], machine: str, threads: int | None = None) -> Measurement:
     """Leaves the profile in PROFILE."""
     SCRATCH.mkdir(parents=True, exist_ok=True)
     shutil.rmtree(PROFILE, ignore_errors=True)
-    return measure([*WHYMISS, "run", "--machine", machine, "-o", str(PROFILE), "--", *command])
+    options = ["--machine", machine, *(["--threads", str(threads)] if threads else [])]
+    return measure([*WHYMISS, "run", *options, "-o", str(PROFILE), "--", *command])
+
+
+def on_threads(count: int, command: list[str]) -> list[str]:
+    """Waiting is passive, or a host with fewer cores would spend its time on spinning."""
+    return ["env", f"OMP_NUM_THREADS={count}", "OMP_WAIT_POLICY=passive", *command]
 
 
 def median(measurements: Iterable[Measurement]) -> Measurement:

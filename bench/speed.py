@@ -2,13 +2,22 @@
 
 import argparse
 import json
+import math
 import shutil
 import sys
 from collections.abc import Callable
 from statistics import geometric_mean
 
-from measure import TWO_LEVEL, Measurement, measure, measure_whymiss, median, print_table
-from workloads import SCRATCH, WORKLOADS
+from measure import (
+    TWO_LEVEL,
+    Measurement,
+    measure,
+    measure_whymiss,
+    median,
+    on_threads,
+    print_table,
+)
+from workloads import ROOT, SCRATCH, THREADED, WORKLOADS
 
 CACHEGRIND = [
     *("valgrind", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=/dev/null"),
@@ -21,6 +30,8 @@ TOOLS: dict[str, Callable[[list[str]], Measurement]] = {
     "host": lambda command: measure_whymiss(command, "host"),
 }
 BASELINES = "native", "cachegrind"
+THREADS = 16
+MANY_CORES = {"like Cachegrind's": str(ROOT / "bench" / "sixteen-cores.toml"), "zen4": "zen4"}
 
 Results = dict[str, dict[str, Measurement]]  # by program, then by tool
 
@@ -29,7 +40,8 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="The tools two-level and host are whymiss on those machines."
     )
-    parser.add_argument("--programs", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    programs = [*WORKLOADS, *THREADED]
+    parser.add_argument("--programs", nargs="+", choices=programs, default=programs)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
     parser.add_argument("--runs", type=int, default=1, help="report the median of this many")
     parser.add_argument(
@@ -86,7 +98,41 @@ def print_results(results: Results, tools: list[str]) -> None:
     )
 
 
-if __name__ == "__main__":
+def time_threads(program: str, options: argparse.Namespace) -> list[list[str]]:
+    """A row for each machine."""
+    command, outputs, rows = THREADED[program](), set(), []
+
+    def seconds(label: str, tool: Callable[..., Measurement], *arguments: object) -> float:
+        result = median(tool(*arguments) for _ in range(options.runs))
+        print(f"{program}, {label}: {result.wall:.2f} s", file=sys.stderr)
+        outputs.add(result.output)
+        return result.wall
+
+    native, cachegrind = seconds("native", measure, on_threads(THREADS, command)), math.nan
+    if "cachegrind" in options.tools:
+        cachegrind = seconds("cachegrind", measure, on_threads(THREADS, [*CACHEGRIND, *command]))
+    for name, machine in MANY_CORES.items():
+        one, many = (
+            seconds(f"{name}, --threads {count}", measure_whymiss, command, machine, count)
+            for count in (1, THREADS)
+        )
+        times = [f"{each:.2f}" for each in (native, cachegrind, one, many)]
+        rows.append([program, name, *times, f"{many / one:.2f}x", f"{cachegrind / many:.2f}x"])
+    if len(outputs) > 1:
+        sys.exit(f"The output of {program} differs between runs.")
+    return rows
+
+
+def main() -> None:
     options = parse_options()
-    results = {program: time_program(program, options) for program in options.programs}
-    print_results(results, options.tools)
+    if programs := [name for name in options.programs if name in WORKLOADS]:
+        print_results({name: time_program(name, options) for name in programs}, options.tools)
+    if programs := [name for name in options.programs if name in THREADED]:
+        rows = [row for name in programs for row in time_threads(name, options)]
+        print(f"\nWall seconds, on {THREADS} threads unless stated.\n")
+        tools = "native", "cachegrind", "whymiss, 1 thread", "whymiss"
+        print_table(["program", "machine", *tools, "cost of threads", "speed-up"], rows)
+
+
+if __name__ == "__main__":
+    main()

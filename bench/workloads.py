@@ -13,10 +13,10 @@ PROGRAMS = ROOT / "bench" / "programs"
 SCRATCH = ROOT / "build" / "bench"
 
 
-def compiled(name: str, size: int, rounds: int) -> list[str]:
+def compiled(name: str, size: int, rounds: int, *flags: str) -> list[str]:
     SCRATCH.mkdir(parents=True, exist_ok=True)
-    program = SCRATCH / name
-    subprocess.run(["cc", "-O2", "-g", PROGRAMS / f"{name}.c", "-o", program], check=True)
+    program = SCRATCH / "".join([name, *flags])
+    subprocess.run(["cc", "-O2", "-g", *flags, PROGRAMS / f"{name}.c", "-o", program], check=True)
     return [str(program), str(size), str(rounds)]
 
 
@@ -49,4 +49,8 @@ WORKLOADS: dict[str, Callable[[], list[str]]] = {
     "xz": lambda: ["xz", "-6", "--threads=1", "--stdout", text(30_000)],
     "sqlite3": lambda: ["sqlite3", ":memory:", f".read '{PROGRAMS / 'orders.sql'}'"],
     "python3": lambda: [sys.executable, str(PROGRAMS / "words.py"), text(40_000)],
+}
+THREADED: dict[str, Callable[[], list[str]]] = {
+    "stencil-omp": lambda: compiled("stencil", 150, 80, "-fopenmp"),
+    "sparse-omp": lambda: compiled("sparse", 200_000, 140, "-fopenmp"),
 }

@@ -10,6 +10,7 @@ struct csr {
 };
 
 NOINLINE static void multiply(const struct csr *matrix, const double *x, double *y) {
+#pragma omp parallel for schedule(static)
     for (long row = 0; row < matrix->rows; row++) {
         double sum = 0;
         for (int i = matrix->starts[row]; i < matrix->starts[row + 1]; i++)

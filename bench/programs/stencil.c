@@ -2,6 +2,7 @@
 #include "bench.h"
 
 NOINLINE static void sweep(long n, double (*to)[n][n], double (*from)[n][n]) {
+#pragma omp parallel for schedule(static)
     for (long z = 1; z < n - 1; z++)
         for (long y = 1; y < n - 1; y++)
             for (long x = 1; x < n - 1; x++)

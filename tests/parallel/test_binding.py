@@ -1,0 +1,56 @@
+"""Threads run on the CPUs that the user or the program chooses."""
+
+import pytest
+from driver import TWO_SOCKET, query, totals, whymiss
+from parallel.sources import FLAGS, OPENMP, PROGRAMS
+
+
+def cpus_and_nodes(profile):
+    rows = query(profile, "SELECT cpu, node FROM threads ORDER BY thread")
+    return [(row["cpu"], row["node"]) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("bind", "cpus"),
+    [
+        ("compact", [0, 1, 2, 3]),
+        ("spread", [0, 4, 1, 5]),
+        ("7,2,4-5", [7, 2, 4, 5]),
+        ("compact", [*range(8), 0, 1]),
+    ],
+)
+def test_bind(build, profiled, bind, cpus):
+    command = [build(PROGRAMS / "openmp.c", *OPENMP), "crowd"]
+    profile, _ = profiled(command, "--threads", len(cpus), "--bind", bind)
+    assert cpus_and_nodes(profile) == [(cpu, cpu // 4) for cpu in cpus]
+
+
+@pytest.mark.parametrize("bind", ["sideways", "0,8", "3-1", ""])
+def test_a_bad_binding_is_refused_before_the_program_starts(tmp_path, bind):
+    options = "-o", tmp_path / "out.whymiss", "--machine", TWO_SOCKET, "--bind", bind
+    result = whymiss("run", *options, "--", "echo", "started")
+    assert result.returncode != 0
+    assert "bind" in result.stderr
+    assert "Traceback" not in result.stderr
+    assert not result.stdout
+
+
+def test_siblings_share_their_core(build, profiled, two_socket_with):
+    program = build(PROGRAMS / "tallies.cpp", *FLAGS, "-DSTRIDE=8")
+    machine = two_socket_with("threads_per_core = 4")
+    profile, _ = profiled([program], "--bind", "0,1,9,17,25", machine=machine)
+    assert totals(profile, "stores", "false_sharing_misses")["tallies"] == (4 * 200_000, 0)
+
+
+def test_the_programs_own_affinity(build, profiled):
+    profile, _ = profiled([build(PROGRAMS / "affinity.c", *FLAGS), 6, 5])
+    assert cpus_and_nodes(profile) == [(0, 0), (6, 1), (5, 1)]
+    rows = query(profile, "SELECT object, home FROM pages WHERE object IN ('created', 'moved')")
+    assert {row["object"]: row["home"] for row in rows} == {"created": 1, "moved": 1}
+
+
+def test_openmp_places(build, profiled):
+    command = [build(PROGRAMS / "openmp.c", *OPENMP), "crowd"]
+    environment = {"OMP_NUM_THREADS": "3", "OMP_PLACES": "{5},{2},{7}", "OMP_PROC_BIND": "close"}
+    profile, _ = profiled(command, **environment)
+    assert cpus_and_nodes(profile) == [(5, 1), (2, 0), (7, 1)]

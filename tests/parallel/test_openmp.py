@@ -1,0 +1,93 @@
+"""GCC's and LLVM's OpenMP behave as they would on the simulated machine."""
+
+import pytest
+from driver import execute, query, totals
+from parallel.sources import OPENMP, PROGRAMS
+from toolchain import MISSING, need
+
+SOURCE = PROGRAMS / "openmp.c"
+PIECES, STEPS = 320, 5000
+COUNTS = (
+    *("loads", "stores", "l1_misses", "llc_misses", "tlb_misses"),
+    *("false_sharing_misses", "true_sharing_misses", "local_dram", "remote_dram"),
+)
+
+
+@pytest.fixture(scope="module", params=["gcc", "clang"])
+def program(request, build):
+    need(request.param)
+    probe = [request.param, "-fopenmp", "-fsyntax-only", "-xc", "-"]
+    if execute(probe, input="#include <omp.h>\n").returncode:
+        pytest.skip(f"{MISSING}: OpenMP for {request.param}")
+    return build(SOURCE, *OPENMP, compiler=request.param)
+
+
+def pieces_by_thread(profile):
+    sql = "SELECT sum(stores)::BIGINT AS pieces FROM costs WHERE object = 'done' GROUP BY thread"
+    return sorted(row["pieces"] for row in query(profile, sql))
+
+
+def duration(profile):
+    return query(profile, "SELECT max(ended) AS seconds FROM threads")[0]["seconds"]
+
+
+def test_static_schedules_repeat(build, profiled):
+    command = [build(PROGRAMS / "jacobi.c", *OPENMP)]
+    runs = [
+        totals(profiled(command, "--threads", 8, one_core=run == 4)[0], *COUNTS) for run in range(5)
+    ]
+    for name in "even", "odd", "weights":
+        for column, *counts in zip(COUNTS, *(run[name] for run in runs), strict=True):
+            assert max(counts) <= 1.01 * min(counts), (name, column, counts)
+
+
+@pytest.mark.parametrize("one_core", [False, True], ids=["all cores", "one core"])
+def test_a_dynamic_schedule_spreads_evenly(profiled, program, one_core):
+    profile, _ = profiled([program, "dynamic"], "--threads", 16, machine="zen4", one_core=one_core)
+    assert pieces_by_thread(profile) == pytest.approx([PIECES / 16] * 16, abs=2)
+
+
+def test_a_dynamic_schedule_spares_a_busy_thread(profiled, program):
+    profile, _ = profiled([program, "lopsided"], "--threads", 8)
+    assert pieces_by_thread(profile) == pytest.approx([1, *[(PIECES - 1) / 7] * 7], abs=2)
+
+
+def test_tasks_spread_evenly(profiled, program):
+    profile, _ = profiled([program, "tasks"], "--threads", 8)
+    assert pieces_by_thread(profile) == pytest.approx([PIECES / 2 / 8] * 8, abs=2)
+
+
+@pytest.fixture(scope="module")
+def serial_time(profiled, program):
+    return duration(profiled([program, "barriers"], "--threads", 1)[0])
+
+
+@pytest.mark.parametrize(
+    ("construct", "kind", "count"),
+    [
+        ("critical", "critical", PIECES),
+        ("lock", None, PIECES),
+        ("barriers", "barrier", 4 * PIECES),
+        ("regions", "region", 4 * PIECES),
+    ],
+)
+def test_threads_take_turns(profiled, program, serial_time, construct, kind, count):
+    profile, _ = profiled([program, construct], "--threads", 4, OMP_WAIT_POLICY="active")
+    assert pieces_by_thread(profile) == [PIECES // 4] * 4
+    assert 0.9 < duration(profile) / serial_time < 1.5
+
+    sql = "SELECT sum(loads + stores)::BIGINT AS accesses FROM costs WHERE thread > 0"
+    assert query(profile, sql)[0]["accesses"] < 1.25 * 2 * STEPS * PIECES * 3 / 4
+
+    sql = "SELECT kind, file, sum(count)::BIGINT AS count FROM waits GROUP BY ALL"
+    longest = query(profile, f"{sql} ORDER BY sum(wait) DESC")[0]
+    assert (longest["kind"], longest["count"]) == (kind or longest["kind"], count)
+    assert longest["file"].endswith(SOURCE.name)
+    assert len(query(profile, "FROM phases")) < 10
+
+
+@pytest.mark.parametrize("waiting", ["active", "passive"])
+def test_256_threads(profiled, program, waiting):
+    profile, output = profiled([program, "crowd"], "--threads", 256, OMP_WAIT_POLICY=waiting)
+    assert output == f"{256 * 5}\n"
+    assert pieces_by_thread(profile) == [5] * 256
