@@ -8,7 +8,7 @@ import signal
 import time
 
 import pytest
-from driver import WHYMISS, query, started, whymiss
+from driver import TWO_SOCKET, WHYMISS, query, started, whymiss
 from outcomes import save, solver
 
 
@@ -82,6 +82,19 @@ def test_machines():
     assert [cache["size"] for cache in shown["caches"]] == [32 << 10, 1 << 20, 32 << 20]
 
 
+def test_hybrid_cores_and_huge_pages_are_shown(tmp_path):
+    extra = 'threads_per_core = 2\nsingle_thread_cores = 3\nhuge_pages = "madvise"\n'
+    (tmp_path / "m.toml").write_text(extra + TWO_SOCKET.read_text())
+    shown = whymiss("machine", "show", tmp_path / "m.toml").stdout
+    assert "5 cores with 2 threads and 3 with one (13 CPUs)" in shown
+    assert "huge pages: where madvise asks" in shown
+
+
+def test_a_query_knows_every_view(profile):
+    names = {row["name"] for row in query(profile, "show tables")}
+    assert names >= {"costs", "sharing", "pages", "locks", "barriers"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -89,6 +102,7 @@ def test_machines():
         (["report", "/"], "not a profile"),
         (["report", "PROFILE", "--by", "colour"], "whymiss report --help"),
         (["report", "PROFILE", "--top", "-1"], "whymiss report --help"),
+        (["report", "PROFILE", "--rank", "0"], "not of an MPI job"),
         (["query", "PROFILE", "SELECT lodas FROM costs"], "lodas"),
         (["query", "PROFILE", "-- a comment"], "empty"),
         (["machine", "show", "a\nb"], "no machine"),

@@ -32,7 +32,18 @@ def test_default_names_are_numbered(tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["true.1.whymiss", "true.2.whymiss"]
 
 
-@pytest.mark.parametrize("options", [["-o", "."], ["-o", "absent/p"], ["--machine", "zen9"]])
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["-o", "."],
+        ["-o", "absent/p"],
+        ["--machine", "zen9"],
+        ["--threads", "0"],
+        ["--bind", "sideways"],
+        ["--section-size", "100"],
+        ["--ranks-per-machine", "0"],
+    ],
+)
 def test_refusals_come_before_the_program_starts(tmp_path, options):
     result = whymiss("run", *options, "--", "touch", "ran", cwd=tmp_path)
     assert result.returncode == 2

@@ -136,7 +136,7 @@ class Machine(Struct, frozen=True, forbid_unknown_fields=True):
             remote_bandwidth=max(MIN_BANDWIDTH, self.memory.remote_bandwidth / crowd),
         )
         sentence = (
-            f"This is the share of one of {ranks_on_node} ranks on the computer: {cores} of its "
+            f"As one of {ranks_on_node} ranks on the machine, each has {cores} of its "
             f"{self.cores} cores, and {nodes}/{self.nodes * crowd} of its shared caches and "
             "memory bandwidth."
         )

@@ -35,7 +35,7 @@ class Rank(NamedTuple):
 class _Launcher(NamedTuple):
     rank: str
     size: str
-    on_host: str | None
+    on_host: str  # empty if there is no such variable
     identity: tuple[str, ...]
 
 
@@ -50,7 +50,7 @@ _LAUNCHERS = (
     ),
     _Launcher("PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", _SLURM_STEP),
     # A batch script has SLURM_PROCID and SLURM_NTASKS too, but is not a step.
-    _Launcher("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", None, _SLURM_STEP),
+    _Launcher("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "", _SLURM_STEP),
 )
 
 
@@ -68,7 +68,7 @@ def find_rank(environment: Environment = os.environ, proc: Path = Path("/proc"))
     number = _number(environment, launcher.rank, 0, size - 1)
     if size == 1:
         return None
-    if launcher.on_host and is_mpirun:
+    if is_mpirun:
         on_host: int | None = _number(environment, launcher.on_host, 1, size)
     else:
         on_host = _slurm_tasks_on_host(environment)

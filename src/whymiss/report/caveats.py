@@ -1,15 +1,17 @@
 """Sentences on what a profile did not see or could not name."""
 
 import os
+import re
 import signal
 from collections.abc import Iterator
 
 from whymiss.profile.reader import Profile, Row
 from whymiss.report.text import numbered, percent
-from whymiss.symbols.libraries import is_runtime
+from whymiss.symbols.libraries import MPI_FILE, is_runtime
 
 _MOST = 5  # sentences of one kind
 _WORTH_A_REBUILD = 0.05  # share of memory time
+_MUCH_POLLING = 0.05  # likewise
 
 
 def unseen(profile: Profile, machine: str) -> Iterator[str]:
@@ -71,9 +73,17 @@ def naming(profile: Profile, machine: str, memtime: float) -> Iterator[str]:
         )
 
 
+def polling(in_mpi: float, memtime: float) -> Iterator[str]:
+    if in_mpi >= _MUCH_POLLING * memtime:
+        yield (
+            f"{percent(in_mpi, memtime)} of memory time is inside MPI, whose polling depends on "
+            "this computer's timing."
+        )
+
+
 def _can_be_rebuilt(module: str) -> bool:
     """Not a run-time library, nor code that has no file, such as [vdso]."""
-    return module.startswith("/") and not is_runtime(module)
+    return module.startswith("/") and not is_runtime(module) and not re.search(MPI_FILE, module)
 
 
 def _ending(status: int | None) -> str:

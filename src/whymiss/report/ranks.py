@@ -9,8 +9,11 @@ from whymiss.report.tables import with_objects
 from whymiss.report.terminal import Heading, figures
 from whymiss.report.text import duration, short
 from whymiss.report.variables import VARIABLE, with_variables
+from whymiss.symbols.libraries import MPI_FILE
 
 _UNEVEN = 1.1  # the most memory time of any rank, over the mean
+# A rank with little to do polls while it waits, which would make it look the busiest.
+_IN_MPI = f"coalesce(regexp_matches(module, '{MPI_FILE}'), false)"
 
 
 def by_rank(sheet: Sheet) -> None:
@@ -26,9 +29,13 @@ def by_rank(sheet: Sheet) -> None:
         lambda row: [str(row["mpi_rank"]), short(hosts.get(row["mpi_rank"]))],
     )
     rows = sheet.first_rows(_spread(sheet, VARIABLE), f"mean DESC, {VARIABLE}")
-    names = ["all", *variables.names(rows)]
+    whole = _whole(sheet)
+    names = ["all"] * len(whole) + [*variables.names(rows)]
     sheet.table(
-        [Heading("memory time of"), *figures("least", "mean", "most", "most/mean", "on rank")],
+        [
+            Heading("memory time outside MPI"),
+            *figures("least", "mean", "most", "most/mean", "on rank"),
+        ],
         (
             [
                 name,
@@ -36,20 +43,30 @@ def by_rank(sheet: Sheet) -> None:
                 f"{row['most'] / (row['mean'] or 1):.2f}",
                 str(row["slowest"]),
             ]
-            for row, name in zip([_whole(sheet), *rows], names, strict=True)
+            for row, name in zip([*whole, *rows], names, strict=True)
         ),
         rows,
     )
 
 
 def remarks(sheet: Sheet) -> Iterator[str]:
-    if sheet.totals["ranks"] > 1 and (row := _whole(sheet))["most"] > _UNEVEN * row["mean"]:
-        ratio = row["most"] / row["mean"]
-        yield f"Rank {row['slowest']} has {ratio:.2f} times the mean memory time of the ranks."
+    for row in _whole(sheet) if sheet.totals["ranks"] > 1 else ():
+        if row["most"] > _UNEVEN * row["mean"]:
+            ratio = row["most"] / row["mean"]
+            yield f"Rank {row['slowest']} has {ratio:.2f} times the mean memory time, outside MPI."
 
 
-def _whole(sheet: Sheet) -> Row:
-    return sheet.rows(_spread(sheet, "machine"))[0]
+def time_in_mpi(sheet: Sheet) -> float:
+    if not sheet.totals["ranks"]:
+        return 0
+    [row] = sheet.rows(
+        f"SELECT sum(memtime) AS memtime FROM costs WHERE machine = $1 AND {_IN_MPI}"
+    )
+    return float(row["memtime"] or 0)
+
+
+def _whole(sheet: Sheet) -> list[Row]:
+    return sheet.rows(_spread(sheet, "machine"))
 
 
 def _spread(sheet: Sheet, keys: str) -> str:
@@ -61,7 +78,7 @@ def _spread(sheet: Sheet, keys: str) -> str:
             first(mpi_rank ORDER BY memtime DESC, mpi_rank) AS slowest
         FROM (
             SELECT {keys}, mpi_rank, sum(memtime) AS memtime
-            FROM {with_variables("costs")} GROUP BY ALL
+            FROM {with_variables("costs")} WHERE NOT {_IN_MPI} GROUP BY ALL
         )
         GROUP BY {keys}
     """

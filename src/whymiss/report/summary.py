@@ -84,8 +84,8 @@ def _machines(terminal: Terminal, profile: Profile, top: int | None) -> Iterator
         facts.append(plural(totals["threads"], "thread"))
         if totals["processes"] > max(totals["ranks"], 1):
             facts.append(plural(totals["processes"], "process", "processes"))
-        if ranks := totals["ranks"]:
-            facts.append(f"{ranks} ranks" if ranks > 1 else f"rank {totals['first_rank']}")
+        if number := totals["ranks"]:
+            facts.append(f"{number} ranks" if number > 1 else f"rank {totals['first_rank']}")
         terminal.say(f"{', '.join(facts)}, simulated on {machine}.", "bold")
         if totals["accesses"]:
             terminal.say()
@@ -93,6 +93,8 @@ def _machines(terminal: Terminal, profile: Profile, top: int | None) -> Iterator
             terminal.say()
         if totals["memtime"]:
             for sentence in caveats.naming(profile, machine, totals["memtime"]):
+                terminal.say(sentence)
+            for sentence in caveats.polling(ranks.time_in_mpi(sheet), totals["memtime"]):
                 terminal.say(sentence)
         for sentence in caveats.unseen(profile, machine):
             terminal.say(sentence, "yellow")

@@ -7,6 +7,11 @@ RUNTIME_FILE = re.compile(
     r"(ld-linux-x86-64|ld-musl-x86_64|lib(c|m|mvec|pthread|dl|rt|gcc_s|stdc\+\+|c\+\+|c\+\+abi"
     r"|gomp|omp|iomp5|gfortran|quadmath|atomic|unwind|std))(-[\w.]+)?\.so"
 )
+# MPI libraries, their plug-ins and their transports. DuckDB reads this pattern too.
+MPI_FILE = (
+    r"/(lib(mpi|mpich|mpichcxx|mpichfort|mpicxx|mpifort|mpi_\w+|open-pal|open-rte|pmi[x2]?|uc[mpst]"
+    r"|uct_\w+|fabric|psm2|mca_\w+)|mca_\w+)\.so[.0-9]*$"
+)
 OWN_RUNTIME = "/whymiss/capture/_runtime."  # which is loaded into every program
 LIBRARY_SOURCE = re.compile(
     r"^/usr/(local/)?include/|^/rustc?/|/include/c\+\+/|/lib(64)?/(gcc|clang|rustlib)/"
