@@ -171,6 +171,17 @@ def test_a_late_write_back_does_not_place_the_next_page():
     assert process.rows("node_traffic", "from_node", "to_node", "writes") == [(1, 1, 1), (2, 2, 0)]
 
 
+def test_a_process_that_has_ended_keeps_its_results():
+    process = Process()
+    process.read(BASE, node=1)
+    process.remove_space()
+    process.write_back(BASE, node=1)
+    process.add_space(1)
+    process.read(BASE, node=1)
+    assert process.rows("pages", "process", "home") == [(0, 1), (1, 1)]
+    assert process.rows("node_traffic", "process", "reads", "writes") == [(0, 1, 0), (1, 1, 0)]
+
+
 def test_a_non_temporal_store_is_a_first_touch():
     process = Process()
     assert not process.memory.stream(process.key + BASE, 2, 4, 9, 1)

@@ -76,7 +76,9 @@ class Memory:
         return self.count(WRITE, key, node, thread, site, object)
 
     def write_back(self, key: u64, node: u64) -> status:
-        traffic = self.find(key)
+        traffic = cast(cython.p_void, cast(p_u64, self.directory.data)[key // ADDRESS_LIMIT])
+        if traffic == NULL:
+            return 0
         return cast(Traffic, traffic).write_back(key % ADDRESS_LIMIT, node)
 
     def is_huge(self, key: u64) -> cython.bint:
@@ -130,9 +132,7 @@ class Memory:
         return 0
 
     def start(self, number: u64, process: u64, parent: PageTable | None) -> Traffic:
-        if number in self.processes:
-            self.retired += self._pages(self.processes[number])
-            self.forget_trails()
+        self._retire(number)
         table = PageTable(self.machine, parent)
         traffic = self.processes[number] = Traffic(self.books, table, process, self.machine.nodes)
         cast(p_u64, self.directory.data)[number] = cast(u64, cast(cython.p_void, traffic))
@@ -150,6 +150,16 @@ class Memory:
         table = self.start(space.key // ADDRESS_LIMIT, process, inherited).table
         if inherited is not None:
             table.inherit_policy(0, inherited, thread)
+
+    def remove_space(self, space: AddressSpace) -> None:
+        """Keeps its results and frees the rest. Lines that it left dirty are not counted."""
+        self._retire(space.key // ADDRESS_LIMIT)
+
+    def _retire(self, number: u64) -> None:
+        if number in self.processes:
+            cast(p_u64, self.directory.data)[number] = 0
+            self.forget_trails()
+            self.retired += self._pages(self.processes.pop(number))
 
     def begin_phase(self, space: AddressSpace, phase: int) -> None:
         self._traffic(space).begin_phase(phase)
