@@ -11,6 +11,7 @@ from whymiss.errors import WhymissError
 from whymiss.profile.reader import open_profile
 from whymiss.profile.schema import TABLES
 from whymiss.profile.views import VIEWS
+from whymiss.symbols.descriptions import Basis, Description
 
 OLD = Path(__file__).parent / "data/before-threads"  # written before these tables existed
 
@@ -57,6 +58,13 @@ def test_an_object_that_only_these_tables_have_is_described(tmp_path):
     made = outcome([], sharing=[(0, 64, 0, 0, SOLVE_21, CELLS, 64, 0, 0, 1, 1, 0)])
     sql = "SELECT element_size FROM sharing JOIN objects USING (object_id)"
     assert ask(save(tmp_path / "p", made), sql) == [(16,)]
+
+
+def test_a_long_table_keeps_its_order_and_its_names(tmp_path):
+    pages = [(0, n << 12, 4096, 0, 1 + n % 2, 0, SOLVE_21 * (n % 2), 0) for n in range(5000)]
+    objects = [Description(name, Basis.FILE) for name in ("it's", os.fsdecode(b"\xff"))]
+    path = save(tmp_path / "p", outcome([], objects=objects, placement={"pages": pages}))
+    assert ask(path, "SELECT object, line FROM pages") == [("it's", None), (r"\xff", 21)] * 2500
 
 
 def test_a_lost_table_does_not_pass_for_one_that_was_empty(tmp_path):

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from whymiss.events.objects import Offsets
 from whymiss.events.sites import Sites
+from whymiss.symbols.demangle import demangle
 from whymiss.symbols.names import Names
 
 SIZE = 72
@@ -57,3 +58,17 @@ def test_a_field_covers_all_that_was_touched(field, low, step, count, size):
         assert all(leaf.startswith(tuple(name.split("+"))) for leaf in leaves)
     if len(leaves) == 1 and (count == 1 or step % SIZE == 0):
         assert name == leaves[0]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_a_lock_has_elements_but_no_fields(build, programs, compiler):
+    names = Names(Sites())
+    program = build(programs / "layout.cpp", "-O2", "-g", compiler=compiler)
+    [origin] = [e.origin for e in names.module_extents(str(program), 0) if e.size == 7 * 40]
+    assert names.element(0, origin, 3 * 40 + 4) == 3
+    assert {names.field(0, origin, Offsets(at, at, 0), 4) for at in range(0, 40, 4)} == {None}
+
+
+@pytest.mark.parametrize("symbol", [".gomp_critical_user_sum", ".gomp_critical_user_sum.var"])
+def test_a_critical_sections_lock_is_named_as_in_the_source(symbol):
+    assert demangle(symbol) == "critical(sum)"

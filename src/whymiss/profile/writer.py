@@ -1,6 +1,7 @@
 """Writes tables of columns as a profile."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from whymiss.profile.layout import run_directory, write_contents, write_manifest
 from whymiss.profile.schema import TABLES
 
 _INTEGERS = {"BIGINT": np.int64, "UBIGINT": np.uint64}
+_WORTH_A_LIST = 1000  # rows for each value; DuckDB is slow to bind a list, but quick to index it
 
 
 class Coded(NamedTuple):
@@ -37,7 +39,7 @@ class Run(NamedTuple):
 
 def write_profile(directory: Path, runs: Sequence[Run]) -> None:
     """Fills an empty directory. Raises OSError if it cannot."""
-    with connect() as connection, plain_path(directory) as root:
+    with connect() as connection, _one_thread(connection), plain_path(directory) as root:
         for index, run in enumerate(runs):
             number = run.rank.number if run.rank else index
             folder = root / run_directory(number)
@@ -48,6 +50,16 @@ def write_profile(directory: Path, runs: Sequence[Run]) -> None:
                 _write_table(connection, folder, name, table, constants)
             write_contents(folder, list(tables))
     write_manifest(directory, ["runs"], runs[0].rank.job if runs[0].rank else None)
+
+
+@contextmanager
+def _one_thread(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """To keep rows in order, several threads would hold most of a table in memory."""
+    connection.execute("SET threads = 1")
+    try:
+        yield
+    finally:
+        connection.execute("RESET threads")
 
 
 def _length(table: Table) -> int:
@@ -62,16 +74,23 @@ def _write_table(
     table: Table,
     constants: list[object],
 ) -> None:
-    types = {column: TABLES[name].get(column, "BIGINT") for column in table}
-    casts = ", ".join(f'"{column}"::{types[column]} AS "{column}"' for column in table)
-    connection.register(
-        "source", {column: _array(table[column], types[column]) for column in table}
-    )
+    parameters = list(constants)
+    arrays, selected = {}, []
+    for key, column in table.items():
+        sql_type = TABLES[name].get(key, "BIGINT")
+        if isinstance(column, Coded) and len(column.codes) > _WORTH_A_LIST * len(column.values):
+            parameters.append(_valid(list(column.values)))
+            arrays[key] = column.codes
+            selected.append(f'(${len(parameters)}::{sql_type}[])["{key}" + 1] AS "{key}"')
+        else:
+            arrays[key] = _array(column, sql_type)
+            selected.append(f'"{key}"::{sql_type} AS "{key}"')
+    connection.register("source", arrays)
     try:
         connection.execute(
             "COPY (SELECT $1::VARCHAR AS machine, $2::BIGINT AS run, $3::BIGINT AS mpi_rank, "
-            f"{casts} FROM source) TO '{folder}/{name}.parquet' (FORMAT parquet)",
-            constants,
+            f"{', '.join(selected)} FROM source) TO '{folder}/{name}.parquet' (FORMAT parquet)",
+            parameters,
         )
     except duckdb.IOException as error:
         raise OSError(str(error).rpartition(": ")[2]) from error

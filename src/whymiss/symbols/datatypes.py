@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cache
@@ -30,6 +31,7 @@ PUBLIC_MEMBERS = ("first", "second")  # of library types
 # Members of libstdc++'s and libc++'s vectors and of Rust's slices.
 FIRST_ELEMENT_MEMBERS = ("_M_start", "__begin_", "data_ptr")
 PAST_THE_END_MEMBERS = ("_M_finish", "_M_end_of_storage", "__end_", "__end_cap_", "__cap_")
+OPAQUE_LOCK = re.compile(r"(pthread_(mutex|rwlock|cond|barrier)|sem|mtx|cnd|omp_(nest_)?lock)_t")
 RUST_SEQUENCES = ("Vec<", "VecDeque<")
 RUST_FAT_POINTERS = ("&", "*const ", "*mut ", "alloc::boxed::Box<")
 
@@ -182,7 +184,7 @@ class Type:
     def visible_members(self) -> list[Member]:
         """With those of base classes and anonymous members in their place. By offset."""
         members = []
-        for member in self.members:
+        for member in () if OPAQUE_LOCK.fullmatch(self.name) else self.members:
             if not member.name and member.type.is_record:
                 inner = member.type.visible_members
                 members += [each._replace(offset=member.offset + each.offset) for each in inner]

@@ -79,7 +79,7 @@ class DebugInfo:
                 if position.line and not scope.is_library:
                     return scope, position
                 position = scope.called_from
-        return outermost, position
+        return outermost, position if position.line else NOWHERE  # line 0 has no true file
 
     @cached_property
     def statics(self) -> Statics:

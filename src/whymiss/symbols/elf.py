@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 from whymiss.errors import WhymissError
 
 PAGE_SIZE = 4096
+# A copy outlasts a file that is overwritten in place, as by cp, but a mapping is quicker to make.
+MAX_COPIED_SIZE = 16 << 20
 IDENTITY = b"\x7fELF\x02\x01"  # 64 bits, little endian
 EM_X86_64 = 62
 PT_LOAD, PT_INTERP, PT_TLS, PT_GNU_EH_FRAME = 1, 3, 7, 0x6474E550
@@ -323,23 +325,47 @@ def plainest(aliases: Iterable[str]) -> str:
     return min(aliases, key=lambda name: (len(name) - len(name.lstrip("_")), len(name), name))
 
 
+class _Successor(str):
+    """The path of a file that has taken the place of another, as after a rebuild.
+
+    Paths are the keys of code and data everywhere. This one reads the same and equals only itself.
+    """
+
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+
+_paths: dict[str, dict[tuple[int, int, int], str]] = {}  # by path, then by inode, time and size
+
+
 def load_elf(path: str | os.PathLike[str]) -> Elf:
-    """Opens a file once, or again if it has been replaced since."""
-    path = os.fspath(path)
+    """Opens a file once, or again if it has been replaced since. Its `path` tells which."""
+    path = str(os.fspath(path))
     try:
         status = os.stat(path)
-        return _load(path, status.st_ino, status.st_mtime_ns, status.st_size)
+        versions = _paths.setdefault(path, {})
+        identity = status.st_ino, status.st_mtime_ns, status.st_size
+        if identity not in versions:
+            versions[identity] = _Successor(path) if versions else path
+        return _load(versions[identity], status.st_size)
     except OSError as error:
         raise WhymissError(
             f"Cannot read {path} ({error.strerror}); check the path and its permissions."
         ) from None
 
 
-@lru_cache(maxsize=512)  # each mapping holds a descriptor, and the usual limit is 1024
-def _load(path: str, _inode: int, _modified: int, size: int) -> Elf:
+@lru_cache(maxsize=512)
+def _load(path: str, size: int) -> Elf:
     if size < FILE_HEADER.size:  # also devices and pipes, whose opening could block
         raise _foreign(path)
     with open(path, "rb") as file:
+        if size <= MAX_COPIED_SIZE:
+            return Elf(path, file.read())
         return Elf(path, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
 
 

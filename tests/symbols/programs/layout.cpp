@@ -26,3 +26,6 @@ int main(int argc, char **) {
     scene::bodies[0].ids.push_back(0);
     return first_id(scene::bodies[0].ids, argc - 1);
 }
+
+#include <pthread.h>
+pthread_mutex_t locks[7];
