@@ -48,7 +48,7 @@ class Region:
         self._elf: Elf | None
         try:
             self._elf = load_elf(mapping.path)
-            self.path, self.bias = mapping.path, self._elf.bias(mapping.start, mapping.offset)
+            self.path, self.bias = self._elf.path, self._elf.bias(mapping.start, mapping.offset)
         except WhymissError:
             self._elf = None
             self.path = mapping.path if mapping.path.startswith("[") else GENERATED
@@ -85,23 +85,27 @@ class CodeMap:
         self._header = header
         self._sites = sites
         self._regions: list[Region] = []
-        self._pages_read: dict[int, tuple[Mapping, bytes]] = {}  # as each was when first read
+        self._pages_read: dict[int, tuple[Region, bytes]] = {}  # as each was when first read
 
     def attach(self, memory: ProcessMemory) -> list[int]:
         """Turns to another process. Returns the pages of code that are not the same there."""
         self._memory = memory
         self._regions.clear()
-        mappings = set(memory.mappings())
+        if not self._pages_read:
+            return []
+        regions = [Region(each, self._sites) for each in memory.mappings() if each.is_executable]
+        present = {(region.mapping, region.path) for region in regions}
         return [
             page
-            for page, (mapping, contents) in self._pages_read.items()
-            if mapping not in mappings or memory.read(page, PAGESIZE) != contents
+            for page, (region, contents) in self._pages_read.items()
+            if (region.mapping, region.path) not in present
+            or memory.read(page, PAGESIZE) != contents
         ]
 
     def read(self, region: Region, pc: int, size: int) -> bytes:
         for page in range(pc & -PAGESIZE, min(pc + size, region.end), PAGESIZE):
             if page not in self._pages_read:
-                self._pages_read[page] = region.mapping, self._memory.read(page, PAGESIZE)
+                self._pages_read[page] = region, self._memory.read(page, PAGESIZE)
         return self._memory.read(pc, size)
 
     def region_at(self, pc: int) -> Region | None:

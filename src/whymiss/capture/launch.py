@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import resource
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any
 
-from whymiss.capture.layout import SESSION_VARIABLE, Ticket
+from whymiss.capture.layout import ARENA_SIZE, SESSION_VARIABLE, Ticket
 from whymiss.capture.shared_memory import libc
 from whymiss.errors import WhymissError
 
@@ -39,6 +40,30 @@ def adopting_orphans() -> Iterator[None]:
         yield
     finally:
         libc.prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+
+
+def check_limits() -> None:
+    """Arenas are sparse, but these limits count their whole size. whymiss maps several."""
+    for limit, option, needed in (
+        (resource.RLIMIT_AS, "-v", 3 * ARENA_SIZE),
+        (resource.RLIMIT_FSIZE, "-f", ARENA_SIZE),
+    ):
+        if 0 <= resource.getrlimit(limit)[0] < needed:
+            raise WhymissError(
+                f"`ulimit {option}` leaves no room for whymiss's sparse shared memory; "
+                f"raise it to {-(-needed >> 30)} GiB or more."
+            )
+
+
+@contextlib.contextmanager
+def all_descriptors() -> Iterator[None]:
+    """Each followed process takes five. For after the launch, lest the program inherit it."""
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def launch(

@@ -60,9 +60,10 @@ class Request(IntEnum):
     GIVE_UP = 9  # pc
     OPEN = 10  # address of a path -> a process id and its descriptor to open instead, or 0
     CPU = 11  # -> the number by which the program knows the thread's simulated CPU
+    CRASHED = 12  # the id of a child that was waited for, the signal that ended it
     # These two are answered by the consumer, when the thread's time comes.
-    TURN = 12
-    SPIN = 13  # address and count of Polled -> 0 if one has changed, or else spins to go on for
+    TURN = 13
+    SPIN = 14  # address and count of Polled -> 0 if one has changed, or else spins to go on for
 
 
 class Allocator(IntEnum):

@@ -1,6 +1,7 @@
 """Waits for processes to say hello and to end, while the main thread simulates."""
 
 import contextlib
+import errno
 import hmac
 import os
 import selectors
@@ -8,6 +9,7 @@ import signal
 import socket
 import struct
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,6 +17,7 @@ from typing import NamedTuple
 from whymiss.capture.layout import Hello, Ticket
 
 CREDENTIALS = struct.Struct("iII")  # struct ucred
+RETRY_DELAY = 0.01  # seconds
 
 
 class Arrival(NamedTuple):
@@ -91,8 +94,11 @@ class Listener:
     def _accept(self) -> bool:
         try:
             connection, _ = self._socket.accept()
-        except OSError:  # shut down
-            return False
+        except OSError as error:
+            if error.errno == errno.EINVAL:  # shut down
+                return False
+            time.sleep(RETRY_DELAY)  # out of descriptors, until some process ends
+            return True
         self._selector.register(connection, selectors.EVENT_READ)
         return True
 

@@ -16,7 +16,13 @@ from typing import Protocol
 
 from whymiss.capture.arena import ArenaPool
 from whymiss.capture.doorbell import Doorbell
-from whymiss.capture.launch import adopting_orphans, launch, preloadable_runtime
+from whymiss.capture.launch import (
+    adopting_orphans,
+    all_descriptors,
+    check_limits,
+    launch,
+    preloadable_runtime,
+)
 from whymiss.capture.layout import Request
 from whymiss.capture.listener import Arrival, Listener
 from whymiss.capture.process import Process
@@ -65,11 +71,13 @@ class Session:
         self._forks: dict[int, Adopter] = {}  # by token
         self._tokens = itertools.count(1)
         self._executing: dict[int, tuple[str, str]] = {}  # unfollowed, unless a hello comes
+        self._executables: dict[int, str] = {}  # the last that each process was followed in
         self._native: set[int] = set()
 
     def run(self, command: list[str], variables: dict[str, str], tick: Callable[[], None]) -> int:
         """Returns the exit status, or the negated signal. Calls `tick` some times a second."""
         path, arguments = check_command(command)
+        check_limits()
         with contextlib.ExitStack() as stack:
             stack.callback(self._arenas.close)
             stack.callback(self._topology.close)
@@ -83,18 +91,29 @@ class Session:
             stack.callback(self._root.wait)
             stack.callback(self._kill_followed)
             self._listener.watch(self._root.pid)
-            self._was_followed = False
-            self._serve(tick)
+            stack.enter_context(all_descriptors())
+            try:
+                self._serve(tick)
+            except (WhymissError, OSError) as error:  # out of room of some kind; keep what ran
+                self.notes.add(f"whymiss had to stop the program: {error}")
+                self.was_cut_short = True
+                self._kill_followed()
             for pid in list(self._followed):
                 self._close(pid)
         self.unfollowed += self._executing.values()
-        if not self._was_followed:
+        if not self._executables:
             raise self._never_followed(command[0])
         if self._forks:
             self.notes.add(
                 f"{len(self._forks)} forks failed or made a child that was not followed."
             )
         return self._root.returncode
+
+    @property
+    def lingering(self) -> list[str]:
+        """The programs that still run though the command itself has ended."""
+        has_ended = self._root.returncode is not None
+        return [process.executable for process, _ in self._followed.values() if has_ended]
 
     def interrupt(self, number: int, forward: bool) -> None:
         """For a signal handler. Once the command itself has ended, this ends what it left."""
@@ -149,12 +168,15 @@ class Session:
             self._listener.watch(pid)
             try:
                 process = Process(pid, hello.link_map, self._arenas)
-            except OSError:  # it has died, or forbids reading its memory
+            except OSError as error:
+                if not isinstance(error, FileNotFoundError | ProcessLookupError):  # it lives
+                    name, _ = self._executing.pop(pid, (f"process {pid}", ""))
+                    self.unfollowed.append((name, f"it could not be read ({error.strerror})"))
                 self._native.add(pid)
                 return
             self._executing.pop(pid, None)
             self._native.discard(pid)
-            self._was_followed = True
+            self._executables[pid] = process.executable
             process.header.cpus = len(self._topology.cpus)
             process.header.is_root = pid == self._root.pid
             adopt = self._forks.pop(hello.fork_token, self._adopt)
@@ -205,6 +227,10 @@ class Session:
             case Request.EXECUTE_FAILED:
                 self._executing.pop(first, None)
                 self._native.discard(first)
+            case Request.CRASHED:
+                self.was_cut_short = True
+                name = self._executables.get(first, f"Process {first}")
+                self.notes.add(f"{name}, a child, died of {signal.Signals(second).name}.")
             case Request.CPU:
                 return (consumer.cpu(ring),)
             case Request.OPEN:

@@ -71,7 +71,7 @@ class Mappings:
             elf = load_elf(path)
         except WhymissError:
             return
-        bias = elf.bias(start, offset)
+        path, bias = elf.path, elf.bias(start, offset)
         if not elf.segments or (path, bias) in self._modules:
             return
         low = min(segment.address for segment in elf.segments) & -mmap.PAGESIZE

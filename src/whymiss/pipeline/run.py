@@ -1,6 +1,7 @@
 """Runs a command under capture and simulates its accesses as they come."""
 
 import contextlib
+import itertools
 import os
 import signal
 import threading
@@ -22,13 +23,9 @@ from whymiss.pipeline.outcome import Outcome, Unfollowed
 from whymiss.simulate import Simulator
 from whymiss.symbols.names import Names
 
-# Whether to pass each on. A terminal sends the first two to the program as well.
-INTERRUPTIONS: dict[int, bool] = {
-    signal.SIGINT: False,
-    signal.SIGQUIT: False,
-    signal.SIGTERM: True,
-    signal.SIGHUP: True,
-}
+TERMINAL_SIGNALS = signal.SIGINT, signal.SIGQUIT
+INTERRUPTIONS = *TERMINAL_SIGNALS, signal.SIGTERM, signal.SIGHUP
+TICKS_BEFORE_TELLING = 10
 
 
 def profile_command(
@@ -39,8 +36,12 @@ def profile_command(
     threads: int | None = None,
     bind: str = "compact",
     section_size: int = 64,
+    tell: Callable[[str], None] | None = None,
 ) -> Outcome:
-    """`progress` is given the running count of accesses some times a second."""
+    """`progress` is given the running count of accesses some times a second.
+
+    `tell` is given a sentence if the command ends and leaves children running.
+    """
     if threads is not None and not 0 < threads < MAX_THREADS:
         raise WhymissError(f"Cannot run {threads} threads; ask for 1 to {MAX_THREADS - 1:,}.")
     started = time.monotonic()
@@ -57,7 +58,12 @@ def profile_command(
         mappings.load(process.memory.mappings(), process.load_order)
         return Feed(job, mappings, number, None, process)
 
+    lingering_ticks = itertools.count()
+
     def tick() -> None:
+        if tell and session.lingering and next(lingering_ticks) == TICKS_BEFORE_TELLING:
+            left = ", ".join(sorted(set(session.lingering)))
+            tell(f"The command has ended; waiting for {left}. Ctrl-C ends the wait.")
         if progress:
             progress(simulator.accesses)
 
@@ -94,13 +100,22 @@ def profile_command(
 @contextlib.contextmanager
 def _outliving_interruptions(session: Session) -> Iterator[None]:
     """The program decides whether a signal ends it, and what ran until then is kept."""
+
+    def interrupt(number: int, _frame: object) -> None:
+        # A terminal sends its signals to the program as well.
+        session.interrupt(number, forward=number not in TERMINAL_SIGNALS or not _has_terminal())
+
+    is_main = threading.current_thread() is threading.main_thread()
     with contextlib.ExitStack() as stack:
-        for number in (
-            INTERRUPTIONS if threading.current_thread() is threading.main_thread() else ()
-        ):
+        for number in INTERRUPTIONS if is_main else ():
             if signal.getsignal(number) != signal.SIG_IGN:  # the program is to inherit that
-                previous = signal.signal(
-                    number, lambda n, _: session.interrupt(n, INTERRUPTIONS[n])
-                )
-                stack.callback(signal.signal, number, previous)
+                stack.callback(signal.signal, number, signal.signal(number, interrupt))
         yield
+
+
+def _has_terminal() -> bool:
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

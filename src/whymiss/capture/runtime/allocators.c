@@ -3,10 +3,8 @@
 
 static void report_free(struct thread *thread, u64 block)
 {
-    if (!block)
-        return;
-    consider_free(thread, block);
-    emit(thread, KIND_FREE, 0, block);
+    if (block)
+        emit(thread, KIND_FREE, 0, block);
 }
 
 static void allocator_returns(struct thread *thread)
@@ -14,6 +12,8 @@ static void allocator_returns(struct thread *thread)
     u64 block = thread->context.registers[RAX];
     if (thread->block_destination)
         block = (int)block ? 0 : *thread->block_destination;
+    if (block || !thread->block_size) /* or else realloc has failed, and the old block lives on */
+        report_free(thread, thread->old_block);
     if (!block)
         return;
     emit(thread, KIND_ALLOCATE, 0, block);
@@ -32,7 +32,11 @@ void allocator_entered(struct thread *thread, enum allocator allocator)
     const u64 *r = thread->context.registers;
     if (enclosing_watch(thread) && is_in_allocator(thread))
         return; /* one allocator function has called another */
+    bool frees = allocator == ALLOCATOR_FREE || allocator == ALLOCATOR_REALLOC;
+    thread->old_block = frees ? r[RDI] : 0;
     thread->block_destination = 0;
+    if (thread->old_block)
+        consider_free(thread, thread->old_block);
     switch (allocator) {
     case ALLOCATOR_FREE:
         return report_free(thread, r[RDI]);
@@ -43,8 +47,6 @@ void allocator_entered(struct thread *thread, enum allocator allocator)
         thread->block_size = r[RDI] * r[RSI];
         break;
     case ALLOCATOR_REALLOC:
-        report_free(thread, r[RDI]);
-        /* fall through */
     case ALLOCATOR_MEMALIGN:
         thread->block_size = r[RSI];
         break;

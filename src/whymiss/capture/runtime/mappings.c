@@ -1,6 +1,7 @@
 /* Reports changes to the address space, and has translations of changed code forgotten. */
 #include <linux/limits.h>
 #include <linux/mman.h>
+#include <linux/shm.h>
 
 #include "runtime.h"
 
@@ -53,6 +54,12 @@ long change_mappings(struct thread *thread, const struct system_call *call)
         forget_code(thread, result, size);
         emit_map(thread, result, arguments);
         break;
+    case __NR_shmat: {
+        struct shmid64_ds segment = {0};
+        SYS(shmctl, arguments[0], IPC_STAT, &segment);
+        emit_map(thread, result, (u64[6]){0, segment.shm_segsz, PROT_READ, MAP_ANONYMOUS});
+        break;
+    }
     case __NR_munmap:
         forget_code(thread, start, size);
         emit(thread, KIND_CONTROL, CONTROL_UNMAP, start);

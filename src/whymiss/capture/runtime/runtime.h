@@ -91,7 +91,7 @@ struct thread {
     stack_t disarmed_stack; /* the alternate signal stack, while a handler runs on it */
     bool jumped_to_no_code;
 
-    u64 block_size, *block_destination; /* of the allocation under way */
+    u64 block_size, old_block, *block_destination; /* of the allocation under way */
     u64 flushes_since_large_block;
 
     char text[132 * KIB]; /* room for a path, or for the longest string that exec takes */
@@ -183,6 +183,7 @@ noreturn void end_thread(struct thread *thread, long status);
 /* system_calls.c */
 void system_call(struct thread *thread);
 void finish_system_call(struct thread *thread, long result);
+void passed_through(struct thread *thread, long result);
 long pass_through(struct thread *thread, const struct system_call *call);
 
 /* signals.c */
@@ -227,6 +228,7 @@ void go_away(struct thread *thread);
 void come_back(struct thread *thread);
 void expect_arrivals(int count);
 void arrive(void);
+void futex_returned(int flags, long result);
 long futex(struct thread *thread, const struct system_call *call);
 
 /* spins.c */

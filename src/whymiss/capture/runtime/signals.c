@@ -273,6 +273,7 @@ static void catcher(int signal, siginfo_t *info, struct ucontext *frame)
     } else if (address == call_returned) {
         long result = *in_frame(frame, RAX);
         mask = result == -EINTR ? temporary_mask(context->registers) : 0;
+        passed_through(thread, result);
         finish_system_call(thread, result);
     } else if (!is_safe_point(address)) {
         return defer(context, signal, info, frame);

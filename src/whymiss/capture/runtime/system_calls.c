@@ -1,8 +1,31 @@
 /* Every system call of the program comes through here. */
 #include <asm/prctl.h>
+#include <asm/resource.h>
 #include <linux/sched.h>
 
 #include "runtime.h"
+
+/* Only its parent learns how a child ended. */
+static void report_crash(struct thread *thread, long child, const int *status)
+{
+    const u64 crashes = 1 << SIGSEGV | 1 << SIGBUS | 1 << SIGFPE | 1 << SIGILL | 1 << SIGABRT;
+    int signal = child > 0 && status ? *status & 0x7f : 0;
+    if (signal < SIGNAL_COUNT && crashes >> signal & 1)
+        ask(thread, REQUEST_CRASHED, child, signal, 0);
+}
+
+/* Also for the catcher, since a handler that runs as the call ends never returns to its caller. */
+void passed_through(struct thread *thread, long result)
+{
+    const u64 *r = thread->context.registers;
+    come_back(thread);
+    switch (r[RAX]) {
+    case __NR_wait4:
+        return report_crash(thread, result, (int *)r[RSI]);
+    case __NR_futex:
+        return futex_returned(r[RSI], result);
+    }
+}
 
 /* Makes the call as the program would, so that it can block and be interrupted. */
 long pass_through(struct thread *thread, const struct system_call *call)
@@ -11,13 +34,28 @@ long pass_through(struct thread *thread, const struct system_call *call)
     go_away(thread);
     while ((result = call_on_program_stack(call)) == NOT_STARTED)
         release_signals(thread);
-    come_back(thread);
+    passed_through(thread, result);
     return result;
 }
 
 static long fork_with(struct thread *thread, u64 flags)
 {
     return clone_task(thread, &(struct system_call){__NR_clone, {flags | SIGCHLD}});
+}
+
+/* A limit on address space is widened by what the runtime maps, and reported without it. */
+static long change_limit(u64 process, int resource, const u64 *wanted, u64 *previous)
+{
+    const u64 ours = ARENA_SIZE + 64 * MIB, huge = 1ul << 62;
+    if (resource != RLIMIT_AS || !is_readable(wanted))
+        return SYS(prlimit64, process, resource, wanted, previous);
+    u64 widened[2];
+    for (int i = 0; wanted && i < 2; i++)
+        widened[i] = wanted[i] + (wanted[i] < huge ? ours : 0);
+    long result = SYS(prlimit64, process, resource, wanted ? widened : 0, previous);
+    for (int i = 0; !result && previous && i < 2; i++)
+        previous[i] -= ours <= previous[i] && previous[i] < huge ? ours : 0;
+    return result;
 }
 
 static long result_of(struct thread *thread, struct system_call *call)
@@ -29,6 +67,7 @@ static long result_of(struct thread *thread, struct system_call *call)
     case __NR_mprotect:
     case __NR_pkey_mprotect:
     case __NR_brk:
+    case __NR_shmat:
         return change_mappings(thread, call);
     case __NR_rt_sigaction:
         return set_action(thread, call);
@@ -67,6 +106,13 @@ static long result_of(struct thread *thread, struct system_call *call)
     case __NR_set_mempolicy:
     case __NR_madvise:
         return place_pages(thread, call);
+    case __NR_getrlimit:
+        return change_limit(0, call->arguments[0], 0, (void *)call->arguments[1]);
+    case __NR_setrlimit:
+        return change_limit(0, call->arguments[0], (void *)call->arguments[1], 0);
+    case __NR_prlimit64:
+        return change_limit(call->arguments[0], call->arguments[1], (void *)call->arguments[2],
+                            (void *)call->arguments[3]);
     case __NR_futex:
         return futex(thread, call);
     case __NR_open:

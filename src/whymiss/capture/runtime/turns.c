@@ -81,9 +81,13 @@ long futex(struct thread *thread, const struct system_call *call)
             expect_arrivals(woken);
         return woken;
     }
-    long result = pass_through(thread, call);
+    return pass_through(thread, call);
+}
+
+void futex_returned(int flags, long result)
+{
+    int operation = flags & FUTEX_CMD_MASK;
     bool was_woken = !result && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
-    if (has_threads && was_woken && call->arguments[1] & FUTEX_PRIVATE_FLAG)
+    if (has_threads && was_woken && flags & FUTEX_PRIVATE_FLAG)
         arrive();
-    return result;
 }

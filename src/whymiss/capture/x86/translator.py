@@ -11,6 +11,8 @@ from whymiss.capture.x86.decoding import MAX_INSTRUCTION_SIZE, RUN_SIZE, Step, d
 from whymiss.capture.x86.runs import Run
 from whymiss.events.sites import Sites
 
+READ_SIZE = RUN_SIZE + MAX_INSTRUCTION_SIZE
+
 
 class FaultPoint(NamedTuple):
     pc: int
@@ -38,9 +40,10 @@ class Translator:
         cache = self._cache
         if pc not in cache.blocks:
             region = self._code_map.region_at(pc)
-            if not region:
+            original = self._code_map.read(region, pc, READ_SIZE) if region else b""
+            if not region or not original:  # a process that has just been killed reads as empty
                 return 0
-            self._translate_run(pc, region)
+            self._translate_run(pc, region, original)
         if indirect:
             cache.allow_indirect(pc)
         return ARENA + cache.blocks[pc].entry
@@ -53,9 +56,8 @@ class Translator:
         step = self._steps[bisect_right(self._step_offsets, address - ARENA) - 1]
         return FaultPoint(step.pc, step.next_pc, step.template.spilled, step.counted_ahead)
 
-    def _translate_run(self, pc: int, region: Region) -> None:
+    def _translate_run(self, pc: int, region: Region, original: bytes) -> None:
         function = region.function_at(pc)
-        original = self._code_map.read(region, pc, RUN_SIZE + MAX_INSTRUCTION_SIZE)
         end = min(function.end, pc + RUN_SIZE)
         steps = decode_run(original, pc, end, self._cache.blocks, region.volatile)
         self._notes.update(step.template.unseen for step in steps if step.template.unseen)
