@@ -9,6 +9,7 @@ from whymiss.machine import Cache, Machine, Memory
 from whymiss.simulate import Simulator
 
 MEMORY_LATENCY = 200
+REMOTE_LATENCY = 330
 ARGUMENT = tag(Kind.CONTROL, Control.ARGUMENT)
 
 
@@ -17,16 +18,23 @@ def cache(sets, ways, line=64, latency=4, **rest):
     return Cache(size=sets * ways * line, ways=ways, line=line, latency=latency, **rest)
 
 
-def machine(*caches, tlbs=(), frames="identity", cores=1, page_size=4096):
-    memory = Memory(MEMORY_LATENCY, MEMORY_LATENCY, 1e10, 1e10, frames)
+def machine(*caches, tlbs=(), frames="identity", cores=1, nodes=1, **rest):
+    memory = Memory(MEMORY_LATENCY, REMOTE_LATENCY, 1e10, 1e10, frames)
     caches = caches or (cache(64, 8),)
-    return Machine("test", 1.0, 1, cores, caches, tuple(tlbs), memory, page_size=page_size)
+    return Machine("test", 1.0, nodes, cores // nodes, caches, tuple(tlbs), memory, **rest)
 
 
 def feed(thread, records):
     """Runs (value, tag) pairs, and returns how many were consumed."""
     array = np.asarray(records, RECORD_FIELDS)
     return thread.run(array.ctypes.data, len(array))
+
+
+def supply(thread, records, start=0):
+    """Returns the array, which must outlive the window."""
+    array = np.asarray(records, RECORD_FIELDS)
+    thread.supply(array[start:].ctypes.data, len(array) - start)
+    return array
 
 
 class Program:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 GOLDEN = 0x9E3779B97F4A7C15
 WORD = 1 << 64
+PHYSICAL = 1 << 41
+HUGE_PAGE = 2 << 20
 
 
 def scramble(value):
@@ -14,17 +16,17 @@ def scramble(value):
     return value ^ value >> 32
 
 
-def physical(space, address, machine):
+def physical(space, address, machine, page_size):
     """The model's choice of frames."""
     key = (space << 48) + address
-    address = (key + ((key >> 40) * GOLDEN % WORD >> 50 << 28)) % (1 << 42)
+    address = (key + ((key >> 40) * GOLDEN % WORD >> 50 << 28)) % PHYSICAL
     if machine.memory.frames == "identity":
         return address
-    frame, offset = divmod(address, machine.page_size)
+    frame, offset = divmod(address, page_size)
     for _ in range(2):
-        frame = frame * GOLDEN % ((1 << 42) // machine.page_size)
+        frame = frame * GOLDEN % (PHYSICAL // page_size)
         frame ^= frame >> 15
-    return frame * machine.page_size + offset
+    return frame * page_size + offset + PHYSICAL * (page_size != machine.page_size)
 
 
 class Set:
@@ -82,11 +84,16 @@ class Cache:
         return space, address - address % self.spec.line
 
     def set_of(self, line):
-        address = physical(*line, self.model.machine)
+        address = physical(*line, self.model.machine, self.model.page_size(*line))
         return self.sets[address // self.spec.line % self.spec.sets]
 
     def holds(self, line):
         return line in self.set_of(line).lines
+
+    def parts_held(self, line, size):
+        space, start = line
+        parts = [(space, address) for address in range(start, start + size, self.spec.line)]
+        return [part for part in parts if self.holds(part)]
 
     def draw(self):
         self.draws += 1
@@ -115,10 +122,11 @@ class Cache:
         if kind == "store" and (self.through or self.is_victim):
             return self.pass_down(line, size, costs)
         self.counts["bytes_in"] += self.spec.line
-        latency, dirty = self.model.machine.memory.latency, False
         if self.below:
             fetch = "fetch to store" if kind == "store" else kind
             latency, dirty = self.below.request(line, self.spec.line, fetch, costs)
+        else:
+            latency, dirty = self.model.read_memory(line, costs), False
         if self.is_victim:
             return latency, dirty
         self.fill(line, dirty or kind == "store")
@@ -128,6 +136,7 @@ class Cache:
         self.counts["bytes_out"] += size
         if self.below:
             return self.below.request(line, size, "store", costs)
+        self.model.count_traffic(line, "writes")
         return self.model.machine.memory.latency, False
 
     def fill(self, line, dirty):
@@ -163,6 +172,8 @@ class Cache:
                 below.dirty.add(line)
             else:
                 below.write_back(line, size)
+        else:
+            self.model.count_traffic(line, "writes")
 
     def recall_above(self, line):
         return self.spec.inclusion == "inclusive" and self.empty_above(line)
@@ -187,9 +198,29 @@ class Cache:
             self.below.bypass(line, size)
 
 
+@dataclass
+class Loss:
+    """Of a line, to another core's write."""
+
+    barriers: int
+    changed: set
+    miss: tuple | None = None  # that brought it back: its thread, its row, whether it was contended
+
+
 class Hierarchy:
-    def __init__(self, machine):
-        self.machine = machine
+    """Pages are placed by first touch. `huge` is the set of (space, address) of huge pages."""
+
+    def __init__(self, machine, huge=()):
+        self.machine, self.huge = machine, huge
+        self.line = max(cache.line for cache in machine.caches)
+        self.cores = defaultdict(set)  # by space: those that its threads were ever put on
+        self.barriers = Counter()  # by space
+        self.users = defaultdict(set)  # by line: the cores that used it since it was last written
+        self.writers = {}
+        self.losses = defaultdict(dict)  # by line and core
+        self.homes = {}
+        self.traffic = Counter()  # by node, home and direction
+        self.node, self.is_supplied = 0, False
         self.levels = [Counter() for _ in machine.caches]
         self.caches = {}
         self.tlb_sets = defaultdict(list)
@@ -202,30 +233,142 @@ class Hierarchy:
             self.caches[key] = Cache(self, level, self.cache(level + 1, core))
         return self.caches[key]
 
+    def page_size(self, space, address):
+        is_huge = (space, address - address % HUGE_PAGE) in self.huge
+        return HUGE_PAGE if is_huge else self.machine.page_size
+
+    def count_traffic(self, line, direction):
+        """Returns the home node."""
+        space, address = line
+        page = space, address - address % max(self.page_size(*line), 4096)
+        home = self.homes.setdefault(page, self.node)
+        self.traffic[self.node, home, direction] += 1
+        return home
+
+    def read_memory(self, line, costs):
+        memory = self.machine.memory
+        if self.is_supplied:
+            return memory.latency
+        is_remote = self.count_traffic(line, "reads") != self.node
+        costs["remote_dram" if is_remote else "local_dram"] += 1
+        return memory.remote_latency if is_remote else memory.latency
+
+    def unshared(self, core, other):
+        """The other core's caches that this one does not use."""
+        levels = range(1, len(self.levels) + 1)
+        return [self.cache(n, other) for n in levels if self.cache(n, other) != self.cache(n, core)]
+
+    def transfer_latency(self, core, other):
+        machine, apart = self.machine, len(self.unshared(core, other))
+        if other // machine.cores_per_node != self.node:
+            return machine.memory.remote_latency
+        if apart == len(machine.caches):
+            return machine.memory.latency
+        return min(2 * machine.caches[apart].latency, machine.memory.latency)
+
+    def judge(self, core, line, touched, kind, thread, row):
+        """Counts sharing misses in `row`, or corrects an earlier one."""
+        losses = self.losses[line]
+        if not (loss := losses.get(core)):
+            return
+        if kind == "stream" or (kind == "prefetch" and not loss.miss):
+            del losses[core]
+        elif kind != "prefetch":
+            if not loss.miss:
+                loss.miss = thread, row, loss.barriers == self.barriers[line[0]]
+                row["false_sharing_misses"] += loss.miss[2]
+            if touched & loss.changed:
+                if loss.miss[0] == thread:
+                    loss.miss[1]["false_sharing_misses"] -= loss.miss[2]
+                    loss.miss[1]["true_sharing_misses"] += 1
+                del losses[core]
+
+    def invalidate(self, core, line, touched):
+        losses = self.losses[line]
+        for other in self.cores[line[0]] - {core}:
+            if other in losses and losses[other].miss:
+                del losses[other]
+            for cache in self.unshared(core, other):
+                for part in cache.parts_held(line, self.line):
+                    cache.drop(part)
+                    if cache.spec.shared_by == 1:
+                        losses[other] = Loss(self.barriers[line[0]], set())
+        for loss in losses.values():
+            if not loss.miss:
+                loss.changed |= touched
+        self.users[line], self.writers[line] = {core}, core
+
+    def cohere(self, core, space, address, size, kind, thread, row):
+        """Returns the core that supplies the line, if any, and whether this one had lost it."""
+        if kind == "stream" and len(self.cores[space]) < 2:  # nothing has a record of it
+            return None, False
+        line = space, address - address % self.line
+        grain = max(self.line // 64, 1)
+        touched = {byte // grain for byte in range(address, address + size)}
+        loss, supplier = self.losses[line].get(core), None
+        if was_lost := loss is not None and not loss.miss:
+            supplier = self.writers[line]
+        elif len(self.users[line]) == 1:
+            (supplier,) = self.users[line]
+        if supplier is not None and not any(
+            cache.parts_held(line, self.line) for cache in self.unshared(core, supplier)
+        ):
+            supplier = None
+        self.judge(core, line, touched, kind, thread, row)
+        self.users[line].add(core)
+        if kind in ("store", "stream"):
+            self.invalidate(core, line, touched)
+        return supplier, was_lost
+
+    def request(self, core, line, size, kind, supplier, was_lost, costs):
+        """Returns the latency."""
+        own, self.is_supplied = Counter(), supplier is not None
+        latency, _ = self.cache(1, core).request(line, size, kind, own)
+        depth = 0
+        while own[f"l{depth + 1}_misses"]:
+            depth += 1
+            own[f"l{depth}_coherence"] += was_lost and not own[f"l{depth}_cold"]
+        costs.update(own)
+        if supplier is not None and depth >= len(self.unshared(core, supplier)):
+            return self.transfer_latency(core, supplier)
+        return latency
+
     def translate(self, core, space, address, costs):
-        page = address // self.machine.page_size
+        size = self.page_size(space, address)
+        page = address // size
         for level, tlb in enumerate(self.machine.tlbs, 1):
             pages = self.tlb_sets[core, level, page % (tlb.entries // tlb.ways)]
-            hit = (space, page) in pages
-            pages[:] = [*(other for other in pages if other != (space, page)), (space, page)]
+            hit = (space, size, page) in pages
+            pages[:] = [
+                *(other for other in pages if other != (space, size, page)),
+                (space, size, page),
+            ]
             del pages[: -tlb.ways]
             if hit:
                 return
             costs[f"tlb{level}_misses"] += 1
             costs["cycles"] += tlb.miss_latency
 
-    def access(self, core, space, address, size, kind):
-        """`kind` is load, store, stream or prefetch. Returns what the access adds to its row."""
+    def access(self, core, space, address, size, kind, thread=0, row=None):
+        """`kind` is load, store, stream or prefetch. Returns what the access adds to its row.
+
+        Sharing misses are added to `row` instead, as a later access can change their kind.
+        """
+        self.node = core // self.machine.cores_per_node
         l1, costs, missed = self.cache(1, core), Counter(), False
         end = address + (1 if kind == "prefetch" else size)
         for start in range(l1.line_of(space, address)[1], end, l1.spec.line):
             part = min(end, start + l1.spec.line) - max(address, start)
             self.translate(core, space, start, costs)
+            first = max(address, start)
+            supplier, was_lost = self.cohere(core, space, first, part, kind, thread, row)
             if kind == "stream":
                 l1.bypass((space, start), part)
+                if first % self.machine.caches[-1].line == 0:
+                    self.count_traffic((space, start), "writes")
                 continue
             hit = l1.holds((space, start))
-            latency, _ = l1.request((space, start), part, kind, costs)
+            latency = self.request(core, (space, start), part, kind, supplier, was_lost, costs)
             if not hit:
                 costs["cycles"] += latency
                 missed = True

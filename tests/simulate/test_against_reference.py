@@ -96,39 +96,64 @@ def without_zeros(counts, *left_out):
     return {name: n for name, n in counts.items() if n and not name.endswith(left_out)}
 
 
+def with_nodes_and_huge_pages(rng, caches, rest):
+    """Returns the program, two spaces, and their huge pages: the one from BASE, if any."""
+    if rest["page_size"] >= 4096:
+        rest["nodes"] = rng.choice([1, 2, 4])
+    if rest["page_size"] == 4096:
+        rest["huge_pages"] = rng.choice(["never", "always"])
+    program = Program(*caches, **rest)
+    spaces = [program.space, program.simulator.add_space()]
+    for space in spaces:
+        program.simulator.memory.add_space(space, 0)
+        program.simulator.memory.map(space, BASE, reference.HUGE_PAGE, True)
+    return program, spaces, {(1, BASE), (2, BASE)} if rest.get("huge_pages") == "always" else ()
+
+
 @pytest.mark.parametrize("express", [False, True])
 @settings(max_examples=120)
 @given(seeds)
 def test_hierarchy(express, seed):
     rng = random.Random(seed)
     caches, rest = express_machine(rng) if express else random_machine(rng)
-    program = Program(*caches, **rest)
+    program, spaces, huge = with_nodes_and_huge_pages(rng, caches, rest)
     simulator = program.simulator
-    model = reference.Hierarchy(simulator.machine)
-    spaces = [program.space, simulator.add_space()]
+    model = reference.Hierarchy(simulator.machine, huge)
     threads = [(program.thread, 0, 0)]
-    addresses = local_addresses(
-        rng, rng.choice([1 << 10, 1 << 13, 1 << 15]), 4096 if express else 160
-    )
+    model.cores[1].add(0)
+    span, stride = rng.choice([200, 1 << 10, 1 << 13, 1 << 15]), 4096 if express else 160
+    addresses = local_addresses(rng, span, stride)
+    shift = rng.choice([0, reference.HUGE_PAGE - span // 320 * stride])  # to have both page sizes
     assert suits_express(simulator.machine) or not express
     kinds = [Kind.LOAD] * 6 + [Kind.STORE] * 3 + [Kind.MODIFY, Kind.STREAM, Kind.PREFETCH]
     expected = defaultdict(Counter)
+    turns = rng.choice([8, 100])
 
-    for _ in range(8):
-        if rng.random() < 0.3:
-            space, core = rng.randrange(2), rng.randrange(4)
+    for _ in range(turns):
+        if rng.random() < 3 / turns:
+            space, core = rng.choice([0, 0, 1]), rng.randrange(4)
             threads.append(
                 (simulator.add_thread(spaces[space], 0, len(threads), core), space, core)
             )
+            model.cores[space + 1].add(core)
         number = rng.randrange(len(threads))
         thread, space, core = threads[number]
+        if rng.random() < 0.05:
+            core = rng.randrange(4)
+            threads[number] = thread, space, core
+            simulator.move_thread(thread, core)
+            model.cores[space + 1].add(core)
+        if rng.random() < 0.1:
+            spaces[space].begin_phase(1)
+            model.barriers[space + 1] += 1
         records = []
-        for _ in range(rng.randrange(300)):
-            kind, size, address = rng.choice(kinds), rng.choice([1, 8, 8, 32, 300]), next(addresses)
+        for _ in range(rng.randrange(2400 // turns)):
+            kind, size = rng.choice(kinds), rng.choice([1, 8, 8, 8, 32, 300])
+            address = next(addresses) + shift
             records.append(program.record(kind, address, size=size))
+            row = expected[number, program.site(kind, size=size)]
             for step in STEPS[kind]:
-                costs = model.access(core, space + 1, address, size, step)
-                expected[number, program.site(kind, size=size)].update(costs)
+                row.update(model.access(core, space + 1, address, size, step, number, row))
         assert feed(thread, records) == len(records)
 
     results = simulator.results()
@@ -139,11 +164,19 @@ def test_hierarchy(express, seed):
     total = sum(expected.values(), Counter())
     for level, counts in zip(results.levels, model.levels, strict=True):
         number = level["level"]
-        counts.update(misses=total[f"l{number}_misses"], cold=total[f"l{number}_cold"])
+        counts.update(
+            {kind: total[f"l{number}_{kind}"] for kind in ("misses", "cold", "coherence")}
+        )
         if number > 1:
             counts["hits"] = counts["loads"] + counts["stores"] - counts["misses"]
         assert without_zeros(level, "level", "capacity", "conflict") == without_zeros(counts)
-        assert level["cold"] + level["capacity"] + level["conflict"] == level["misses"]
+        causes = [level[cause] for cause in ("cold", "coherence", "capacity", "conflict")]
+        assert sum(causes) == level["misses"] and min(causes) >= 0
+    traffic = Counter()
+    for row in as_dicts(results.placement.node_traffic):
+        for direction in "reads", "writes":
+            traffic[row["from_node"], row["to_node"], direction] += row[direction]
+    assert +traffic == (model.traffic if simulator.machine.nodes > 1 else {})
     assert sum(thread.clock for thread, _, _ in threads) == total["cycles"]
     assert simulator.accesses == total["loads"] + total["stores"]
 
@@ -313,8 +346,9 @@ def test_a_loop_summary_counts_as_its_accesses(express, seed):
         for name, start, end in zip("abc", bounds, bounds[1:], strict=False):
             program.space.place(Extent(start, end - start, Origin(Storage.STATIC, "file", name)))
 
-    for _ in range(4):
-        count = rng.choice([1, 2, 3, 5, 9, 32])
+    cores = rng.choice([1, 3])
+    for _ in range(4 * cores):
+        core, count = rng.randrange(cores), rng.choice([1, 2, 3, 5, 9, 32])
         strides = rng.choice([[8], [0, 1, 4, 8], [-8, 8, 3], [8, 24, 64, -136, 4096]])
         streams = [
             (
@@ -325,7 +359,7 @@ def test_a_loop_summary_counts_as_its_accesses(express, seed):
             )
             for _ in range(count)
         ]
-        more = rng.randrange(300 * count)
+        more = rng.randrange(300 * count // cores)
         for program in summarised, spelled_out:
             records = [
                 program.record(kind, start + trip * stride, str(index), size=size)
@@ -334,6 +368,7 @@ def test_a_loop_summary_counts_as_its_accesses(express, seed):
             ][: 2 * count + more]
             if program is summarised:
                 records[2 * count :] = [(more, tag(Kind.REPEAT, count))]
+            program.simulator.move_thread(program.thread, core)
             program.run(records)
 
     def outcome(program):

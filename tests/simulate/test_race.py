@@ -2,20 +2,12 @@
 
 import random
 
-import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from simulate.harness import ARGUMENT, MEMORY_LATENCY, Program, as_dicts
+from simulate.harness import ARGUMENT, MEMORY_LATENCY, Program, as_dicts, supply
 
-from whymiss.events.records import RECORD_FIELDS, Kind, tag
+from whymiss.events.records import Kind, tag
 from whymiss.simulate import Race
-
-
-def supply(thread, records, start=0):
-    """Returns the array, which must outlive the window."""
-    array = np.asarray(records, RECORD_FIELDS)
-    thread.supply(array[start:].ctypes.data, len(array) - start)
-    return array
 
 
 def racers(program, count):

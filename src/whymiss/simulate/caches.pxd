@@ -2,6 +2,8 @@ cimport cython
 
 from whymiss.simulate.containers cimport Buffer, Sparse
 from whymiss.simulate.core cimport Core
+from whymiss.simulate.dram cimport Dram
+from whymiss.simulate.frames cimport Frames
 from whymiss.simulate.native cimport Context, Totals, Ways, i64, p_u8, p_u16, p_u64, status, u64
 from whymiss.simulate.shadow cimport Shadow
 
@@ -14,15 +16,14 @@ cdef enum Policy:
 
 
 cdef class Sets:
-    cdef u64 count, ways, set_mask, line_shift, line_mask, frames, draws
-    cdef bint is_physical
+    cdef u64 count, ways, set_mask, line_shift, line_mask, draws
     cdef Policy policy
     cdef Buffer memory, clock_memory
     cdef p_u64 tags, used, order, clock
     cdef p_u16 prints
     cdef p_u8 dirty
     cdef void move_to(self, Ways* ways) noexcept
-    cdef u64 first_way(self, u64 line) noexcept nogil
+    cdef u64 first_way(self, u64 index) noexcept nogil
     cdef i64 find(self, u64 first, u64 line) noexcept nogil
     cdef u64 victim(self, u64 first) noexcept nogil
     cdef u64 tree_victim(self, u64 first) noexcept nogil
@@ -38,12 +39,14 @@ cdef class Tlb(Sets):
     cdef u64 column, miss_latency
     cdef Totals* totals
     cdef void resume(self, Context* context) noexcept nogil
-    cdef u64 translate(self, u64 key, p_u64 costs) noexcept nogil
+    cdef u64 translate(self, u64 key, u64 shift, p_u64 costs) noexcept nogil
 
 
 @cython.final
 cdef class Cache(Sets):
     cdef Shadow shadow
+    cdef Dram dram
+    cdef Frames frames
     cdef void* seen
     cdef Totals* totals
     cdef Cache below, above, sibling
@@ -53,24 +56,31 @@ cdef class Cache(Sets):
     cdef u64 way
     cdef readonly u64 bytes_in, bytes_out
     cdef void resume(self, Context* context) noexcept nogil
+    cdef u64 set_of(self, u64 line) noexcept nogil
+    cdef bint holds(self, u64 start, u64 size, u64 levels) noexcept nogil
+    cdef u64 expel(self, u64 start, u64 size, u64 levels) noexcept nogil
     cdef i64 request(self, u64 key, u64 size, u64 kind, p_u64 costs) except -1 nogil
     cdef inline i64 serve(self, u64 key, u64 size, u64 kind, p_u64 costs) except -1 nogil
     cdef inline i64 miss(self, u64 first, u64 line, u64 size, u64 kind, p_u64 costs) except -1 nogil
     cdef i64 write_through(self, u64 key, u64 size, p_u64 costs) except -1 nogil
-    cdef inline u64 fill(self, u64 first, u64 line, bint dirty) noexcept nogil
-    cdef inline void evict(self, u64 way) noexcept nogil
-    cdef void write_back(self, u64 line, u64 size) noexcept nogil
-    cdef void take_victim(self, u64 line, bint dirty) noexcept nogil
+    cdef inline i64 fill(self, u64 first, u64 line, bint dirty) except -1 nogil
+    cdef inline status evict(self, u64 way) except -1 nogil
+    cdef status write_back(self, u64 line, u64 size) except -1 nogil
+    cdef status take_victim(self, u64 line, bint dirty) except -1 nogil
     cdef inline bint recall_above(self, u64 line) noexcept nogil
     cdef bint recall(self, u64 start, u64 size) noexcept nogil
     cdef bint drop(self, u64 way) noexcept nogil
-    cdef void bypass(self, u64 key, u64 size) noexcept nogil
+    cdef status bypass(self, u64 key, u64 size) except -1 nogil
 
 
 cdef class GeneralCore(Core):
     cdef Cache cache
     cdef Tlb tlb
     cdef bint has_front
+    cdef u64 translate(self, u64 key, p_u64 costs) noexcept nogil
     cdef void resume(self, Context* context) noexcept nogil
     cdef bint visit(self, u64 key, u64 size, u64 kind, u64 row, bint has_missed) except -1 nogil
     cdef status stream(self, u64 key, u64 size, u64 row) except -1 nogil
+    cdef i64 way_of(self, u64 key) noexcept nogil
+    cdef bint holds(self, u64 start, u64 size, u64 levels) noexcept nogil
+    cdef u64 expel(self, u64 start, u64 size, u64 levels) noexcept nogil

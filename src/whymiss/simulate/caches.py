@@ -10,6 +10,8 @@ import cython
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.caches import FETCH_TO_STORE, FIFO, LRU, PLRU, RANDOM
 from cython.cimports.whymiss.simulate.containers import mark
+from cython.cimports.whymiss.simulate.dram import read_line
+from cython.cimports.whymiss.simulate.frames import is_huge, physical
 from cython.cimports.whymiss.simulate.front import find, fingerprint, leave_hint
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
@@ -20,8 +22,8 @@ from cython.cimports.whymiss.simulate.native import (
     LOAD,
     MISSES,
     PADDING,
-    PHYSICAL_LIMIT,
     PREFETCH,
+    REGION_SHIFT,
     SAMPLED,
     SAMPLED_CONFLICTS,
     STORE,
@@ -34,7 +36,6 @@ from cython.cimports.whymiss.simulate.native import (
     p_u8,
     p_u16,
     p_u64,
-    physical,
     rarely,
     status,
     u16,
@@ -45,6 +46,8 @@ from cython.cimports.whymiss.simulate.shadow import watches
 from whymiss.machine import description
 from whymiss.simulate.containers import Buffer, Sparse
 from whymiss.simulate.core import Core
+from whymiss.simulate.dram import Dram
+from whymiss.simulate.frames import Frames
 from whymiss.simulate.shadow import Shadow
 
 POLICIES = {"lru": LRU, "plru": PLRU, "fifo": FIFO, "random": RANDOM}
@@ -55,11 +58,6 @@ MISSED = cython.declare(cython.const[i64], 2)
 LATENCY = cython.declare(cython.const[i64], 4)
 
 
-def frame_mask(machine: description.Machine) -> int:
-    """The bits of a physical address that are shuffled."""
-    return PHYSICAL_LIMIT - machine.page_size if machine.memory.frames == "scattered" else 0
-
-
 class Sets:
     """The tags of a set-associative store.
 
@@ -67,15 +65,10 @@ class Sets:
     from the stamps.
     """
 
-    def __init__(
-        self, count: int, ways: int, line: int, policy: str, frames: int | None, clock: Buffer
-    ) -> None:
-        """`frames` is a frame_mask(), or None to index by virtual address."""
+    def __init__(self, count: int, ways: int, line: int, policy: str, clock: Buffer) -> None:
         self.count: u64 = count
         self.line_shift: u64 = line.bit_length() - 1
         self.line_mask: u64 = -cast(u64, line)
-        self.is_physical: cython.bint = frames is not None
-        self.frames: u64 = frames or 0
         self.policy: int = POLICIES[policy]
         self.draws: u64 = 0
         self.clock_memory: Buffer = clock
@@ -99,9 +92,9 @@ class Sets:
         self.tags, self.used = ways.tags, ways.used
         self.prints, self.dirty = ways.prints, ways.dirty
 
-    def first_way(self, line: u64) -> u64:
-        address = physical(line, self.frames) if self.is_physical else line % ADDRESS_LIMIT
-        index = (address >> self.line_shift) & self.set_mask
+    def first_way(self, index: u64) -> u64:
+        """Of the set for a line or page with this number."""
+        index &= self.set_mask
         if index >= self.count:
             index %= self.count
         return index * self.ways
@@ -160,7 +153,7 @@ class Tlb(Sets):
         clock: Buffer,
     ) -> None:
         spec, page = machine.tlbs[level - 1], machine.page_size
-        super().__init__(spec.entries // spec.ways, spec.ways, page, "lru", None, clock)
+        super().__init__(spec.entries // spec.ways, spec.ways, page, "lru", clock)
         self.below: Tlb | None = below
         self.column: u64 = column
         self.miss_latency: u64 = spec.miss_latency
@@ -171,10 +164,10 @@ class Tlb(Sets):
         if self.below is not None:
             self.below.resume(context)
 
-    def translate(self, key: u64, costs: p_u64) -> u64:
+    def translate(self, key: u64, shift: u64, costs: p_u64) -> u64:
         """Returns the way that holds the page afterwards."""
-        page = key & self.line_mask
-        first = self.first_way(page)
+        page = key >> shift << shift
+        first = self.first_way(page % ADDRESS_LIMIT >> shift)
         way: i64 = self.find(first, page)
         if way >= 0:
             self.touch(way)
@@ -185,7 +178,7 @@ class Tlb(Sets):
         if self.below is None:
             self.totals.tlb_misses += 1
         else:
-            self.below.translate(page, costs)
+            self.below.translate(page, shift, costs)
         way = self.victim(first)
         self.install(way, page)
         return way
@@ -200,15 +193,16 @@ class Cache(Sets):
         machine: description.Machine,
         below: Cache | None,
         column: int,
+        dram: Dram,
         clock: Buffer,
     ) -> None:
         spec = machine.caches[level - 1]
-        super().__init__(
-            spec.sets, spec.ways, spec.line, spec.replacement, frame_mask(machine), clock
-        )
+        super().__init__(spec.sets, spec.ways, spec.line, spec.replacement, clock)
         self.shadow: Shadow = Shadow(spec.sets * spec.ways, spec.line)
         self.shadow.follow(self.tags, self.used)
         self.level: u64 = level
+        self.dram: Dram = dram
+        self.frames: Frames = dram.frames
         self.seen: cython.p_void = NULL
         self.totals: pointer[Totals] = NULL
         self.line_size: u64 = spec.line
@@ -249,6 +243,30 @@ class Cache(Sets):
         if self.below is not None:
             self.below.resume(context)
 
+    def set_of(self, line: u64) -> u64:
+        return self.first_way(physical(self.frames, line) >> self.line_shift)
+
+    def holds(self, start: u64, size: u64, levels: u64) -> cython.bint:
+        if not levels:
+            return False
+        for part in range(size >> self.line_shift):
+            line = start + part * self.line_size
+            if self.find(self.set_of(line), line) >= 0:
+                return True
+        return self.below is not None and self.below.holds(start, size, levels - 1)
+
+    def expel(self, start: u64, size: u64, levels: u64) -> u64:
+        if not levels:
+            return 0
+        held: u64 = 0 if self.below is None else 2 * self.below.expel(start, size, levels - 1)
+        for part in range(size >> self.line_shift):
+            line = start + part * self.line_size
+            way = self.find(self.set_of(line), line)
+            if way >= 0:
+                self.drop(way)
+                held |= 1
+        return held
+
     def request(self, key: u64, size: u64, kind: u64, costs: p_u64) -> i64:
         """Serves a LOAD, PREFETCH or STORE within one line, or the fetch for a store's miss.
 
@@ -259,7 +277,7 @@ class Cache(Sets):
 
     def serve(self, key: u64, size: u64, kind: u64, costs: p_u64) -> i64:
         line = key & self.line_mask
-        first = self.first_way(line)
+        first = self.set_of(line)
         way = self.find(first, line)
         if way < 0:
             return self.miss(first, line, size, kind, costs) | MISSED
@@ -282,7 +300,8 @@ class Cache(Sets):
         else:
             self.bytes_in += self.line_size
             if self.below is None:
-                reply = LATENCY * self.memory_latency | MISSED
+                delay = self.dram.remote_delay * read_line(self.dram, line, costs)
+                reply = LATENCY * (self.memory_latency + delay) | MISSED
             else:
                 fetch = FETCH_TO_STORE if kind == STORE else kind
                 reply = self.below.request(line, self.line_size, fetch, costs)
@@ -311,10 +330,11 @@ class Cache(Sets):
     def write_through(self, key: u64, size: u64, costs: p_u64) -> i64:
         self.bytes_out += size
         if self.below is None:
+            self.dram.stream(key, costs)
             return LATENCY * self.memory_latency | MISSED
         return self.below.request(key, size, STORE, costs)
 
-    def fill(self, first: u64, line: u64, dirty: cython.bint) -> u64:
+    def fill(self, first: u64, line: u64, dirty: cython.bint) -> i64:
         way = self.victim(first)
         if self.used[way]:
             self.evict(way)
@@ -325,7 +345,7 @@ class Cache(Sets):
         self.dirty[way] = dirty
         return way
 
-    def evict(self, way: u64) -> None:
+    def evict(self, way: u64) -> status:
         line = self.tags[way]
         dirty: cython.bint = self.dirty[way]
         if self.shadow.watching:
@@ -336,25 +356,28 @@ class Cache(Sets):
             self.below.take_victim(line, dirty)
         elif dirty:
             self.write_back(line, self.line_size)
+        return 0
 
-    def write_back(self, line: u64, size: u64) -> None:
+    def write_back(self, line: u64, size: u64) -> status:
         """Sends dirty bytes to the first level below that has their line, which is not a use."""
         self.bytes_out += size
         if self.below is None:
-            return
+            return self.dram.write_back(line)
         line &= self.below.line_mask
-        way = self.below.find(self.below.first_way(line), line)
+        way = self.below.find(self.below.set_of(line), line)
         if way < 0 or self.below.through:
             self.below.write_back(line, size)
         else:
             self.below.dirty[way] = True
+        return 0
 
-    def take_victim(self, line: u64, dirty: cython.bint) -> None:
-        first = self.first_way(line)
+    def take_victim(self, line: u64, dirty: cython.bint) -> status:
+        first = self.set_of(line)
         way = self.find(first, line)
         if way >= 0:  # another core had a copy
             dirty |= self.drop(way)
         self.fill(first, line, dirty)
+        return 0
 
     def recall_above(self, line: u64) -> cython.bint:
         return self.inclusive and self.above is not None and self.above.recall(line, self.line_size)
@@ -365,7 +388,7 @@ class Cache(Sets):
         for part in range(size // self.line_size):
             line = start + part * self.line_size
             newer: cython.bint = self.above is not None and self.above.recall(line, self.line_size)
-            way = self.find(self.first_way(line), line)
+            way = self.find(self.set_of(line), line)
             if (way >= 0 and self.drop(way)) or newer:
                 self.bytes_out += self.line_size
                 dirty = True
@@ -378,22 +401,26 @@ class Cache(Sets):
         self.clear(way)
         return dirty
 
-    def bypass(self, key: u64, size: u64) -> None:
+    def bypass(self, key: u64, size: u64) -> status:
         """A non-temporal store goes to memory, and pushes any copy of its line ahead of it."""
         line = key & self.line_mask
-        way = self.find(self.first_way(line), line)
+        way = self.find(self.set_of(line), line)
         if way >= 0 and self.recall_above(line) | self.drop(way):
             self.write_back(line, self.line_size)
         self.bytes_out += size
-        if self.below is not None:
-            self.below.bypass(key, size)
+        return 0 if self.below is None else self.below.bypass(key, size)
 
 
 class GeneralCore(Core):
     def __init__(
-        self, machine: description.Machine, cache: Cache, tlb: Tlb | None, clock: Buffer
+        self,
+        machine: description.Machine,
+        number: int,
+        cache: Cache,
+        tlb: Tlb | None,
+        clock: Buffer,
     ) -> None:
-        super().__init__(machine, clock)
+        super().__init__(machine, number, cache.dram, clock)
         self.cache: Cache = cache
         self.tlb: Tlb | None = tlb
         # Otherwise the front stays empty, and every access is a visit.
@@ -426,7 +453,7 @@ class GeneralCore(Core):
         self, key: u64, size: u64, kind: u64, row: u64, has_missed: cython.bint
     ) -> cython.bint:
         costs, totals = self.costs[0] + row, self.totals[0]
-        page_way = 0 if self.tlb is None else self.tlb.translate(key, costs)
+        page_way = self.translate(key, costs)
         reply = self.cache.serve(key, size, kind, costs)
         if self.has_front:  # a store that is not kept makes a wrong hint, which does no harm
             leave_hint(self.front, key, self.cache.way, page_way)
@@ -443,10 +470,28 @@ class GeneralCore(Core):
         return reply & MISSED != 0
 
     def stream(self, key: u64, size: u64, row: u64) -> status:
-        if self.tlb is not None:
-            self.tlb.translate(key, self.costs[0] + row)
+        self.translate(key, self.costs[0] + row)
         self.cache.bypass(key, size)
-        return 0
+        return self.dram.stream(key, self.costs[0] + row)
+
+    def translate(self, key: u64, costs: p_u64) -> u64:
+        if self.tlb is None:
+            return 0
+        shift: u64 = REGION_SHIFT if is_huge(self.frames, key) else self.front.page_shift
+        way = self.tlb.translate(key, shift, costs)
+        if self.has_front:
+            self.front.page_sizes[way] = cast(u64, 1) << shift
+        return way
+
+    def way_of(self, key: u64) -> i64:
+        line = key & self.cache.line_mask
+        return self.cache.find(self.cache.set_of(line), line) if self.has_front else -1
+
+    def holds(self, start: u64, size: u64, levels: u64) -> cython.bint:
+        return self.cache.holds(start, size, levels)
+
+    def expel(self, start: u64, size: u64, levels: u64) -> u64:
+        return self.cache.expel(start, size, levels)
 
 
 @cython.cfunc

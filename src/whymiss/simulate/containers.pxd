@@ -17,6 +17,7 @@ cdef class Table:
     cdef Entry* entries
     cdef u64 shift, count
     cdef status put(self, u64 key, u64 value) except -1 nogil
+    cdef void clear(self) noexcept nogil
     cdef status resize(self, u64 shift) except -1 nogil
 
 

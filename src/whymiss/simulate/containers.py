@@ -6,7 +6,7 @@ from __future__ import annotations
 import cython
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.libc.stdlib import calloc, free
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.posix import mman
 from cython.cimports.whymiss.simulate.containers import LEAF_CELLS, peek
 from cython.cimports.whymiss.simulate.native import MREMAP_MAYMOVE, Entry, p_u8, probe, status, u64
@@ -76,6 +76,10 @@ class Table:
         entry.key, entry.value = key, value
         return 0
 
+    def clear(self) -> None:
+        memset(self.entries, 0, capacity(self.shift) * sizeof(Entry))
+        self.count = 0
+
     def resize(self, shift: u64) -> status:
         entries = cast(pointer[Entry], calloc(capacity(shift), sizeof(Entry)))
         if entries == NULL:
@@ -114,6 +118,11 @@ class Sparse:
                 raise MemoryError
             self.leaves.put(index // LEAF_CELLS + 1, cast(u64, leaf))
         return peek(self, index)
+
+    def starts(self) -> list[int]:
+        """The first index of each leaf."""
+        keys = [self.leaves.entries[index].key for index in range(capacity(self.leaves.shift))]
+        return [(key - 1) * LEAF_CELLS for key in keys if key]
 
     def copy(self) -> Sparse:
         twin: Sparse = Sparse(self.cell_size)

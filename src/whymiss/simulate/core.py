@@ -13,6 +13,7 @@ from cython.cimports.whymiss.simulate.native import (
     Context,
     Front,
     Totals,
+    i64,
     p_u64,
     pp_u64,
     status,
@@ -21,44 +22,18 @@ from cython.cimports.whymiss.simulate.native import (
 
 from whymiss.machine import description
 from whymiss.simulate.containers import Buffer
+from whymiss.simulate.dram import Dram
+from whymiss.simulate.frames import Frames
 
 
-class Core:
-    """A key is an address plus its address space's number, and a row an index into the costs.
+class Port:
+    """Takes the accesses that the hot loop cannot finish."""
 
-    A hint leads from a key to the L1 way that last held it, and from there to its page's way in the
-    TLB. Hints are never invalidated: whoever follows one checks the tags.
-    """
-
-    def __init__(self, machine: description.Machine, clock: Buffer) -> None:
-        cache = machine.caches[0]
-        self.line_size: u64 = cache.line
-        self.writes_through: cython.bint = cache.write == "through"
-        self.latencies: p_u64
-        self.latencies[LOAD], self.latencies[STORE] = cache.latency, cache.store_latency
-        self.clock_memory: Buffer = clock
-        self.clock: p_u64 = cast(p_u64, clock.data)
-        self.missed: u64 = 0  # accesses that missed L1, once or more
-        self.streamed: u64 = 0
-
-        self.memory: Buffer = Buffer(sizeof(Front))
-        self.front: pointer[Front] = cast(pointer[Front], self.memory.data)
-        # Without a TLB, the empty way 0 stands for a page that holds everything.
-        self.front.page_size = machine.page_size if machine.tlbs else cast(u64, -1)
-        self.front.page_shift = machine.page_size.bit_length() - 1
-
-    def caches(self) -> list[object]:
-        """Those that serve this core, from L1 outwards."""
-        raise NotImplementedError
-
-    def resume(self, context: pointer[Context]) -> None:
-        """Takes on the state of the thread that is about to run."""
-        self.totals: pointer[Totals] = context.totals
-        self.costs: pp_u64 = context.costs
+    def __init__(self, line_size: int) -> None:
+        self.line_size: u64 = line_size
 
     def access(self, key: u64, size: u64, kind: u64, row: u64) -> status:
         """`kind` is LOAD, STORE, MODIFY, STREAM or PREFETCH."""
-        self.streamed += kind == STREAM
         if kind == MODIFY:
             self.access(key, size, LOAD, row)
             kind = STORE
@@ -83,6 +58,81 @@ class Core:
         """The part of a non-temporal store that is in one line."""
         raise NotImplementedError
 
+
+class Core(Port):
+    """A key is an address plus its address space's number, and a row an index into the costs.
+
+    A hint leads from a key to the L1 way that last held it, and from there to its page's way in the
+    TLB. Hints are never invalidated: whoever follows one checks the tags.
+    """
+
+    def __init__(
+        self, machine: description.Machine, number: int, dram: Dram, clock: Buffer
+    ) -> None:
+        cache = machine.caches[0]
+        super().__init__(cache.line)
+        self.node: u64 = number // machine.cores_per_node
+        self.levels: u64 = len(machine.caches)
+        self.private_levels: u64 = 0  # a bit for each
+        self.groups: p_u64  # by level: which instance serves this core
+        for level, spec in enumerate(machine.caches):
+            self.groups[level] = number // spec.shared_by
+            self.private_levels |= (spec.shared_by == 1) << level
+        self.dram: Dram = dram
+        self.frames: Frames = dram.frames
+        self.writes_through: cython.bint = cache.write == "through"
+        self.latencies: p_u64
+        self.latencies[LOAD], self.latencies[STORE] = cache.latency, cache.store_latency
+        self.clock_memory: Buffer = clock
+        self.clock: p_u64 = cast(p_u64, clock.data)
+        self.missed: u64 = 0  # accesses that missed L1, once or more
+        self.streamed: u64 = 0
+
+        self.memory: Buffer = Buffer(sizeof(Front))
+        self.front: pointer[Front] = cast(pointer[Front], self.memory.data)
+        # Without a TLB, the empty way 0 stands for a page that holds everything.
+        self.front.page_sizes[0] = 0 if machine.tlbs else cast(u64, -1)
+        self.front.page_shift = machine.page_size.bit_length() - 1
+        self.front.regions = self.frames.regions
+
+    def caches(self) -> list[object]:
+        """Those that serve this core, from L1 outwards."""
+        raise NotImplementedError
+
+    def resume(self, context: pointer[Context]) -> None:
+        """Takes on the state of the thread that is about to run."""
+        self.totals: pointer[Totals] = context.totals
+        self.costs: pp_u64 = context.costs
+        self.dram.context = context
+
     def drain(self) -> status:
         """Brings the costs and totals up to date."""
+        return 0
+
+    def levels_apart(self, other: Core) -> u64:
+        """How many levels of cache the two do not share."""
+        level: u64 = 0
+        while level < self.levels and self.groups[level] != other.groups[level]:
+            level += 1
+        return level
+
+    def trap(self, start: u64, size: u64) -> None:
+        """Keeps stores to the range out of the hot loop."""
+        end = start + size
+        while start != end:
+            way = self.way_of(start)
+            if way >= 0:
+                self.front.traps[2 * way + 1] = -1
+            start += self.line_size
+
+    def way_of(self, key: u64) -> i64:
+        """In the front's lines, or -1."""
+        return -1
+
+    def holds(self, start: u64, size: u64, levels: u64) -> cython.bint:
+        """Whether any of the range is in the first so many levels. The core must be drained."""
+        return False
+
+    def expel(self, start: u64, size: u64, levels: u64) -> u64:
+        """Takes it out, writing nothing back. Returns a bit for each level that had any."""
         return 0

@@ -2,6 +2,7 @@ cimport cython
 
 from whymiss.simulate.containers cimport Buffer, Sparse
 from whymiss.simulate.core cimport Core
+from whymiss.simulate.dram cimport Dram
 from whymiss.simulate.native cimport Context, Miss, Request, Totals, i64, p_u32, p_u64, status, u64
 from whymiss.simulate.shadow cimport Shadow
 
@@ -10,6 +11,7 @@ from whymiss.simulate.shadow cimport Shadow
 cdef class Stage:
     cdef Stage below, above
     cdef Shadow shadow
+    cdef Dram dram
     cdef void* seen
     cdef Sparse lent
     cdef Buffer memory, output_memory
@@ -25,6 +27,10 @@ cdef class Stage:
     cdef status serve_as_victim(
         self, Request* request, Request* end, Stage source, p_u64 costs, Totals* totals
     ) except -1 nogil
+    cdef inline p_u32 set_of(self, u64 address) noexcept nogil
+    cdef bint holds(self, u64 address, u64 levels) noexcept nogil
+    cdef u64 expel(self, u64 address, u64 levels) noexcept nogil
+    cdef inline status write_out(self, u64 address) except -1 nogil
     cdef bint remove(self, p_u32 lanes, u64 way) noexcept nogil
     cdef inline void hit(self, Request* request) noexcept nogil
     cdef inline Request* miss(
@@ -33,8 +39,8 @@ cdef class Stage:
     cdef void sample(self, Request* request, int verdict, p_u64 costs) noexcept nogil
     cdef inline status charge(self, Request* request, p_u64 costs, Totals* totals) except -1 nogil
     cdef status note_cold(self, Request* request, p_u64 row) except -1 nogil
-    cdef inline Request* write_back(self, u64 address, Request* output) noexcept nogil
-    cdef inline Request* send_down(self, u64 address, u64 kind, Request* output) noexcept nogil
+    cdef inline Request* write_back(self, u64 address, Request* output) except NULL nogil
+    cdef inline Request* send_down(self, u64 address, u64 kind, Request* output) except NULL nogil
     cdef Request* stream(self, Request* request, Request* output) noexcept nogil
     cdef inline Request* forward(self, Request* output) noexcept nogil
     cdef status pass_on(self, Request* end, p_u64 costs, Totals* totals) except -1 nogil
@@ -44,7 +50,7 @@ cdef class Stage:
 cdef class PageStage:
     cdef PageStage below
     cdef Buffer memory
-    cdef u64 column, miss_latency, set_mask, ways, stride, page_shift
+    cdef u64 column, miss_latency, set_mask, ways, stride
     cdef void serve(self, Miss* misses, Miss* end, p_u64 costs, Totals* totals) noexcept nogil
     cdef void charge(self, Miss* misses, Miss* end, p_u64 costs, Totals* totals) noexcept nogil
 
@@ -54,11 +60,14 @@ cdef class ExpressCore(Core):
     cdef PageStage page_stage
     cdef Buffer queue_memory
     cdef Miss* full
-    cdef u64 frame_mask
     cdef void resume(self, Context* context) noexcept nogil
     cdef bint visit(self, u64 key, u64 size, u64 kind, u64 row, bint has_missed) except -1 nogil
     cdef status stream(self, u64 key, u64 size, u64 row) except -1 nogil
+    cdef void drop(self, u64 way) noexcept nogil
     cdef status prepare_miss(self) except -1 nogil
     cdef status drain(self) except -1 nogil
     cdef status send_misses(self, Miss* end) except -1 nogil
     cdef void make_room(self) noexcept nogil
+    cdef i64 way_of(self, u64 key) noexcept nogil
+    cdef bint holds(self, u64 start, u64 size, u64 levels) noexcept nogil
+    cdef u64 expel(self, u64 start, u64 size, u64 levels) noexcept nogil

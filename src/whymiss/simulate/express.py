@@ -13,6 +13,8 @@ import cython
 from cython import cast, pointer, sizeof
 from cython.cimports.libc.string import memmove
 from cython.cimports.whymiss.simulate.containers import mark, unmark
+from cython.cimports.whymiss.simulate.dram import read_line
+from cython.cimports.whymiss.simulate.frames import is_huge, physical
 from cython.cimports.whymiss.simulate.front import (
     LINE,
     fetch,
@@ -41,11 +43,11 @@ from cython.cimports.whymiss.simulate.native import (
     Request,
     Totals,
     fold,
+    i64,
     lowest_bit,
     matching_lanes,
     p_u32,
     p_u64,
-    physical,
     prefetch,
     push_front,
     rarely,
@@ -57,9 +59,9 @@ from cython.cimports.whymiss.simulate.native import (
 from cython.cimports.whymiss.simulate.shadow import watches
 
 from whymiss.machine import description
-from whymiss.simulate.caches import frame_mask
 from whymiss.simulate.containers import Buffer, Sparse
 from whymiss.simulate.core import Core
+from whymiss.simulate.dram import Dram
 from whymiss.simulate.shadow import Shadow
 
 QUEUE = cython.declare(cython.const[u64], 128)
@@ -116,14 +118,24 @@ def lane_of(address: u64) -> u32:
     return VALID | address // FRAME * 2
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def address_of(lane: u64, neighbour: u64) -> u64:
+    """`neighbour` is any address of the same set."""
+    return (lane ^ VALID) // 2 * FRAME + neighbour % FRAME
+
+
 class Stage:
     """One instance of a cache level. The first has no lanes: its core holds its lines."""
 
     def __init__(
-        self, level: int, machine: description.Machine, below: Stage | None, column: int
+        self, level: int, machine: description.Machine, below: Stage | None, column: int, dram: Dram
     ) -> None:
         spec = machine.caches[level - 1]
         self.level: u64 = level
+        self.dram: Dram = dram
         self.column: u64 = column
         self.sets: u64 = spec.sets
         self.set_mask: u64 = spec.sets - 1 if is_power(spec.sets) else -1
@@ -210,7 +222,7 @@ class Stage:
                 push_front(lanes, lane, last)
                 output = self.miss(request, output, costs, totals)
                 if evicted & self.passed_down:
-                    address = (evicted ^ VALID) // 2 * FRAME + request.address % FRAME
+                    address = address_of(evicted, request.address)
                     output = self.send_down(address, self.eviction + evicted % 2, output)
             request += 1
         return self.pass_on(output, costs, totals)
@@ -233,19 +245,20 @@ class Stage:
                 lane |= unmark(source.lent, line) | (kind == DIRTY_VICTIM)
                 if matches:  # another core had a copy
                     lane |= self.remove(lanes, lowest_bit(matches))
-                self.bytes_out += LINE * (lanes[self.ways - 1] & DIRTY)
+                if lanes[self.ways - 1] & DIRTY:
+                    self.write_out(address_of(lanes[self.ways - 1], request.address))
                 push_front(lanes, lane, self.ways - 1)
             elif rarely(kind in (WRITE_BACK, STREAM)):
                 lent: cython.bint = unmark(source.lent, line) and kind == STREAM
                 source.bytes_out += LINE * lent
                 if matches:
                     lanes[lowest_bit(matches)] |= lent | (kind == WRITE_BACK)
-                else:
-                    self.bytes_out += LINE * (lent | (kind == WRITE_BACK))
+                elif lent or kind == WRITE_BACK:
+                    self.write_out(request.address)
                 if kind == STREAM:
                     self.bytes_out += request.detail
-                    if matches:
-                        self.bytes_out += LINE * self.remove(lanes, lowest_bit(matches))
+                    if matches and self.remove(lanes, lowest_bit(matches)):
+                        self.write_out(request.address)
             elif matches:
                 self.hit(request)
                 if self.remove(lanes, lowest_bit(matches)):
@@ -253,6 +266,37 @@ class Stage:
             else:
                 self.miss(request, self.output, costs, totals)
             request += 1
+        return 0
+
+    def set_of(self, address: u64) -> p_u32:
+        index = address // LINE & self.set_mask
+        if rarely(index >= self.sets):
+            index %= self.sets
+        return self.lanes + index * self.stride
+
+    def holds(self, address: u64, levels: u64) -> cython.bint:
+        if self.level > levels:
+            return False
+        if matching_lanes(self.set_of(address), lane_of(address), self.in_use):
+            return True
+        return self.below is not None and self.below.holds(address, levels)
+
+    def expel(self, address: u64, levels: u64) -> u64:
+        if self.level > levels:
+            return 0
+        held: u64 = 0 if self.below is None else 2 * self.below.expel(address, levels)
+        lanes = self.set_of(address)
+        matches = matching_lanes(lanes, lane_of(address), self.in_use)
+        if matches:
+            self.remove(lanes, lowest_bit(matches))
+            unmark(self.lent, address // LINE)
+        return held | (matches != 0)
+
+    def write_out(self, address: u64) -> status:
+        """Counts a line that goes down from here."""
+        self.bytes_out += LINE
+        if self.below is None and self.dram.has_nodes:
+            self.dram.write_back(self.dram.frames.key_of(address))
         return 0
 
     def remove(self, lanes: p_u32, way: u64) -> cython.bint:
@@ -303,7 +347,11 @@ class Stage:
         if not self.feeds_alone:
             if rarely(mark(cast(Sparse, self.seen), request.key // LINE)):
                 self.note_cold(request, row)
-            totals.llc_misses += self.below is None and request.kind != PREFETCH
+            if self.below is None:
+                totals.llc_misses += request.kind != PREFETCH
+                if read_line(self.dram, request.key, row) and request.kind != PREFETCH:
+                    row[DELAY] += self.dram.remote_delay
+                    totals.delay += self.dram.remote_delay
         return 0
 
     def note_cold(self, request: pointer[Request], row: p_u64) -> status:
@@ -318,7 +366,7 @@ class Stage:
         return self.send_down(address, WRITE_BACK, output)
 
     def send_down(self, address: u64, kind: u64, output: pointer[Request]) -> pointer[Request]:
-        self.bytes_out += LINE
+        self.write_out(address)
         output.address, output.kind = address, kind
         return self.forward(output)
 
@@ -331,10 +379,7 @@ class Stage:
         """Adds the request that was written at the end of the output."""
         if self.below is None:
             return output
-        index = output.address // LINE & self.below.set_mask
-        if rarely(index >= self.below.sets):
-            index %= self.below.sets
-        output.lanes = self.below.lanes + index * self.below.stride
+        output.lanes = self.below.set_of(output.address)
         prefetch(output.lanes)
         return output + 1
 
@@ -358,7 +403,6 @@ class PageStage:
         self.miss_latency: u64 = spec.miss_latency
         self.ways: u64 = spec.ways
         self.set_mask: u64 = spec.entries // spec.ways - 1
-        self.page_shift: u64 = machine.page_size.bit_length() - 1
         self.stride: u64 = lanes_for(spec.ways)
         self.memory: Buffer = Buffer((self.set_mask + 1) * self.stride * sizeof(u32))
 
@@ -369,12 +413,12 @@ class PageStage:
         miss = output = misses
         while miss != end:
             lanes: p_u32 = cast(p_u32, self.memory.data)
-            lanes += (miss.key >> self.page_shift & self.set_mask) * self.stride
+            lanes += (miss.key >> miss.kind & self.set_mask) * self.stride
             lane: u32 = lane_of(fold(miss.key))
             matches = matching_lanes(lanes, lane, in_use)
             if not matches:
                 push_front(lanes, lane, self.ways - 1)
-                output.key, output.row = miss.key, miss.row
+                output.key, output.row, output.kind = miss.key, miss.row, miss.kind
                 output += 1
             elif matches != 1:
                 shift_in(lanes, lane, lowest_bit(matches))
@@ -399,16 +443,20 @@ class PageStage:
 
 class ExpressCore(Core):
     def __init__(
-        self, machine: description.Machine, stage: Stage, page_stage: PageStage, clock: Buffer
+        self,
+        machine: description.Machine,
+        number: int,
+        stage: Stage,
+        page_stage: PageStage,
+        clock: Buffer,
     ) -> None:
-        super().__init__(machine, clock)
+        super().__init__(machine, number, stage.dram, clock)
         cache, tlb = machine.caches[0], machine.tlbs[0]
         lines, pages = cython.address(self.front.lines), cython.address(self.front.pages)
         lines.per_set, lines.set_mask = cache.ways, cache.sets - 1
         pages.per_set, pages.set_mask = tlb.ways, tlb.entries // tlb.ways - 1
         self.stage: Stage = stage
         self.page_stage: PageStage = page_stage
-        self.frame_mask: u64 = frame_mask(machine)
         stage.shadow.follow(lines.tags, lines.used)
 
         self.queue_memory: Buffer = Buffer(2 * QUEUE * sizeof(Miss))
@@ -440,6 +488,7 @@ class ExpressCore(Core):
             self.drain()
 
         self.clock[0] += TICK
+        is_huge(self.frames, key)  # puts the answer where the front looks for it
         miss = front.miss
         way = fetch(front, key, kind, row, self.clock[0])
         front.lines.dirty[way] |= kind == STORE
@@ -457,6 +506,7 @@ class ExpressCore(Core):
         front = self.front
         self.prepare_miss()
         self.clock[0] += TICK
+        is_huge(self.frames, key)
         translate(front, key, row, self.clock[0])
         miss = front.miss
         front.miss += 1
@@ -464,10 +514,32 @@ class ExpressCore(Core):
         way = find_line(front, miss.key)
         if way >= 0:
             miss.written = miss.key * front.lines.dirty[way]
-            self.stage.shadow.evicted(way)
-            front.lines.tags[way] = front.lines.used[way] = 0
-            front.lines.dirty[way] = False
-        return 0
+            self.drop(way)
+        return self.dram.stream(key, self.costs[0] + row)
+
+    def drop(self, way: u64) -> None:
+        lines = cython.address(self.front.lines)
+        self.stage.shadow.evicted(way)
+        lines.tags[way] = lines.used[way] = 0
+        lines.dirty[way] = False
+
+    def way_of(self, key: u64) -> i64:
+        return find_line(self.front, key // LINE * LINE)
+
+    def holds(self, start: u64, size: u64, levels: u64) -> cython.bint:
+        if find_line(self.front, start) >= 0:
+            return True
+        if self.stage.below is None:
+            return False
+        return self.stage.below.holds(physical(self.frames, start), levels)
+
+    def expel(self, start: u64, size: u64, levels: u64) -> u64:
+        way = find_line(self.front, start)
+        if way >= 0:
+            self.drop(way)
+        if self.stage.below is None:
+            return way >= 0
+        return 2 * self.stage.below.expel(physical(self.frames, start), levels) | (way >= 0)
 
     def prepare_miss(self) -> status:
         """The shadow is toggled only here, so that it does not matter when queues are drained."""
@@ -491,16 +563,16 @@ class ExpressCore(Core):
     def send_misses(self, end: pointer[Miss]) -> status:
         costs, totals, output = self.costs[0], self.totals, self.stage.output
         missed: u64 = 0
-        miss, frames = self.front.misses, self.frame_mask
+        miss = self.front.misses
         while miss != end:
             if rarely(miss.kind == STREAM):
-                address = physical(miss.key, frames)
+                address = physical(self.frames, miss.key)
                 if miss.written:
                     output = self.stage.write_back(address, output)
                 output.address, output.kind, output.detail = address, STREAM, miss.detail
                 output = self.stage.stream(output, output)
             else:
-                output.key, output.address = miss.key, physical(miss.key, frames)
+                output.key, output.address = miss.key, physical(self.frames, miss.key)
                 output.row, output.kind, output.detail = miss.row, miss.kind, 0
                 if rarely(miss.detail):
                     self.stage.sample(output, miss.detail - 1, costs)
@@ -508,7 +580,7 @@ class ExpressCore(Core):
                 self.stage.charge(output, costs, totals)
                 output = self.stage.forward(output)
                 if miss.written:
-                    output = self.stage.write_back(physical(miss.written, frames), output)
+                    output = self.stage.write_back(physical(self.frames, miss.written), output)
             miss += 1
         self.missed += missed
         totals.l1_misses += missed

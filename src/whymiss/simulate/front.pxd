@@ -1,8 +1,8 @@
 # The work on a core's first cache and TLB that is compiled into the hot loop.
 
 from whymiss.simulate.native cimport (
-    GOLDEN, PAGE_HINTS, Front, Miss, Slot, Ways, divides, equal_lanes, i64, least_stamp, lowest_bit,
-    rarely, u16, u64,
+    GOLDEN, PAGE_HINTS, REGION_SHIFT, Front, Miss, Slot, Ways, divides, equal_lanes, i64, least_stamp, lowest_bit,
+    rarely, region_of, u16, u64,
 )
 
 
@@ -37,7 +37,7 @@ cdef inline i64 hit(Front* front, u64 key, u64 fit, u64 now) noexcept nogil:
     if rarely(key - front.lines.tags[way] >= fit):  # another line, or the access straddles
         return -1
     cdef u64 page_way = front.page_ways[way]
-    if rarely(key - front.pages.tags[page_way] >= front.page_size):
+    if rarely(key - front.pages.tags[page_way] >= front.page_sizes[page_way]):
         return -1
     front.lines.used[way] = front.pages.used[page_way] = now
     return way
@@ -66,22 +66,32 @@ cdef inline bint has_room(Front* front) noexcept nogil:
     return front.miss < front.miss_limit and front.page_miss != front.page_miss_limit
 
 
+cdef inline bint can_fetch(Front* front, u64 key) noexcept nogil:
+    # Whether the queues have room, and the page's size is at hand.
+    if front.regions != NULL and rarely(front.regions[region_of(key)] >> 1 != key >> REGION_SHIFT):
+        return False
+    return has_room(front)
+
+
 cdef inline u64 translate(Front* front, u64 key, u64 row, u64 now) noexcept nogil:
     # Returns the page's way. A miss takes the least recently used one, and is queued.
     cdef Ways* pages = &front.pages
-    cdef u64 page = key & -front.page_size
-    cdef u64 first, hint = fingerprint(page) // (0x10000 // PAGE_HINTS)
+    cdef u64 first, page, shift = front.page_shift
+    if front.regions != NULL and front.regions[region_of(key)] & 1:
+        shift = REGION_SHIFT
+    page = key >> shift << shift
+    cdef u64 hint = fingerprint(page) // (0x10000 // PAGE_HINTS)
     cdef i64 way = front.page_hints[hint]
     if pages.tags[way] != page:
-        first = (key >> front.page_shift & pages.set_mask) * pages.per_set
+        first = (key >> shift & pages.set_mask) * pages.per_set
         way = find(pages.tags, pages.prints, first, pages.per_set, page)
         if way < 0:
             way = first + least_stamp(pages.used + first, pages.per_set)
             pages.tags[way], pages.prints[way] = page, fingerprint(page)
-            front.page_miss.key, front.page_miss.row = page, row
+            front.page_miss.key, front.page_miss.row, front.page_miss.kind = page, row, shift
             front.page_miss += 1
         front.page_hints[hint] = way
-    pages.used[way] = now
+    pages.used[way], front.page_sizes[way] = now, 1ULL << shift
     return way
 
 

@@ -12,6 +12,7 @@ from cython.cimports.whymiss.simulate.native import (
     CHARGE_CALLER,
     FROM_NOTHING,
     GOLDEN,
+    NUMBER,
     SMALL_BLOCK,
     Binding,
     Block,
@@ -127,6 +128,7 @@ class Ledger:
         self.costs = cast(p_u64, self.cost_memory.reserve((number + 1) * self.columns * 8))
         self.row_numbers.put(key, number)
         self.row_count += 1
+        self.costs[number * self.columns + NUMBER] = number
         row = self.rows + number
         row.site, row.kind, row.caller = site, kind, caller
         row.object, row.offsets = found.object, found.offsets

@@ -16,6 +16,7 @@ ctypedef u16* p_u16
 ctypedef u32* p_u32
 ctypedef u64* p_u64
 ctypedef u64** pp_u64
+ctypedef void** pp_void
 ctypedef int status  # 0, or -1 with an exception set
 
 cdef extern from "intrinsics.h" nogil:
@@ -37,7 +38,7 @@ cdef extern from "<sys/mman.h>":
 cdef extern from *:
     const u64 GOLDEN "0x9E3779B97F4A7C15ull"  # 2^64 / phi: its multiples are spread evenly
     const u64 ADDRESS_LIMIT "(1ull << 48)"
-    const u64 PHYSICAL_LIMIT "(1ull << 42)"
+    const u64 PHYSICAL_LIMIT "(1ull << 41)"  # for pages of each size
     const u64 TICK "4096ull"  # between stamps; least_stamp() uses the bits below
 
 cdef enum:  # records.Kind
@@ -54,11 +55,19 @@ cdef enum:  # sites.SiteFlag
     FRAME_POINTER = 2
     CHARGE_CALLER = 4
 
-# A row's costs are its delay beyond L1 hits, then the misses of each TLB, then these per cache.
+# A row's costs start with these. The misses of each TLB follow, and then the costs of each cache.
 cdef enum:
-    DELAY
+    DELAY  # beyond L1 hits
+    NUMBER  # the row's own
+    LOCAL_DRAM, REMOTE_DRAM, FALSE_SHARING, TRUE_SHARING
 cdef enum:
-    MISSES, COLD, SAMPLED, SAMPLED_CONFLICTS
+    MISSES, COLD, COHERENCE, SAMPLED, SAMPLED_CONFLICTS
+    CACHE_COSTS
+
+cdef enum:
+    FOLD_SHIFT = 28
+    REGION_SHIFT = 21  # a region is one huge page, or has none
+    REGIONS = 1 << 13  # whose page size is kept at hand, each as its number x 2 + is huge
 
 # A site remembers the range of its last object relative to a guard word. Adding GOLDEN to the word
 # throws all such ranges far from any address, so one compare checks both range and freshness.
@@ -188,7 +197,8 @@ cdef struct Stream:  # one access of a strided loop
     u64 address  # in the next iteration
     i64 stride
     u64 reciprocal  # of the stride's size
-    u64 fit  # these three are its slot's
+    u32 fit  # these four are its slot's
+    u32 stores
     p_u8 marks
     u32 row
     u32 tag
@@ -205,7 +215,63 @@ cdef enum:
 cdef struct Context:  # what a core needs of the thread that runs on it
     Totals* totals
     pp_u64 costs
+    Row** rows
+    u64 thread
+    u64 node
     void* seen[MAX_LEVELS]  # by level: the Sparse of the lines that its cache was ever asked for
+
+cdef struct CacheCosts:  # of a row
+    u64 counts[MAX_LEVELS * CACHE_COSTS]
+
+cdef struct Use:  # one access, as Sharing wants it
+    u64 key
+    u64 start  # of its block
+    u32 process
+    u32 thread
+    u32 site
+    u32 object
+
+cdef struct Line:  # one that a core has lost to another's write
+    Use last_write
+    u32 writer  # a core
+    u32 losses  # the first of a list
+    u32 heat  # its contended misses
+    u32 credit  # how many more of its accesses are to be listed
+
+cdef struct Loss:  # of a line, by one core
+    u64 changed  # the bytes that others wrote meanwhile
+    u64 barriers  # passed when it was lost
+    u32 core
+    u32 next
+    u32 thread  # these describe the miss that brought it back
+    u32 row
+    u32 user
+    u8 is_contended
+    u8 is_back
+
+cdef struct User:  # of a shared line; results.SHARING
+    i64 process
+    i64 address
+    i64 kind
+    i64 thread
+    i64 site
+    i64 object
+    i64 block_start
+    i64 offset
+    i64 loads
+    i64 stores
+    i64 false_sharing_misses
+    i64 true_sharing_misses
+
+cdef struct Sighting:  # the latest samples of a line, all from one core
+    u64 line
+    u64 start  # of the block
+    u64 touched  # bytes, since the last barrier
+    u64 written
+    u64 barriers
+    u64 round  # the last that had it
+    u32 rounds
+    u32 core
 
 cdef struct Shadowed:
     u64 line
@@ -231,7 +297,7 @@ cdef struct Miss:  # of the first cache or TLB, waiting for the levels below
     u64 key
     u64 written  # the dirty line that made way, or 0
     u32 row
-    u16 kind
+    u16 kind  # for a TLB, the page's shift
     u16 detail  # a non-temporal store's size, or else 1 + the shadow's verdict
 
 cdef struct Request:  # to a lower cache
@@ -248,8 +314,10 @@ cdef struct Front:  # all that the hot loop needs of a core, within reach of one
     u16 page_hints[PAGE_HINTS]
     Ways lines
     Ways pages
-    u64 page_size
-    u64 page_shift
+    u64 page_sizes[FRONT_WAYS]
+    u64 traps[2 * FRONT_WAYS]  # by line: the bytes whose loads, then stores, coherence must see
+    u64 page_shift  # of a small page
+    p_u64 regions  # NULL if there are no huge pages
     Miss* misses
     Miss* miss  # the next to be written
     Miss* miss_limit
@@ -265,17 +333,11 @@ cdef inline bint divides(u64 reciprocal, u64 distance) noexcept nogil:
 
 cdef inline u64 fold(u64 key) noexcept nogil:
     # Lays each TiB of each address space somewhere in physical memory, keeping its low 28 bits.
-    return (key + ((key >> 40) * GOLDEN >> 50 << 28)) % PHYSICAL_LIMIT
+    return (key + ((key >> 40) * GOLDEN >> 50 << FOLD_SHIFT)) % PHYSICAL_LIMIT
 
 
-cdef inline u64 physical(u64 key, u64 frame_mask) noexcept nogil:
-    # Shuffles the bits in the mask. Each step can be undone, so no two pages get the same frame.
-    cdef u64 address = fold(key), frame
-    if not frame_mask:
-        return address
-    frame = (address & frame_mask) * GOLDEN & frame_mask
-    frame = ((frame ^ frame >> 15) & frame_mask) * GOLDEN & frame_mask
-    return (frame ^ frame >> 15) & frame_mask | address & ~frame_mask
+cdef inline u64 region_of(u64 key) noexcept nogil:
+    return fold(key) >> REGION_SHIFT & REGIONS - 1
 
 
 cdef inline Entry* probe(Entry* entries, u64 shift, u64 key) noexcept nogil:

@@ -1,5 +1,6 @@
 cimport cython
 
+from whymiss.simulate.coherence cimport Agent
 from whymiss.simulate.containers cimport Buffer
 from whymiss.simulate.core cimport Core
 from whymiss.simulate.ledger cimport Ledger
@@ -10,6 +11,7 @@ from whymiss.simulate.native cimport Record, Stream, i64, status, u64
 cdef class Repeat:
     cdef Ledger ledger
     cdef Core core
+    cdef Agent agent
     cdef Buffer memory
     cdef Stream* streams
     cdef Stream* end
@@ -21,6 +23,6 @@ cdef class Repeat:
     cdef i64 trips_in_block(self, Stream* stream) except -1 nogil
     cdef inline status note_offset(self, Stream* stream, u64 address) except -1 nogil
     cdef status book(self, Stream* stream, u64 trips) except -1 nogil
-    cdef status simulate(self, u64 trips) except -1 nogil
+    cdef inline status simulate(self, u64 trips, bint is_shared) except -1 nogil
     cdef i64 simulate_slowly(self, Stream* stream, u64 key, u64 now) except -1 nogil
     cdef inline u64 skip(self, u64 trips) noexcept nogil

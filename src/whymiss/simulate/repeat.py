@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import cython
 from cython import cast, pointer, sizeof
-from cython.cimports.whymiss.simulate.front import LINE, fetch, has_room, hit, is_bound
+from cython.cimports.whymiss.simulate.coherence import is_trapped, try_fetch
+from cython.cimports.whymiss.simulate.front import LINE, can_fetch, fetch, hit, is_bound
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     KINDS,
@@ -25,6 +26,7 @@ from cython.cimports.whymiss.simulate.native import (
     u64,
 )
 
+from whymiss.simulate.coherence import Agent
 from whymiss.simulate.containers import Buffer
 from whymiss.simulate.core import Core
 from whymiss.simulate.ledger import Ledger
@@ -36,9 +38,10 @@ MOST_PATIENCE = cython.declare(cython.const[u64], 64)
 
 
 class Repeat:
-    def __init__(self, ledger: Ledger, core: Core) -> None:
+    def __init__(self, ledger: Ledger, agent: Agent) -> None:
         self.ledger: Ledger = ledger
-        self.core: Core = core
+        self.agent: Agent = agent
+        self.core: Core
         self.memory: Buffer = Buffer(MAX_REPEATED * sizeof(Stream) + EXPANSION * sizeof(Record))
         self.streams: pointer[Stream] = cast(pointer[Stream], self.memory.data)
         self.end: pointer[Stream] = self.streams
@@ -83,7 +86,10 @@ class Repeat:
         for index in range(count):
             self.book(self.streams + index, trips)
         self.remaining -= trips * count
-        self.simulate(trips)
+        if self.agent.directory.is_active:  # compiled twice, so that one thread pays nothing
+            self.simulate(trips, True)
+        else:
+            self.simulate(trips, False)
         return 1
 
     def trips_in_block(self, stream: pointer[Stream]) -> i64:
@@ -115,11 +121,12 @@ class Repeat:
         self.core.totals.loads += slot.weight % ONE_STORE * trips
         self.core.totals.stores += slot.weight // ONE_STORE * trips
         stream.fit, stream.row, stream.marks = slot.fit, slot.row, slot.marks
+        stream.stores = slot.weight // ONE_STORE
         distance: u64 = max(stream.stride, -stream.stride)
         stream.reciprocal = ((1 << SCALE) + distance - 1) // distance if distance else 0
         return 0
 
-    def simulate(self, trips: u64) -> status:
+    def simulate(self, trips: u64, is_shared: cython.bint) -> status:
         front: pointer[Front] = self.core.front
         space_key, first, end = self.ledger.space.key, self.streams, self.end
         now = self.core.clock[0]
@@ -133,13 +140,22 @@ class Repeat:
                 stream.address += stream.stride
                 now += TICK
                 way: i64 = hit(front, key, stream.fit, now)
+                if is_shared and way >= 0 and rarely(front.traps[2 * way + stream.stores] != 0):
+                    all_hit = all_hit and not stream.stride  # a skip might pass over a trap
+                    if is_trapped(front, way, stream.stores, key, stream.fit):
+                        way = -1
                 if rarely(way < 0):
                     all_hit = False
-                    if rarely(key % LINE >= stream.fit or not has_room(front)):
+                    if not rarely(key % LINE >= stream.fit or not can_fetch(front, key)):
+                        kind, row = stream.tag % KINDS, stream.row
+                        if is_shared:
+                            way = try_fetch(self.agent, front, key, kind, stream.stores, row, now)
+                        else:
+                            way = fetch(front, key, kind, row, now)
+                    if rarely(way < 0):
                         now = self.simulate_slowly(stream, key, now)
                         stream += 1
                         continue
-                    way = fetch(front, key, stream.tag % KINDS, stream.row, now)
                 stream.marks[way] = True
                 stream += 1
             trips -= 1
@@ -154,7 +170,7 @@ class Repeat:
     def simulate_slowly(self, stream: pointer[Stream], key: u64, now: u64) -> i64:
         self.core.clock[0] = now
         size: u64 = self.ledger.sites[stream.tag // KINDS].size or 1
-        self.core.access(key, size, stream.tag % KINDS, stream.row)
+        self.agent.run(key, size, stream.tag % KINDS, stream.row)
         return self.core.clock[0]
 
     def skip(self, trips: u64) -> u64:

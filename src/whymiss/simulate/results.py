@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from enum import IntEnum
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,9 @@ from numpy.typing import NDArray
 from whymiss.events.objects import Origin
 from whymiss.events.records import Kind
 from whymiss.machine import Machine
+
+if TYPE_CHECKING:  # it imports this module
+    from whymiss.simulate.placement import Placement
 
 Column = NDArray[np.int64]
 Columns = dict[str, Column]
@@ -21,7 +25,19 @@ ROW_DTYPE = np.dtype(
     + [("kind", "<u2"), ("offsets", "<u2")]
 )
 FROM_OBJECT, FROM_CFA, FROM_NOTHING = range(3)
-CACHE_COSTS = "misses", "cold", "sampled", "sampled_conflicts"
+CACHE_COSTS = "misses", "cold", "coherence", "sampled", "sampled_conflicts"
+ROW_COSTS = (
+    "delay",
+    "number",
+    "local_dram",
+    "remote_dram",
+    "false_sharing_misses",
+    "true_sharing_misses",
+)
+SHARING = (
+    *("process", "address", "kind", "thread", "site", "object", "block_start", "offset"),
+    *("loads", "stores", "false_sharing_misses", "true_sharing_misses"),
+)
 TOTALS = "loads", "stores", "l1_misses", "llc_misses", "tlb_misses", "delay"
 
 FEW_LINES_MISSES = 1024
@@ -35,6 +51,12 @@ KINDS_COUNTED = {
 }
 
 
+class SharingKind(IntEnum):
+    ACTUAL = 0
+    IF_SHIFTED = 1  # at another alignment of the block
+    IF_LONGER = 2  # with 128-byte lines
+
+
 @dataclass(frozen=True)
 class Results:
     origins: list[Origin]  # the index is the object's number
@@ -43,6 +65,8 @@ class Results:
     rows: Columns  # by process, thread, site, caller and object
     levels: list[dict[str, int]]  # by cache level
     inclusive: Columns  # by process, thread and function, callees included
+    sharing: Columns  # who uses each contended line; `kind` is a SharingKind
+    placement: "Placement"
 
 
 class Tally(NamedTuple):
@@ -59,7 +83,7 @@ def cost_names(machine: Machine) -> list[str]:
     """The columns of a row's costs."""
     tlbs = [f"tlb{level}_misses" for level in range(1, len(machine.tlbs) + 1)]
     levels = range(1, len(machine.caches) + 1)
-    return ["delay", *tlbs, *(f"l{level}_{name}" for level in levels for name in CACHE_COSTS)]
+    return [*ROW_COSTS, *tlbs, *(f"l{level}_{name}" for level in levels for name in CACHE_COSTS)]
 
 
 def gather_rows(tallies: Sequence[Tally], machine: Machine) -> Columns:
@@ -74,7 +98,13 @@ def gather_rows(tallies: Sequence[Tally], machine: Machine) -> Columns:
         name: raw["count"] * np.isin(raw["kind"], kinds) for name, kinds in KINDS_COUNTED.items()
     }
     rows |= dict(zip(names, costs.reshape(-1, len(names)).T.copy(), strict=True))
+    del rows["number"]
     return _with_cycles(rows, machine)
+
+
+def gather_sharing(users: bytes) -> Columns:
+    table = np.frombuffer(users, np.int64).reshape(-1, len(SHARING))
+    return dict(zip(SHARING, table.T.copy(), strict=True))
 
 
 def gather_inclusive(tallies: Sequence[Tally], machine: Machine) -> Columns:
@@ -140,7 +170,7 @@ def _merge_equal_keys(rows: Columns) -> Columns:
 def split_misses(rows: Columns, level: int, watches_all: bool) -> None:
     """Divides each row's repeated misses into capacity and conflict as its sampled ones were."""
     sampled, conflicts = rows.pop(f"l{level}_sampled"), rows.pop(f"l{level}_sampled_conflicts")
-    repeated = rows[f"l{level}_misses"] - rows[f"l{level}_cold"]
+    repeated = rows[f"l{level}_misses"] - rows[f"l{level}_cold"] - rows[f"l{level}_coherence"]
     share = np.where(
         sampled > 0, conflicts / np.maximum(sampled, 1), conflicts.sum() / max(sampled.sum(), 1)
     )

@@ -11,9 +11,12 @@ from whymiss.events.objects import FrameLayout, Origin
 from whymiss.events.sites import Sites
 from whymiss.machine import Machine
 from whymiss.simulate.caches import Cache, GeneralCore, Tlb
+from whymiss.simulate.coherence import Distances
 from whymiss.simulate.containers import Buffer
 from whymiss.simulate.core import Core
+from whymiss.simulate.dram import Dram
 from whymiss.simulate.express import ExpressCore, PageStage, Stage, suits_express
+from whymiss.simulate.frames import Frames
 from whymiss.simulate.layouts import Layouts
 from whymiss.simulate.numa import Memory
 from whymiss.simulate.objects import Objects
@@ -24,10 +27,12 @@ from whymiss.simulate.results import (
     cost_names,
     gather_inclusive,
     gather_rows,
+    gather_sharing,
     resolve_frames,
     split_misses,
 )
 from whymiss.simulate.shadow import thinning
+from whymiss.simulate.sharing import Sharing
 from whymiss.simulate.space import AddressSpace
 from whymiss.simulate.thread import Thread
 
@@ -51,6 +56,10 @@ class Simulator:
         self._objects = Objects()
         self._layouts = Layouts(self._objects, frame_layout)
         self._columns = cost_names(machine)
+        self._frames = Frames(machine, self.memory)
+        self._dram = Dram(machine, self.memory, self._frames)
+        self._sharing = Sharing(max(cache.line for cache in machine.caches))
+        self._distances = Distances(machine, self._columns.index("l1_misses"))
         self._clock = Buffer()  # one word, from which all ways take their stamps
         self._is_express = suits_express(machine)
         self._caches: dict[tuple[int, int], Cache] = {}  # by level and group of cores
@@ -70,7 +79,7 @@ class Simulator:
         return self._finished_accesses + sum(thread.accesses for thread in self._running)
 
     def add_space(self) -> AddressSpace:
-        return AddressSpace(self._objects, self._space_numbers)
+        return AddressSpace(self._objects, self._space_numbers, self._frames.region_memory)
 
     def add_thread(self, space: AddressSpace, process: int, thread: int, cpu: int) -> Thread:
         added = Thread(
@@ -81,6 +90,8 @@ class Simulator:
             self._sites,
             self._layouts,
             len(self._columns),
+            self._sharing,
+            self._distances,
             self._retire,
         )
         self._running.add(added)
@@ -108,13 +119,15 @@ class Simulator:
             rows=rows,
             levels=[self._level(level, rows) for level in range(1, len(self.machine.caches) + 1)],
             inclusive=gather_inclusive(tallies, self.machine),
+            sharing=gather_sharing(self._sharing.read()),
+            placement=self.memory.results(),
         )
 
     def _level(self, level: int, rows: Columns) -> dict[str, int]:
         made = self._stages if self._is_express else self._caches
         caches = [cache for key, cache in made.items() if key[0] == level]
         cores = self._cores.values()
-        kinds = "misses", "cold", "capacity", "conflict"
+        kinds = "misses", "cold", "coherence", "capacity", "conflict"
         misses = {kind: int(rows[f"l{level}_{kind}"].sum()) for kind in kinds}
         if level == 1:
             loads = int(rows["loads"].sum())
@@ -141,12 +154,14 @@ class Simulator:
             machine, clock = self.machine, self._clock
             core: Core
             if self._is_express:
-                stage = self._cache(1, number, self._stages, Stage)
-                core = ExpressCore(machine, stage, self._tlb(1, PageStage), clock)
+                stage = self._cache(1, number, self._stages, partial(Stage, dram=self._dram))
+                core = ExpressCore(machine, number, stage, self._tlb(1, PageStage), clock)
             else:
-                cache = self._cache(1, number, self._caches, partial(Cache, clock=clock))
+                cache = self._cache(
+                    1, number, self._caches, partial(Cache, dram=self._dram, clock=clock)
+                )
                 tlb = self._tlb(1, partial(Tlb, clock=clock)) if machine.tlbs else None
-                core = GeneralCore(machine, cache, tlb, clock)
+                core = GeneralCore(machine, number, cache, tlb, clock)
             self._cores[number] = core
         return self._cores[number]
 

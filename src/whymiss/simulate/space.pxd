@@ -13,7 +13,8 @@ cdef class AddressSpace:
     cdef object numbers
     cdef u64 key, barriers
     cdef Objects objects
-    cdef Buffer guard_memory
+    cdef Buffer guard_memory, region_memory
+    cdef public object directory
     cdef p_u64 guards
     cdef Census census
     cdef Heap heap

@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, MutableMapping
 from functools import partial
+from typing import Any
 
 import cython
 from cython import cast, pointer, sizeof
@@ -19,6 +20,8 @@ from cython.cimports.whymiss.simulate.native import (
     GUARDS,
     MAP_GUARD,
     PATH_LENGTH,
+    REGION_SHIFT,
+    REGIONS,
     STACK_POINTER,
     Block,
     Location,
@@ -27,6 +30,7 @@ from cython.cimports.whymiss.simulate.native import (
     Site,
     block_guard,
     p_u64,
+    region_of,
     status,
     u64,
 )
@@ -51,7 +55,11 @@ class AddressSpace:
     """
 
     def __init__(
-        self, objects: Objects, numbers: Iterator[int], parent: AddressSpace | None = None
+        self,
+        objects: Objects,
+        numbers: Iterator[int],
+        regions: Buffer,
+        parent: AddressSpace | None = None,
     ) -> None:
         self.objects: Objects = objects
         self.numbers: Iterator[int] = numbers
@@ -59,6 +67,7 @@ class AddressSpace:
         self.key: u64 = (next(numbers) % 0xFFFF + 1) * ADDRESS_LIMIT
         self.guard_memory: Buffer = Buffer(GUARDS * sizeof(u64))
         self.guards: p_u64 = cast(p_u64, self.guard_memory.data)
+        self.region_memory: Buffer = regions  # see Frames
         self.barriers: u64 = 0  # passed so far
         self._start(parent)
 
@@ -68,6 +77,7 @@ class AddressSpace:
         self.heap.guards = self.guards
         self.extents: ExtentMap = ExtentMap(self.census, None if parent is None else parent.extents)
         self.arenas: ExtentMap = ExtentMap(None, None if parent is None else parent.arenas)
+        self.directory: Any = None  # a Directory, from its first thread on
         self.stacks: ExtentMap = ExtentMap()  # the objects of its pieces are CallStack addresses
         self.call_stacks: list[CallStack] = []
         # By cache: a bit for each line that it was ever asked for.
@@ -92,6 +102,13 @@ class AddressSpace:
                 self.heap.clear(max(low, start), min(high, start + size))
         self._cover(self.arenas, [gap(start, size)])
         self._cover(self.extents, [gap(start, size)])
+        self._forget_page_sizes(start % ADDRESS_LIMIT, min(size, ADDRESS_LIMIT))
+
+    def _forget_page_sizes(self, start: u64, size: u64) -> None:
+        regions = cast(p_u64, self.region_memory.data)
+        for index in range(min((size >> REGION_SHIFT) + 2, cast(u64, REGIONS))):
+            key = self.key + min(start + (index << REGION_SHIFT), start + size - 1)
+            regions[region_of(key)] = 0
 
     def move(self, start: int, size: int, new_start: int, new_size: int) -> None:
         """As mremap does: the extent at `start` continues at the new place."""
@@ -106,7 +123,7 @@ class AddressSpace:
         self.barriers += 1
 
     def fork(self) -> AddressSpace:
-        return AddressSpace(self.objects, self.numbers, self)
+        return AddressSpace(self.objects, self.numbers, self.region_memory, self)
 
     def close(self) -> None:
         self._start(None)

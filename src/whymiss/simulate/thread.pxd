@@ -1,5 +1,6 @@
 cimport cython
 
+from whymiss.simulate.coherence cimport Agent
 from whymiss.simulate.core cimport Core
 from whymiss.simulate.layouts cimport Layouts
 from whymiss.simulate.ledger cimport Ledger
@@ -16,6 +17,7 @@ cdef class Thread:
     cdef bint is_finished
     cdef AddressSpace space
     cdef Core core
+    cdef Agent agent
     cdef CallStack stack
     cdef Ledger ledger
     cdef Repeat repeat
@@ -25,15 +27,20 @@ cdef class Thread:
     cdef Record* taken
     cdef Context context
     cdef list seen
-    cdef u64 waited
+    cdef u64 waited, unsampled
     cdef u64 cycles(self) noexcept nogil
     cdef bint can_advance(self) noexcept nogil
     cdef bint met_contention(self) noexcept nogil
     cdef i64 advance(self, i64 most) except -1 nogil
+    cdef status sample(self, Record* first) except -1 nogil
+    cdef status sample_access(self, u64 tag, u64 address, u64 weight) except -1 nogil
     cdef i64 consume(self, i64 most) except -1 nogil
-    cdef Record* run_plain(self, Record* record, Record* end) except NULL nogil
-    cdef inline Record* skim(self, Record* record, Record* end) noexcept nogil
-    cdef inline status run_access(self, u64 site, Record* record, Record* end) except -1 nogil
+    cdef inline Record* run_plain(self, Record* record, Record* end) except NULL nogil
+    cdef Record* run_alone(self, Record* record, Record* end) except NULL nogil
+    cdef Record* run_shared(self, Record* record, Record* end) except NULL nogil
+    cdef inline Record* run_stretch(self, Record* record, Record* end, bint is_shared) except NULL nogil
+    cdef inline Record* skim(self, Record* record, Record* end, bint is_shared) noexcept nogil
+    cdef inline status run_access(self, u64 site, Record* record, Record* end, bint is_shared) except -1 nogil
     cdef void look_ahead(self, Record* record, Record* end) noexcept nogil
     cdef inline void count(self, u64 weights) noexcept nogil
     cdef status simulate(self, u64 site, u64 kind, u64 address, u64 size) except -1 nogil

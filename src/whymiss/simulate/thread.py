@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import cython
 from cython import NULL, cast, pointer, sizeof
-from cython.cimports.whymiss.simulate.front import LINE, fetch, has_room, hit, is_bound
+from cython.cimports.whymiss.simulate.coherence import is_trapped, try_fetch
+from cython.cimports.whymiss.simulate.front import LINE, can_fetch, fetch, hit, is_bound
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     ALLOCATE,
@@ -30,6 +31,7 @@ from cython.cimports.whymiss.simulate.native import (
     STRING,
     TICK,
     Context,
+    Front,
     Record,
     Slot,
     count_bits,
@@ -45,17 +47,21 @@ from cython.cimports.whymiss.simulate.native import (
 )
 
 from whymiss.events.sites import Sites
+from whymiss.simulate.coherence import Agent, Distances
 from whymiss.simulate.containers import Sparse
 from whymiss.simulate.core import Core
 from whymiss.simulate.layouts import Layouts
 from whymiss.simulate.ledger import Ledger
 from whymiss.simulate.repeat import Repeat
 from whymiss.simulate.results import Tally
+from whymiss.simulate.sharing import Sharing
 from whymiss.simulate.space import AddressSpace
 from whymiss.simulate.stack import CallStack
 
 MAX_BATCH = cython.declare(cython.const[u64], 0xFFFF)  # records whose weights can be summed
 LOOK_AHEAD = cython.declare(cython.const[u64], 24)  # records
+SAMPLES = cython.declare(cython.const[u64], 16)  # accesses in a row
+SAMPLING_PERIOD = cython.declare(cython.const[u64], 2048)  # accesses, at least
 
 
 class Thread:
@@ -68,6 +74,8 @@ class Thread:
         sites: Sites,
         layouts: Layouts,
         columns: int,
+        sharing: Sharing,
+        distances: Distances,
         on_finish: Callable[[Thread], None],
     ) -> None:
         self.process: int = process
@@ -76,7 +84,9 @@ class Thread:
         self.sites: Sites = sites
         self.stack: CallStack = CallStack(layouts, space.guard_memory)
         self.ledger: Ledger = Ledger(space, self.stack, sites.table.ctypes.data, columns)
-        self.repeat: Repeat = Repeat(self.ledger, core)
+        self.agent: Agent = Agent(process, number, self.ledger, sharing, distances)
+        self.unsampled: u64 = 0  # accesses
+        self.repeat: Repeat = Repeat(self.ledger, self.agent)
         self.looked_ahead: pointer[Record] = NULL
         self.on_finish: Callable[[Thread], None] = on_finish
         self.is_finished: cython.bint = False
@@ -88,11 +98,17 @@ class Thread:
         self.context: Context
         self.context.totals = cython.address(self.stack.totals)
         self.context.costs = cython.address(self.ledger.costs)
+        self.context.rows = cython.address(self.ledger.rows)
+        self.context.thread = number
         self.move_to(core)
 
     def move_to(self, core: Core) -> None:
         self.core: Core = core
         self.repeat.core = core
+        self.context.node = core.node
+        self.agent.move_to(core)
+        for row in range(cast(u64, 1), self.ledger.row_count):
+            point_marks(self.ledger.slots + self.ledger.rows[row].site, core.front)
         self.seen: list[Sparse] = [self.space.seen[cache] for cache in core.caches()]
         for level, seen in enumerate(self.seen):
             self.context.seen[level] = cast(cython.p_void, seen)
@@ -167,17 +183,49 @@ class Thread:
 
     def met_contention(self) -> cython.bint:
         """Whether it has since the last call."""
-        return False
+        met, self.agent.is_contended = self.agent.is_contended, False
+        return met
 
     def advance(self, most: i64) -> i64:
         """Runs a slice of about that many accesses, and says how many it had."""
         self.stack.take_guards()
         self.core.resume(cython.address(self.context))
+        first = self.record
         try:
             done = self.consume(most)
         finally:
             self.core.drain()
+        if self.agent.directory.is_active:
+            self.unsampled += done
+            if self.unsampled >= SAMPLING_PERIOD:
+                self.sample(first)
+                self.unsampled = 0
         return done
+
+    def sample(self, first: pointer[Record]) -> status:
+        """Shows the agent the last accesses of the slice that began at `first`."""
+        self.agent.sharing.round += 1
+        if self.repeat.remaining or self.record[-1].tag % KINDS == REPEAT:
+            count: u64 = self.repeat.end - self.repeat.streams
+            for index in range(count):
+                stream = self.repeat.streams + index
+                address = stream.address - stream.stride
+                self.sample_access(stream.tag, address, self.unsampled // count)
+            return 0
+        count = min(cast(u64, self.record - first), SAMPLES)
+        for index in range(count):
+            record = cython.address(self.record[-1 - cast(i64, index)])
+            self.sample_access(record.tag, record.value, self.unsampled // count)
+        return 0
+
+    def sample_access(self, tag: u64, address: u64, weight: u64) -> status:
+        site = tag // KINDS & self.ledger.site_mask
+        slot, binding = self.ledger.slots + site, self.ledger.bindings + site
+        offset = address - self.space.guards[slot.guard] - binding.start
+        if not tag or slot.tag != tag or offset >= binding.size:
+            return 0
+        size: u64 = self.ledger.sites[site].size or 1
+        return self.agent.sample(address + self.space.key, size, tag % KINDS, slot.row, weight)
 
     def consume(self, most: i64) -> i64:
         done: i64 = 0
@@ -218,14 +266,28 @@ class Thread:
 
     def run_plain(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
         """Runs for as long as there are only ordinary accesses, calls and returns."""
+        if self.agent.directory.is_active:
+            return self.run_shared(record, end)
+        return self.run_alone(record, end)
+
+    # The hot loop is compiled twice, so that a process on one core pays nothing for coherence.
+    def run_alone(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+        return self.run_stretch(record, end, False)
+
+    def run_shared(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+        return self.run_stretch(record, end, True)
+
+    def run_stretch(
+        self, record: pointer[Record], end: pointer[Record], is_shared: cython.bint
+    ) -> pointer[Record]:
         while True:
-            record = self.skim(record, end)
+            record = self.skim(record, end, is_shared)
             if record == end:
                 return record
             kind, operand, address = record.tag % KINDS, record.tag // KINDS, record.value
             site = operand & self.ledger.site_mask
             if kind <= RETURN:
-                self.run_access(site, record, end)
+                self.run_access(site, record, end, is_shared)
             elif kind != ENTER:
                 return record
             record += 1
@@ -243,7 +305,9 @@ class Thread:
                         self.stack.enter(record.value, record.tag // KINDS)
                         record += 1
 
-    def skim(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+    def skim(
+        self, record: pointer[Record], end: pointer[Record], is_shared: cython.bint
+    ) -> pointer[Record]:
         """The hot loop: runs plain accesses to the blocks that their sites last touched.
 
         It calls nothing, so that what it needs can stay in registers, and returns the first record
@@ -265,6 +329,9 @@ class Thread:
                 way = hit(front, record.value + space_key, slot.fit, now)
                 if rarely(way < 0):
                     break
+                stores = slot.weight // ONE_STORE
+                if is_shared and is_trapped(front, way, stores, record.value, slot.fit):
+                    break
                 weights += complete(slot, way)
                 record += 1
             if way >= 0:
@@ -272,16 +339,25 @@ class Thread:
             # Worked out afresh, or the inner loop would spill its registers to keep them.
             record = cast(pointer[Record], opaque(record))
             slot = slot_of(record, slots, tag_mask)
-            if rarely(record.value % LINE >= slot.fit or not has_room(front)):
+            key, kind = record.value + space_key, record.tag % KINDS
+            if rarely(key % LINE >= slot.fit or not can_fetch(front, key)):
                 break
-            way = fetch(front, record.value + space_key, record.tag % KINDS, slot.row, now)
+            if is_shared:
+                stores = slot.weight // ONE_STORE
+                way = try_fetch(self.agent, front, key, kind, stores, slot.row, now)
+                if rarely(way < 0):
+                    break
+            else:
+                way = fetch(front, key, kind, slot.row, now)
             weights += complete(slot, way)
             record += 1
         self.core.clock[0] = now
         self.count(weights)
         return record
 
-    def run_access(self, site: u64, record: pointer[Record], end: pointer[Record]) -> status:
+    def run_access(
+        self, site: u64, record: pointer[Record], end: pointer[Record], is_shared: cython.bint
+    ) -> status:
         slot, kind, address = self.ledger.slots + site, record.tag % KINDS, record.value
         if not is_bound(slot, self.space.guards, address):
             address %= ADDRESS_LIMIT
@@ -293,11 +369,18 @@ class Thread:
         self.count(slot.weight)
         key, clock = address + self.space.key, self.core.clock
         clock[0] += TICK
-        way: i64 = hit(self.core.front, key, slot.fit, clock[0])
+        front, stores = self.core.front, slot.weight // ONE_STORE
+        way: i64 = hit(front, key, slot.fit, clock[0])
         if way < 0:
-            if key % LINE >= slot.fit or not has_room(self.core.front):
-                return self.simulate(site, kind, address, self.ledger.sites[site].size)
-            way = fetch(self.core.front, key, kind, slot.row, clock[0])
+            if key % LINE < slot.fit and can_fetch(front, key):
+                if is_shared:
+                    way = try_fetch(self.agent, front, key, kind, stores, slot.row, clock[0])
+                else:
+                    way = fetch(front, key, kind, slot.row, clock[0])
+        elif is_shared and is_trapped(front, way, stores, key, slot.fit):
+            way = -1
+        if way < 0:
+            return self.simulate(site, kind, address, self.ledger.sites[site].size)
         slot.marks[way] = True
         return 0
 
@@ -326,8 +409,7 @@ class Thread:
             stores = kind in (STORE, MODIFY, CALL, STREAM)
             slot.tag = site * KINDS + kind if kind <= MODIFY else 0
             slot.weight = loads + stores * ONE_STORE
-            front = self.core.front
-            slot.marks = cast(p_u8, front.lines.dirty) if stores else cast(p_u8, front.pages.dirty)
+            point_marks(slot, self.core.front)
             size: u64 = self.ledger.sites[site].size or 1
             line_size = self.core.line_size
             if size <= line_size and not (stores and self.core.writes_through):
@@ -337,11 +419,12 @@ class Thread:
     def simulate(self, site: u64, kind: u64, address: u64, size: u64) -> status:
         """The long path, for a site whose slot is bound to the address."""
         key, size = address + self.space.key, size or 1
+        self.core.streamed += kind == STREAM
         if kind == PREFETCH:  # its misses go to row 0, which is nobody's
-            return self.core.access(key, 1, kind, 0)
+            return self.agent.run(key, 1, kind, 0)
         if kind in (CALL, RETURN):
             kind = STORE if kind == CALL else LOAD
-        return self.core.access(key, size, kind, self.ledger.slots[site].row)
+        return self.agent.run(key, size, kind, self.ledger.slots[site].row)
 
     def access(self, tag: u64, address: u64, size: u64) -> status:
         """Any one access, without the short path."""
@@ -414,6 +497,15 @@ class Thread:
 def slot_of(record: pointer[Record], slots: pointer[Slot], tag_mask: u64) -> pointer[Slot]:
     offset = (record.tag & tag_mask) * (sizeof(Slot) // KINDS)
     return cast(pointer[Slot], cast(p_u8, slots) + offset)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def point_marks(slot: pointer[Slot], front: pointer[Front]) -> cython.void:
+    stores: cython.bint = slot.weight >= ONE_STORE
+    slot.marks = cast(p_u8, front.lines.dirty) if stores else cast(p_u8, front.pages.dirty)
 
 
 @cython.cfunc

@@ -27,6 +27,10 @@ class p_u64(_Integers): ...
 class pp_u64:
     def __getitem__(self, index: int) -> p_u64: ...
 
+class pp_void:
+    def __getitem__(self, index: int) -> p_void: ...
+    def __setitem__(self, index: int, value: p_void) -> None: ...
+
 class _Struct(_Pointer):
     def __getitem__(self, index: int) -> Self: ...
     def __setitem__(self, index: int, value: Self) -> None: ...
@@ -70,7 +74,17 @@ CONTROL: int
 STACK_POINTER: int
 FRAME_POINTER: int
 CHARGE_CALLER: int
+FOLD_SHIFT: int
+REGION_SHIFT: int
+REGIONS: int
 DELAY: int
+NUMBER: int
+LOCAL_DRAM: int
+REMOTE_DRAM: int
+FALSE_SHARING: int
+TRUE_SHARING: int
+COHERENCE: int
+CACHE_COSTS: int
 MISSES: int
 COLD: int
 SAMPLED: int
@@ -174,7 +188,8 @@ class Stream(_Struct):
     address: u64
     stride: i64
     reciprocal: u64
-    fit: u64
+    fit: u32
+    stores: u32
     marks: p_u8
     row: u32
     tag: u32
@@ -211,7 +226,63 @@ MAX_LEVELS: int
 class Context(_Struct):
     totals: Totals
     costs: pp_u64
-    seen: list[p_void]
+    rows: list[Row]
+    thread: u64
+    node: u64
+    seen: pp_void
+
+class CacheCosts(_Struct):
+    counts: p_u64
+
+class Use(_Struct):
+    key: u64
+    start: u64
+    process: u32
+    thread: u32
+    site: u32
+    object: u32
+
+class Line(_Struct):
+    last_write: Use
+    writer: u32
+    losses: u32
+    heat: u32
+    credit: u32
+
+class Loss(_Struct):
+    changed: u64
+    barriers: u64
+    core: u32
+    next: u32
+    thread: u32
+    row: u32
+    user: u32
+    is_contended: u8
+    is_back: u8
+
+class User(_Struct):
+    process: i64
+    address: i64
+    kind: i64
+    thread: i64
+    site: i64
+    object: i64
+    block_start: i64
+    offset: i64
+    loads: i64
+    stores: i64
+    false_sharing_misses: i64
+    true_sharing_misses: i64
+
+class Sighting(_Struct):
+    line: u64
+    start: u64
+    touched: u64
+    written: u64
+    barriers: u64
+    round: u64
+    rounds: u32
+    core: u32
 
 class Shadowed(_Struct):
     line: u64
@@ -253,7 +324,9 @@ class Front(_Struct):
     page_hints: p_u16
     lines: Ways
     pages: Ways
-    page_size: u64
+    page_sizes: p_u64
+    traps: p_u64
+    regions: p_u64
     page_shift: u64
     misses: Miss
     miss: Miss
@@ -264,7 +337,7 @@ class Front(_Struct):
 
 def divides(reciprocal: u64, distance: u64) -> int: ...
 def fold(key: u64) -> u64: ...
-def physical(key: u64, frame_mask: u64) -> u64: ...
+def region_of(key: u64) -> u64: ...
 def probe(entries: Entry, shift: u64, key: u64) -> Entry: ...
 def search(pieces: Piece, count: u64, address: u64) -> u64: ...
 def block_guard(start: u64) -> u64: ...

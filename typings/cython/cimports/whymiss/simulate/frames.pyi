@@ -1,0 +1,6 @@
+from cython.cimports.whymiss.simulate.native import u64
+
+from whymiss.simulate.frames import Frames
+
+def is_huge(frames: Frames, key: u64) -> int: ...
+def physical(frames: Frames, key: u64) -> u64: ...
