@@ -3,7 +3,7 @@ import pty
 import sys
 
 import pytest
-from driver import execute, query, run, run_command, whymiss
+from driver import TWO_SOCKET, execute, query, run, run_command, whymiss
 
 
 def test_the_program_keeps_its_streams_and_status(tmp_path):
@@ -49,6 +49,13 @@ def test_refusals_come_before_the_program_starts(tmp_path, options):
     assert result.returncode == 2
     assert len(result.stderr.splitlines()) == 1
     assert os.listdir(tmp_path) == []
+
+
+def test_thread_options_reach_the_simulation(tmp_path):
+    options = "--machine", TWO_SOCKET, "--threads", "3", "--bind", "5-7", "--section-size", "1KiB"
+    command = "printenv", "OMP_NUM_THREADS"
+    assert whymiss("run", *options, "-o", tmp_path / "p", "--", *command).stdout == "3\n"
+    assert query(tmp_path / "p", "SELECT cpu, node FROM threads") == [{"cpu": 5, "node": 1}]
 
 
 def test_a_terminal_shows_progress(tmp_path):

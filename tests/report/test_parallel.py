@@ -66,7 +66,7 @@ EXPECTED = {
     "range": [["grid 1 0 0 0 4096", "1 1 1 4096 8192"]],
     "page": [
         [
-            "0x9000 grid 4 KiB 0 0-1 300 100 75.0% 2 1 0 app.c:10",
+            "0x9000 grid 4 KiB 0 0-1 300 100 75.0% 2 x 64 B 1 0 app.c:10",
             "0x8000 grid 4 KiB 0 0 100 50 0.0% - - 0 app.c:10",
         ]
     ],
@@ -88,6 +88,17 @@ def test_one_rank_reads_as_if_it_were_alone(report, job, by):
     text = report(job, by, rank=0)
     assert tables(text) == EXPECTED[by]
     assert text.startswith("6000 accesses, 2 threads, rank 0,") and "lacks" not in text
+
+
+def test_sections_are_shared_only_within_a_phase_and_at_one_size(report, tmp_path):
+    """Node 0 writes four sections in phase 0. In phase 1 it reads one, and node 1 all in pairs."""
+    parts = [(0, 0, 64, n) for n in range(4)] + [(1, 0, 64, 1), (1, 1, 128, 0), (1, 1, 128, 1)]
+    placement = {
+        "page_traffic": [(0, 0x9000, 4096, 0, GRID, 1, node, 1, 0) for node in (0, 1)],
+        "sections": [(0, 0x9000 + n * size, size, 0, GRID, *who, 1, 0) for *who, size, n in parts],
+    }
+    path = save(tmp_path / "p", outcome([row(SOLVE_20, GRID, 1)], placement=placement))
+    assert tables(report(path, "page")) == [["0x9000 grid 4 KiB 0 0-1 2 0 50.0% 2 x 128 B 1 - -"]]
 
 
 def test_a_range_is_drawn(report, threaded):

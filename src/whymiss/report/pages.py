@@ -8,7 +8,7 @@ from whymiss.profile.reader import Row
 from whymiss.report import numa, variables
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import count, number, percent, spans, where
+from whymiss.report.text import UNKNOWN, count, number, percent, spans, where
 from whymiss.report.variables import VARIABLE, with_variables
 
 _THREADS = 16  # shown for a variable, unless all are
@@ -49,16 +49,23 @@ _PAGES = f"""
             first(object_id ORDER BY reads DESC, object_id) AS object_id
         FROM page_traffic SEMI JOIN busiest USING ({_PAGE}) GROUP BY ALL
     ),
-    parts AS (
-        SELECT page.run, page.process, page.address, count(DISTINCT part.node) AS nodes
+    -- A table that has given up detail has sections of several sizes. A page's largest holds.
+    own AS (
+        SELECT page.run, page.process, page.address, phase, node, part.address AS start,
+            max(part.size) OVER (PARTITION BY page.run, page.process, page.address) AS section_size
         FROM sections AS part ASOF JOIN busiest AS page USING ({_PAGE})
         WHERE part.address < page.address + page.size
-        GROUP BY page.run, page.process, page.address, part.address
+    ),
+    parts AS (
+        SELECT {_PAGE}, section_size, start // section_size AS section, phase,
+            count(DISTINCT node) AS nodes
+        FROM own GROUP BY ALL
     )
     SELECT * FROM busiest JOIN {with_variables("users")} USING ({_PAGE})
     LEFT JOIN (SELECT {_PAGE}, first_thread, function, file, line FROM pages) USING ({_PAGE})
     LEFT JOIN (
-        SELECT {_PAGE}, count(*) AS sections, count(*) FILTER (nodes > 1) AS shared
+        SELECT {_PAGE}, section_size, count(DISTINCT section) AS sections,
+            count(DISTINCT section) FILTER (nodes > 1) AS shared
         FROM parts GROUP BY ALL
     ) USING ({_PAGE})
     ORDER BY {_ORDER}
@@ -115,7 +122,7 @@ def by_page(sheet: Sheet) -> None:
                 count(page["reads"]),
                 count(page["writes"]),
                 percent(page["remote"], page["reads"] + page["writes"]),
-                count(page["sections"]),
+                _sections(page),
                 count(page["shared"]),
                 number(page["first_thread"]),
                 where(page),
@@ -126,10 +133,16 @@ def by_page(sheet: Sheet) -> None:
     )
 
 
+def _sections(page: Row) -> str:
+    if page["sections"] is None:
+        return UNKNOWN
+    return f"{page['sections']} x {format_size(page['section_size'])}"
+
+
 def _strip(sheet: Sheet, range_: Row) -> str:
     """A picture of the variable, with the thread's part filled in."""
-    first, last = (
-        _STRIP * byte // range_["extent"] for byte in (range_["low"], range_["high"] - 1)
-    )
+    first, end = (round(_STRIP * range_[key] / range_["extent"]) for key in ("low", "high"))
+    first = min(first, _STRIP - 1)
+    last = max(first, end - 1)
     used, unused = "█·" if sheet.terminal.has_unicode else "#."
     return "".join(used if first <= cell <= last else unused for cell in range(_STRIP))

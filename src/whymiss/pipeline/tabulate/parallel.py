@@ -16,9 +16,7 @@ _WIDEST_ALIGNMENT = 4096  # any more is chance: the loader and mmap promise only
 
 
 def sharing_table(outcome: Outcome, labels: Labels) -> Table:
-    rows = getattr(outcome.results, "sharing", None)
-    if not rows:
-        return {}
+    rows = outcome.results.sharing
     sizes = outcome.sites.table["size"][rows["site"]]
     starts = rows["block_start"].astype(np.uint64)
     bounded = starts | _WIDEST_ALIGNMENT
@@ -36,9 +34,7 @@ def sharing_table(outcome: Outcome, labels: Labels) -> Table:
 
 
 def placement_tables(outcome: Outcome, labels: Labels) -> dict[str, Table]:
-    placement = getattr(outcome.results, "placement", None)
-    if not placement:
-        return {}
+    placement = outcome.results.placement
 
     def named(rows: Mapping[str, NDArray[Any]], site: str = "site") -> Table:
         columns: dict[str, Column] = {name: rows[name] for name in rows if name != site}
