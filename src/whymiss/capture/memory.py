@@ -1,12 +1,20 @@
 """Reads a followed process's memory and its list of mappings."""
 
+import ctypes
 import os
 import struct
+from array import array
 from typing import NamedTuple
 
+from whymiss.capture.shared_memory import libc
+
 PATH_MAX = 4096
+IOV_MAX = 1024
 MAX_MODULES = 65536
 LINK_MAP = struct.Struct("<Q16xQ")  # l_addr and l_next
+
+_process_vm_readv = libc.process_vm_readv
+_process_vm_readv.argtypes = [ctypes.c_long] * 6
 
 
 class Mapping(NamedTuple):
@@ -25,6 +33,7 @@ class ProcessMemory:
     """Opened at the start, since a process may later forbid that with PR_SET_DUMPABLE."""
 
     def __init__(self, pid: int) -> None:
+        self._pid = pid
         self._maps = open(f"/proc/{pid}/maps", "rb", buffering=0)  # noqa: SIM115
         self._memory = open(f"/proc/{pid}/mem", "rb", buffering=0)  # noqa: SIM115
 
@@ -38,6 +47,19 @@ class ProcessMemory:
             return os.pread(self._memory.fileno(), size, address)
         except (OSError, OverflowError):
             return b""
+
+    def read_words(self, addresses: list[int]) -> list[int | None]:
+        """Many at a call. None for one that cannot be read."""
+        words: list[int | None] = []
+        while batch := addresses[len(words) : len(words) + IOV_MAX]:
+            values = array("Q", batch)
+            local = array("Q", (values.buffer_info()[0], 8 * len(batch)))
+            remote = array("Q", (0, 8)) * len(batch)
+            remote[::2] = values
+            vectors = local.buffer_info()[0], 1, remote.buffer_info()[0], len(batch)
+            count = max(_process_vm_readv(self._pid, *vectors, 0), 0) // 8
+            words += [*values[:count], None][: len(batch)]
+        return words
 
     def read_path(self, address: int) -> str:
         return os.fsdecode(self.read(address, PATH_MAX).partition(b"\0")[0])

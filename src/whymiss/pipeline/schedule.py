@@ -16,8 +16,10 @@ from whymiss.pipeline.spinners import Spinners
 from whymiss.simulate import Race, Thread
 
 WINDOW = 32 * 1024  # records; their room in the ring is given back a window at a time
+SMALLEST_WINDOW = 256  # more than any group of records
 BUDGET = 256 * 1024  # accesses between two looks at the mailboxes
 MAX_STEPS = 256
+SMALLEST_HERD, HERD_CYCLES = 8, 5000
 KIND_MASK = (1 << KIND_BITS) - 1
 PATIENCE = 0.25  # seconds for which time waits on a thread that sends nothing
 LONGEST_GLANCE = 0.005  # more than this between two calls was spent elsewhere, not in waiting
@@ -39,6 +41,8 @@ class Schedule:
         self._spinners = Spinners(process.memory)
         self._stragglers: set[Lane] = set()  # out of the race without knowing it
         self._must_poll = False
+        self._herd: set[Lane] = set()  # the spinners that the last poll woke
+        self._herd_woke = 0
         self._has_ended = False
         self._waited = 0.0
         self._last_glance = time.monotonic()
@@ -65,6 +69,7 @@ class Schedule:
             lane.is_racing = False
             lane.absences += 1
             self._race.leave(lane.thread)
+            self._herd.discard(lane)
             self._must_poll = True
             self.on_leave(lane)
 
@@ -85,7 +90,7 @@ class Schedule:
         while steps < MAX_STEPS and (more := self._step()) is not None:
             steps += more
         if self._spinners:
-            if steps or not len(self._race):
+            if steps >= MAX_STEPS or not len(self._race):
                 self._poll()
             self._spinners.release_if_due(is_idle=not steps and not len(self._race))
         self._keep_patience(has_progressed=steps > 0)
@@ -134,11 +139,13 @@ class Schedule:
         ring = lane.ring
         if self._must_poll:  # what the thread did with its turn, it did at the present time
             self._poll()
-        if ring.peek()[1] & KIND_MASK == Kind.CONTROL:
+        if ring.peek()[1] & SMALLEST_HERD, HERD_CYCLES = 8, 5000
+KIND_MASK == Kind.CONTROL:
             lane.thread.supply(ring.address, 0)
             self._on_control(lane)
         else:
-            lane.thread.supply(ring.address, min(count, WINDOW))
+            # Half at a time, so that the thread can make more while the rest is simulated.
+            lane.thread.supply(ring.address, min(count, max(count // 2, SMALLEST_WINDOW), WINDOW))
 
     def _grant_turn(self, ring: Ring) -> None:
         if self._must_poll and self._poll():
@@ -150,10 +157,14 @@ class Schedule:
         ring.answer()
 
     def _poll(self) -> bool:
+        """Waits while a herd is awake, as most of it will look round and spin again."""
+        if len(self._herd) > SMALLEST_HERD and self.now < self._herd_woke + HERD_CYCLES:
+            return False
         self._must_poll = False
         woken = list(self._spinners.wake_changed()) if self._spinners else []
         for lane in woken:
             self.rejoin(lane)
+        self._herd, self._herd_woke = set(woken), self.now
         return bool(woken)
 
     def attend(self, ring: Ring) -> None:

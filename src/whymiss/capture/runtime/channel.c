@@ -27,20 +27,30 @@ static void sleep_on(struct channel *channel, uint32_t wakeups_seen)
     SYS(futex, &channel->wakeups, FUTEX_WAIT, wakeups_seen, &patience);
 }
 
-/* Once it has to wait, a thread waits for half the ring: waking it costs whymiss a system call. */
-static void wait_for_room(struct channel *channel)
+void wait_for_tail(struct channel *channel, u64 wanted)
 {
-    if (channel->head + CHUNK_ROOM - LOAD(channel->tail) <= RING_SIZE - KEPT_BEHIND)
-        return;
-    u64 wanted = channel->head - RING_SIZE / 2;
     for (;;) {
         uint32_t wakeups = LOAD(channel->wakeups);
         STORE(channel->wanted_tail, wanted);
         ring_doorbell();
         if (LOAD(channel->tail) >= wanted)
-            return;
+            return STORE(channel->wanted_tail, 0);
         sleep_on(channel, wakeups);
     }
+}
+
+/* Once it has to wait, a thread waits for half the ring: waking it costs whymiss a system call. */
+static void wait_for_room(struct channel *channel)
+{
+    if (channel->head + CHUNK_ROOM - LOAD(channel->tail) > RING_SIZE - KEPT_BEHIND)
+        wait_for_tail(channel, channel->head - RING_SIZE / 2);
+}
+
+u64 accesses_made(const struct thread *thread)
+{
+    long room = thread->context.limit - thread->context.cursor;
+    bool is_known = room > -(long)CHUNK_OVERRUN; /* a signal zeroes the limit */
+    return thread->accesses + (CHUNK_SIZE - (is_known ? room : 0)) / RECORD_SIZE;
 }
 
 void open_channel(struct thread *thread, u64 slot)
@@ -68,15 +78,13 @@ void open_chunk(struct thread *thread)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     if (LOAD(context->deferred))
         context->limit = 0;
-    thread->counted = (void *)context->cursor;
     thread->spin.start = 0;
 }
 
 void publish(struct thread *thread)
 {
     struct channel *channel = thread->channel;
-    if (has_threads)
-        count_accesses(thread);
+    thread->accesses = accesses_made(thread);
     u64 lap = channel->head / RING_SIZE, offset = thread->context.cursor - (u64)thread->ring;
     u64 head = lap * RING_SIZE + offset;
     if (offset + CHUNK_ROOM > RING_SIZE) {

@@ -62,6 +62,7 @@ noreturn void pass_gate(struct thread *thread, const struct gate *gate)
     switch ((enum reason)gate->reason) {
     case REASON_FLUSH:
         publish(thread);
+        keep_pace(thread);
         release_signals(thread);
         consider_flush(thread);
         break;

@@ -78,8 +78,8 @@ struct thread {
 
     uint32_t id, creator; /* the creator is 1 + its ring's number, or 0 */
     bool is_away;         /* whymiss is not reading its ring, and must be told of news */
-    u64 accesses_since_turn;
-    const struct record *counted; /* how far that count has got */
+    u64 accesses;         /* roughly, before this chunk */
+    u64 turn_taken_at, stride_began_at, last_stride_end;
     struct spin spin;
     u64 known_cpu;               /* 1 + its number, once asked for */
     u64 affinity[MAX_CPUS / 64]; /* empty until the program sets it */
@@ -160,6 +160,8 @@ extern bool has_threads;
 void open_channel(struct thread *thread, u64 slot);
 u64 ring_number(const struct thread *thread);
 void ring_doorbell(void);
+void wait_for_tail(struct channel *channel, u64 wanted);
+u64 accesses_made(const struct thread *thread);
 void open_chunk(struct thread *thread);
 void publish(struct thread *thread);
 void emit(struct thread *thread, enum kind kind, uint32_t operand, u64 value);
@@ -223,7 +225,7 @@ void watched_return(struct thread *thread);
 /* turns.c */
 void take_turn(struct thread *thread);
 void offer_turn(struct thread *thread);
-void count_accesses(struct thread *thread);
+void keep_pace(struct thread *thread);
 void go_away(struct thread *thread);
 void come_back(struct thread *thread);
 void expect_arrivals(int count);

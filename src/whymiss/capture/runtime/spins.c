@@ -50,8 +50,6 @@ void probe_spin(struct thread *thread)
         return;
     }
     thread->context.cursor = (u64)(spin->start = first);
-    if (thread->counted > first)
-        thread->counted = first;
     if (spin->allowance) {
         spin->allowance--;
         return;

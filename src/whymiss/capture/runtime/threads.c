@@ -163,7 +163,7 @@ static long clone_with_copy(struct thread *thread, struct system_call *call, u64
     memset(claims, 0, sizeof claims);
     *thread->claim = 1;
     has_threads = thread->borrows_channel = false;
-    thread->creator = thread->known_cpu = 0;
+    thread->creator = thread->known_cpu = thread->last_stride_end = 0;
     if (!join_session(token))
         run_natively(thread, mask);
     announce_thread(thread);

@@ -11,6 +11,7 @@
  * the more accesses a thread may be ahead by when it lets one pass. */
 #define TURNS_PER_ACCESS_AHEAD 256
 #define MOST_ACCESSES_AHEAD 4096
+#define ACCESSES_PER_STRIDE 20000 /* one stride is made while the last is simulated */
 
 static u64 turns_taken;
 
@@ -21,26 +22,25 @@ void take_turn(struct thread *thread)
         return;
     turns_taken++;
     ask(thread, REQUEST_TURN, 0, 0, 0);
-    thread->accesses_since_turn = 0;
+    thread->turn_taken_at = accesses_made(thread);
 }
 
 void offer_turn(struct thread *thread)
 {
-    if (!has_threads)
-        return;
-    count_accesses(thread);
-    u64 allowed = turns_taken / TURNS_PER_ACCESS_AHEAD;
-    if (thread->accesses_since_turn >=
-        (allowed < MOST_ACCESSES_AHEAD ? allowed : MOST_ACCESSES_AHEAD))
+    u64 ahead = accesses_made(thread) - thread->turn_taken_at;
+    if (has_threads &&
+        (ahead >= turns_taken / TURNS_PER_ACCESS_AHEAD || ahead >= MOST_ACCESSES_AHEAD))
         take_turn(thread);
 }
 
-void count_accesses(struct thread *thread)
+/* Nothing orders a plain store or a hand-made lock, except that no thread is ever far ahead. */
+void keep_pace(struct thread *thread)
 {
-    const struct record *record = thread->counted, *end = (void *)thread->context.cursor;
-    for (; record < end && thread->accesses_since_turn < MOST_ACCESSES_AHEAD; record++)
-        thread->accesses_since_turn += kind_of(record) == KIND_REPEAT ? record->value : 1;
-    thread->counted = end;
+    if (!has_threads || accesses_made(thread) - thread->stride_began_at < ACCESSES_PER_STRIDE)
+        return;
+    wait_for_tail(thread->channel, thread->last_stride_end);
+    thread->last_stride_end = thread->channel->head;
+    thread->stride_began_at = accesses_made(thread);
 }
 
 void go_away(struct thread *thread)

@@ -1,6 +1,6 @@
 """Named helpers for the few instructions that the translator inserts.
 
-None of them changes the flags, except the comparisons and `add_to_memory`. An immediate or a branch
+None of them changes the flags, except `compare` and `add_to_memory`. An immediate or a branch
 displacement is always an instruction's last field, so that it can be filled in later.
 """
 
@@ -85,10 +85,6 @@ def add(register: Register_, amount: int) -> bytes:
 
 def add_to_memory(memory: Memory, amount: int) -> bytes:
     return encode(Instruction.create_mem_i32(Code.ADD_RM64_IMM32, memory.operand(), amount))
-
-
-def compare_immediate(memory: Memory, value: int) -> bytes:
-    return encode(Instruction.create_mem_i32(Code.CMP_RM64_IMM32, memory.operand(), value))
 
 
 def compare(register: Register_, memory: Memory) -> bytes:

@@ -75,7 +75,7 @@ class LimitCheck(Test):
         self.limit_field = len(prelude + read_limit) - asm.DISPLACEMENT_SIZE
 
 
-QUICK_LIMIT_CHECK = LimitCheck(b"", asm.compare(CURSOR, LIMIT), asm.near_opcode(Code.JAE_REL32_64))
+QUICK_LIMIT_CHECK = LimitCheck(b"", asm.compare(CURSOR, LIMIT), asm.near_opcode(Code.JGE_REL32_64))
 
 _TEST_RCX, _AFTER_TEST = _jump_unless_rcx_is_zero(_RETURN_RCX)
 FLAGLESS_LIMIT_CHECK = LimitCheck(
@@ -137,23 +137,19 @@ def plan_records(count: int) -> bytes:
 WHILE_RECORDING = Test(asm.compare(CURSOR, LOOP_END) + asm.near_opcode(Code.JB_REL32_64))
 
 
-# A long loop starts afresh now and then. That lets signals in, and it fills the ring, which keeps
-# the program from running far ahead of the simulator.
-REPEAT_SIZE = 16 * 1024
-REPEAT_IS_FULL = Test(
-    asm.compare_immediate(Memory(CURSOR, -RECORD_SIZE), REPEAT_SIZE)
-    + asm.near_opcode(Code.JAE_REL32_64)
-)
-
-
 def begin_repeat(accesses: int) -> bytes:
     value = asm.move_immediate(SCRATCH, 0) + asm.store(Memory(CURSOR), SCRATCH)
     return value + _STORE_TAG + tag(Kind.REPEAT, accesses).to_bytes(4, "little") + _ADVANCE
 
 
 def count_repeat(accesses: int) -> bytes:
-    """The record is right after each iteration, so the loop can be left in any way."""
-    return asm.add_to_memory(Memory(CURSOR, -RECORD_SIZE), accesses)
+    """The record is right after each iteration, so the loop can be left in any way.
+
+    The limit comes nearer as if the accesses had been recorded. So a chunk stands for about as many
+    accesses as ever, and the program cannot run far ahead of the simulator.
+    """
+    count = asm.add_to_memory(Memory(CURSOR, -RECORD_SIZE), accesses)
+    return count + asm.add_to_memory(LIMIT, -accesses * RECORD_SIZE)
 
 
 def watch_return(size: int) -> tuple[bytes, bytes]:

@@ -1,6 +1,6 @@
-"""Finds loops of one block that only poll, or whose addresses all advance by fixed strides.
+"""Finds loops of one block whose addresses all advance by fixed strides.
 
-A strided loop records its first few iterations, which show the strides, and only counts the rest.
+Such a loop records its first few iterations, which show the strides, and only counts the rest.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,6 @@ from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86.accesses import (
     accesses_of,
     explicit_memory,
-    read_registers,
     written_registers,
 )
 from whymiss.capture.x86.assembler import Memory
@@ -54,7 +53,7 @@ class Loop(NamedTuple):
 def strided_loop(steps: list[Step], original: bytes) -> Loop | None:
     """`steps` are a block's, and `original` its code. The flags must be dead at its start."""
     *body, branch = steps
-    if not _is_loop(steps):
+    if branch.template.flow != Flow.BRANCH or branch.operand != steps[0].pc:
         return None
     accesses = sum(len(step.template.tag_holes) for step in body)
     if not 0 < accesses <= MAX_REPEATED or not all(step.template.is_plain for step in body):
@@ -72,25 +71,6 @@ def strided_loop(steps: list[Step], original: bytes) -> Loop | None:
     jump.as_near_branch()
     jump.negate_condition_code()
     return Loop(body, bare_body, accesses, branch.template.code, asm.near_opcode(jump.code))
-
-
-def only_polls(steps: list[Step], original: bytes) -> bool:
-    """Whether the block is a loop that carries nothing over, so that only memory can end it."""
-    if not _is_loop(steps) or not any(step.template.tag_holes for step in steps):
-        return False
-    if any(step.template.stores and not step.template.is_atomic for step in steps):
-        return False
-    read_first: set[Register_] = set()
-    written: set[Register_] = set()
-    for instruction in Decoder(64, original, ip=steps[0].pc):
-        info = _info_factory.info(instruction)
-        read_first |= read_registers(info) - written
-        written |= written_registers(info)
-    return read_first.isdisjoint(written)
-
-
-def _is_loop(steps: list[Step]) -> bool:
-    return steps[-1].template.flow == Flow.BRANCH and steps[-1].operand == steps[0].pc
 
 
 def _has_fixed_strides(body: list[Instruction]) -> bool:

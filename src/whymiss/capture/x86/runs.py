@@ -13,7 +13,7 @@ from whymiss.capture.x86 import glue
 from whymiss.capture.x86.assembler import DISPLACEMENT_SIZE
 from whymiss.capture.x86.code_cache import WORD, Block, CodeCache, distance
 from whymiss.capture.x86.decoding import Step
-from whymiss.capture.x86.loops import Loop, only_polls, strided_loop
+from whymiss.capture.x86.loops import Loop, strided_loop
 from whymiss.capture.x86.templates import Flow
 from whymiss.events.records import KIND_BITS
 from whymiss.events.sites import CodeAddress, Sites
@@ -34,7 +34,10 @@ class Run:
         function: Function,
         steps: list[Step],
         original: bytes,
+        probes: set[int],
     ) -> None:
+        """`probes` are the ends of the branches that close polling loops."""
+        self._probes = probes
         self._original = original
         self._cache = cache
         self._sites = sites
@@ -100,14 +103,8 @@ class Run:
             self._emit_verification(pc, original)
         if pc == self._function.start:
             self._emit_function_entry(pc)
-        if only_polls(steps, original):
-            self._code += glue.call_runtime(Reason.SPIN_PROBE, pc)
-            self._emit_steps(steps)
-        elif (
-            not flags_live
-            and not self._region.is_openmp
-            and (loop := strided_loop(steps, original))
-        ):
+        may_summarise = not flags_live and not self._region.is_openmp and end_pc not in self._probes
+        if may_summarise and (loop := strided_loop(steps, original)):
             self._emit_loop(loop, entry, end_pc)
         else:
             self._emit_steps(steps)
@@ -121,7 +118,7 @@ class Run:
 
         self._code += glue.begin_repeat(loop.accesses)
         counting = self._here
-        self._emit_test(glue.REPEAT_IS_FULL, entry)
+        self._emit_test(glue.QUICK_LIMIT_CHECK, entry)
         self._code += glue.count_repeat(loop.accesses)
         self._emit_steps(loop.bare_body)
         self._emit_test(glue.Test(loop.stay), counting)
@@ -148,6 +145,8 @@ class Run:
         self.emitted += steps
         for step in steps:
             template = step.template
+            if step.next_pc in self._probes:
+                code += glue.call_runtime(Reason.SPIN_PROBE, step.pc)
             if template.is_atomic and self._region.is_openmp:
                 code += glue.call_runtime(Reason.ATOMIC, step.pc)
             mark(origin + len(code))

@@ -8,7 +8,9 @@ from whymiss.capture.code_map import CodeMap, Region
 from whymiss.capture.layout import ARENA, HOT_CODE_OFFSET
 from whymiss.capture.x86.code_cache import CodeCache
 from whymiss.capture.x86.decoding import MAX_INSTRUCTION_SIZE, RUN_SIZE, Step, decode_run
+from whymiss.capture.x86.polling import MAX_POLLING_SIZE, only_polls
 from whymiss.capture.x86.runs import Run
+from whymiss.capture.x86.templates import Flow
 from whymiss.events.sites import Sites
 
 READ_SIZE = RUN_SIZE + MAX_INSTRUCTION_SIZE
@@ -61,7 +63,15 @@ class Translator:
         end = min(function.end, pc + RUN_SIZE)
         steps = decode_run(original, pc, end, self._cache.blocks, region.volatile)
         self._notes.update(step.template.unseen for step in steps if step.template.unseen)
-        run = Run(self._cache, self._sites, region, function, steps, original)
+        probes = {
+            next_pc
+            for pc, next_pc, target, template, _ in steps
+            if template.has_target
+            and 0 < pc - target <= MAX_POLLING_SIZE
+            and template.flow != Flow.CALL
+            and only_polls(self._code_map.read(region, target, pc - target))
+        }
+        run = Run(self._cache, self._sites, region, function, steps, original, probes)
         run.lay_out()
         self._step_offsets.extend(run.offsets)
         self._steps += run.emitted
