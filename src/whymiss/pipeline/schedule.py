@@ -19,6 +19,7 @@ WINDOW = 32 * 1024  # records; their room in the ring is given back a window at 
 SMALLEST_WINDOW = 256  # more than any group of records
 BUDGET = 256 * 1024  # accesses between two looks at the mailboxes
 MAX_STEPS = 256
+POLL_CYCLES = 50_000  # between looks at what spinners wait on, when nothing else prompts one
 SMALLEST_HERD, HERD_CYCLES = 8, 5000
 KIND_MASK = (1 << KIND_BITS) - 1
 PATIENCE = 0.25  # seconds for which time waits on a thread that sends nothing
@@ -42,7 +43,7 @@ class Schedule:
         self._stragglers: set[Lane] = set()  # out of the race without knowing it
         self._must_poll = False
         self._herd: set[Lane] = set()  # the spinners that the last poll woke
-        self._herd_woke = 0
+        self._polled_at = 0
         self._has_ended = False
         self._waited = 0.0
         self._last_glance = time.monotonic()
@@ -90,7 +91,7 @@ class Schedule:
         while steps < MAX_STEPS and (more := self._step()) is not None:
             steps += more
         if self._spinners:
-            if steps >= MAX_STEPS or not len(self._race):
+            if not len(self._race):
                 self._poll()
             self._spinners.release_if_due(is_idle=not steps and not len(self._race))
         self._keep_patience(has_progressed=steps > 0)
@@ -137,10 +138,10 @@ class Schedule:
 
     def _feed(self, lane: Lane, count: int) -> None:
         ring = lane.ring
-        if self._must_poll:  # what the thread did with its turn, it did at the present time
+        # What the thread did with its turn, it did at the present time.
+        if self._must_poll or self.now > self._polled_at + POLL_CYCLES:
             self._poll()
-        if ring.peek()[1] & SMALLEST_HERD, HERD_CYCLES = 8, 5000
-KIND_MASK == Kind.CONTROL:
+        if ring.peek()[1] & KIND_MASK == Kind.CONTROL:
             lane.thread.supply(ring.address, 0)
             self._on_control(lane)
         else:
@@ -158,13 +159,13 @@ KIND_MASK == Kind.CONTROL:
 
     def _poll(self) -> bool:
         """Waits while a herd is awake, as most of it will look round and spin again."""
-        if len(self._herd) > SMALLEST_HERD and self.now < self._herd_woke + HERD_CYCLES:
+        if len(self._herd) > SMALLEST_HERD and self.now < self._polled_at + HERD_CYCLES:
             return False
         self._must_poll = False
         woken = list(self._spinners.wake_changed()) if self._spinners else []
         for lane in woken:
             self.rejoin(lane)
-        self._herd, self._herd_woke = set(woken), self.now
+        self._herd, self._polled_at = set(woken), self.now
         return bool(woken)
 
     def attend(self, ring: Ring) -> None:
