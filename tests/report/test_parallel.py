@@ -101,6 +101,18 @@ def test_sections_are_shared_only_within_a_phase_and_at_one_size(report, tmp_pat
     assert tables(report(path, "page")) == [["0x9000 grid 4 KiB 0 0-1 2 0 50.0% 2 x 128 B 1 - -"]]
 
 
+@pytest.mark.parametrize("by", ["object", *EXPECTED])
+def test_a_narrow_terminal_drops_columns_before_it_breaks_names(report, threaded, by, monkeypatch):
+    wide = report(threaded, by)
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("COLUMNS", "80")
+    narrow = report(threaded, by)
+    assert narrow.count("cells") == wide.count("cells") and narrow.count("grid") == wide.count(
+        "grid"
+    )
+    assert by != "locks" or "also shows: peak hold" in narrow
+
+
 def test_a_range_is_drawn(report, threaded):
     assert f"8192  {'·' * 16}{'█' * 16}\n" in report(threaded, "range")
 

@@ -44,6 +44,7 @@ def by_node(sheet: Sheet) -> None:
             for row, name in zip(rows, variables.names(rows), strict=True)
         ),
         rows,
+        spare=("lines read", "memory time"),
     )
 
 

@@ -94,7 +94,7 @@ def by_range(sheet: Sheet) -> None:
             if len(shown) < len(every):
                 yield [f"  and {len(every) - len(shown)} more", *[""] * (len(headings) - 1)]
 
-    sheet.table(headings, lines(), rows)
+    sheet.table(headings, lines(), rows, spare=("from", "to"))
 
 
 def by_page(sheet: Sheet) -> None:
@@ -130,6 +130,7 @@ def by_page(sheet: Sheet) -> None:
             for page, name in zip(pages, variables.names(pages), strict=True)
         ),
         pages,
+        spare=("first thread", "at", "writes", "size", "reads"),
     )
 
 

@@ -95,6 +95,7 @@ def _variables(sheet: Sheet) -> None:
             for row, name in zip(rows, variables.names(rows), strict=True)
         ),
         rows,
+        spare=("of L1 misses",),
     )
 
 
@@ -148,6 +149,7 @@ def _cache_lines(sheet: Sheet) -> None:
         ],
         cells(),
         lines,
+        spare=("loads", "stores", "aligned", "offset", "readers"),
     )
 
 
@@ -197,6 +199,7 @@ def _potential(sheet: Sheet) -> None:
                 for row, name in zip(rows, variables.names(rows), strict=True)
             ),
             rows,
+            spare=("stores", "cache lines", "readers"),
         )
 
 

@@ -41,11 +41,15 @@ class Sheet:
         self.terminal.say(sentence)
 
     def table(
-        self, headings: Sequence[Heading], lines: Iterable[Sequence[str]], rows: Sequence[Row] = ()
+        self,
+        headings: Sequence[Heading],
+        lines: Iterable[Sequence[str]],
+        rows: Sequence[Row] = (),
+        spare: Sequence[str] = ("TLB miss", "true", "LLC miss"),
     ) -> None:
         """`rows` are the first rows that the lines were made from, if there may be more."""
         self._separate()
-        self.terminal.table(headings, lines)
+        self.terminal.table(headings, lines, spare)
         if rows and (left_out := rows[0]["of"] - len(rows)):
             self.terminal.say(f"{plural(left_out, 'more row')}; --top 0 shows all.", "dim")
 

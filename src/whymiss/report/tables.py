@@ -98,6 +98,7 @@ def with_objects(
         [*headings, *sheet.cost_headings, Heading("hottest variable")],
         ([*label(row), *sheet.costs(row), short(row["hottest"]["object"])] for row in rows),
         rows,
+        spare=("TLB miss", "true", "LLC miss", "CPU", "host"),
     )
 
 

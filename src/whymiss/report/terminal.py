@@ -12,6 +12,7 @@ from whymiss.report.text import printable
 
 _UNLIMITED = 1 << 30
 _GAP = "  "
+_NAME = 16  # the least room in which a wrapped name is still read easily
 
 
 class Heading(NamedTuple):
@@ -42,11 +43,30 @@ class Terminal:
     def say(self, sentence: str = "", style: str = "") -> None:
         self._console.print(Text(self._shown(sentence), style), soft_wrap=True)
 
-    def table(self, headings: Sequence[Heading], rows: Iterable[Sequence[str]]) -> None:
+    def table(
+        self, headings: Sequence[Heading], rows: Iterable[Sequence[str]], spare: Sequence[str] = ()
+    ) -> None:
+        """The `spare` columns are left out, in turn, while names would get too little room."""
         titles = [heading.title for heading in headings]
         lines = [[self._shown(cell) for cell in row] for row in (titles, *rows)]
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-        if sum(widths) + len(_GAP) * (len(widths) - 1) > self.width:
+        kept = list(range(len(headings)))
+        least = [w if h.numeric else min(w, _NAME) for h, w in zip(headings, widths, strict=True)]
+        dropped = []
+        for title in spare:
+            if title in titles and _span([least[index] for index in kept]) > self.width:
+                kept.remove(titles.index(title))
+                dropped.append(title)
+        self._lay_out(
+            [headings[index] for index in kept],
+            [[line[index] for index in kept] for line in lines],
+            [widths[index] for index in kept],
+        )
+        if dropped:
+            self.say(f"A wider terminal or a pipe also shows: {', '.join(dropped)}.", "dim")
+
+    def _lay_out(self, headings: list[Heading], lines: list[list[str]], widths: list[int]) -> None:
+        if _span(widths) > self.width:
             self._console.print(_wrapped(headings, lines))
             return
         # rich takes a millisecond over each row, so it lays out only the tables that must wrap.
@@ -56,6 +76,10 @@ class Terminal:
 
     def _shown(self, text: str) -> str:
         return printable(text).encode(self._encoding, "backslashreplace").decode(self._encoding)
+
+
+def _span(widths: list[int]) -> int:
+    return sum(widths) + len(_GAP) * (len(widths) - 1)
 
 
 def _pad(cell: str, width: int, heading: Heading) -> str:

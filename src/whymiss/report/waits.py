@@ -35,6 +35,7 @@ def by_lock(sheet: Sheet) -> None:
                 for row, name in zip(locks, _names(locks), strict=True)
             ),
             locks,
+            spare=("peak hold", "peak wait", "mean wait", "kind"),
         )
     if barriers:
         titles = "threads", "arrivals", "wait", "mean wait", "peak wait", "imbalance", "slowest"
@@ -54,6 +55,7 @@ def by_lock(sheet: Sheet) -> None:
                 for row, name in zip(barriers, _names(barriers), strict=True)
             ),
             barriers,
+            spare=("peak wait", "arrivals", "mean wait", "threads"),
         )
     if not locks and not barriers:
         known = _thread_time(sheet) is not None
@@ -102,6 +104,7 @@ def by_phase(sheet: Sheet) -> None:
             for row in sorted(rows, key=lambda row: row["phase"])
         ),
         rows,
+        spare=("new pages",),
     )
 
 
