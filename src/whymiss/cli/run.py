@@ -87,9 +87,10 @@ def run(
                 threads=threads,
                 bind=bind,
                 section_size=section_bytes,
+                tell=line.say,
             )
-            # One Ctrl-C too many must not cost the user the profile, nor must another rank's end.
-            for number in (signal.SIGINT, signal.SIGTERM) if rank else (signal.SIGINT,):
+            # One Ctrl-C too many must not cost the user the profile, nor a batch system's warning.
+            for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
                 signal.signal(number, signal.SIG_IGN)
         line.show("naming variables")
 

@@ -63,6 +63,7 @@ class WaitBook:
         self._phases = {(0, False): self._phase}
         self._phase_start = 0
         self._regions = 0  # under way
+        self._region_site = 0  # of the latest
         schedule.on_leave = self._let_waiters_go
 
     def results(self) -> tuple[list[Waits], list[PhaseInfo]]:
@@ -75,9 +76,15 @@ class WaitBook:
             return
         calls = lane.thread.calls()
         paths = [self._sites.addresses[site].path for site in calls]
-        if stack_pointer in self._calls[lane] or (paths and is_threading_library(paths[0])):
-            return  # a part of another call
         site = next((s for s, path in zip(calls, paths, strict=True) if not _is_runtime(path)), 0)
+        open_calls = self._calls[lane]
+        if paths and is_threading_library(paths[0]):
+            # It is part of another call, unless a region's code has jumped to its last barrier.
+            if sync != Sync.BARRIER or any(call.sync == sync for call in open_calls.values()):
+                return
+            site = self._region_site
+        elif stack_pointer in open_calls:
+            return
         waits = self._waits_for(lane, sync, address, site)
         self._calls[lane][stack_pointer] = Call(
             sync, address, second, waits, lane.thread.clock, lane.info.waited, lane.absences
@@ -86,6 +93,7 @@ class WaitBook:
             self._release(lane, second)
         elif sync == Sync.REGION:
             self._regions += 1
+            self._region_site = site
             if self._regions == 1:
                 self._begin_phase(site, after=False)
 
@@ -176,7 +184,7 @@ class WaitBook:
 
     def _begin_phase(self, site: int, after: bool) -> None:
         self._close_phase(self._schedule.now + 1)
-        new = PhaseInfo(self._process, len(self._phases), site)
+        new = PhaseInfo(self._process, len(self._phases), site, after=after)
         self._phase = self._phases.setdefault((site, after), new)
         self._phase.count += 1
         self._on_phase(self._phase.phase)

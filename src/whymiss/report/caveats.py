@@ -50,8 +50,9 @@ def missing_ranks(profile: Profile) -> Iterator[str]:
 def naming(profile: Profile, machine: str, memtime: float) -> Iterator[str]:
     rows = profile.rows(
         """
+        WITH bare AS (SELECT module FROM costs GROUP BY module HAVING count(line) = 0)
         SELECT
-            coalesce(needs_debug_info, CASE WHEN costs.line IS NULL THEN module END) AS module,
+            coalesce(needs_debug_info, CASE WHEN module IN (FROM bare) THEN module END) AS module,
             sum(memtime) AS memtime, coalesce(sum(memtime) FILTER (NOT named), 0) AS unnamed
         FROM costs LEFT JOIN objects USING (run, object_id)
         WHERE costs.machine = $1 GROUP BY 1 ORDER BY 2 DESC, 1

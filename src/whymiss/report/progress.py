@@ -6,7 +6,7 @@ import termios
 import time
 from typing import Self
 
-from whymiss.report.text import count
+from whymiss.report.text import count, printable
 
 _STDERR = 2
 _WIDTH = 34
@@ -33,6 +33,11 @@ class ProgressLine:
 
     def count(self, accesses: int) -> None:
         self.show(f"{count(accesses)} accesses, {time.monotonic() - self._start:.0f} s")
+
+    def say(self, sentence: str) -> None:
+        """On a line of its own, terminal or not."""
+        with contextlib.suppress(OSError):
+            os.write(_STDERR, f"whymiss: {printable(sentence)}\n".encode())
 
     def show(self, text: str) -> None:
         with contextlib.suppress(OSError, termios.error):
