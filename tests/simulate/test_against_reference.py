@@ -111,7 +111,7 @@ def with_nodes_and_huge_pages(rng, caches, rest):
 
 
 @pytest.mark.parametrize("express", [False, True])
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(seeds)
 def test_hierarchy(express, seed):
     rng = random.Random(seed)

@@ -211,3 +211,20 @@ def test_a_new_mapping_can_have_another_page_size(replacement):
         server.simulator.memory.map(server.space, A, HUGE_PAGE, anonymous)
         server.load(*range(A, A + HUGE_PAGE, 4096))
     assert server.total("tlb1_misses") == 512 + 1
+
+
+def test_a_line_is_listed_only_while_it_is_contended(server):
+    for thread in 0, 1, 0:
+        server.do(thread, STORE, 8 * thread)
+    server.store(*[A] * 1000)
+    assert server.users("thread", "stores") == [(0, 256), (1, 1)]
+
+
+def test_more_cores_than_the_directory_has_bits():
+    program = Program(cores=64)
+    threads = [program.simulator.add_thread(program.space, 0, n + 1, n) for n in range(64)]
+    for _ in range(3):
+        for thread in threads[1::3]:
+            feed(thread, [program.record(LOAD, A)])
+        feed(threads[0], [program.record(STORE, A + 8)])
+    assert program.total("false_sharing_misses") == 2 * 21

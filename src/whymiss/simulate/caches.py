@@ -475,9 +475,10 @@ class GeneralCore(Core):
         return self.dram.stream(key, self.costs[0] + row)
 
     def translate(self, key: u64, costs: p_u64) -> u64:
+        """Even without a TLB, this is where the frames learn the page's size."""
+        shift: u64 = REGION_SHIFT if is_huge(self.frames, key) else self.front.page_shift
         if self.tlb is None:
             return 0
-        shift: u64 = REGION_SHIFT if is_huge(self.frames, key) else self.front.page_shift
         way = self.tlb.translate(key, shift, costs)
         if self.has_front:
             self.front.page_sizes[way] = cast(u64, 1) << shift

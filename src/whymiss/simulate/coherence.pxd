@@ -3,9 +3,12 @@ cimport cython
 from whymiss.simulate.containers cimport peek
 from whymiss.simulate.core cimport Core, Port
 from whymiss.simulate.directory cimport SHARED, TRACKED, Directory
-from whymiss.simulate.front cimport LINE, fetch
+from whymiss.simulate.front cimport LINE, fetch, has_room
 from whymiss.simulate.ledger cimport Ledger
-from whymiss.simulate.native cimport MAX_LEVELS, Front, Line, Loss, Use, i64, p_u16, p_u64, rarely, status, u64
+from whymiss.simulate.native cimport (
+    ANY_PAGES, MAX_LEVELS, SEVERAL_CORES, SMALL_PAGES, Front, Line, Loss, Use, i64, p_u16, rarely,
+    status, u64,
+)
 from whymiss.simulate.sharing cimport Sharing
 
 
@@ -22,7 +25,8 @@ cdef class Agent(Port):
     cdef Sharing sharing
     cdef Distances distances
     cdef Core core
-    cdef u64 process, thread, number, bit
+    cdef u64 process, thread, number, bit, last_row, last_user
+    cdef Use last_use
     cdef bint is_contended
     cdef status run(self, u64 key, u64 size, u64 kind, u64 row) except -1 nogil
     cdef bint visit(self, u64 key, u64 size, u64 kind, u64 row, bint has_missed) except -1 nogil
@@ -39,9 +43,11 @@ cdef class Agent(Port):
     ) except -1 nogil
     cdef status judge(self, Line* line, u64 key, u64 size, u64 kind, u64 row) except -1 nogil
     cdef status count_miss(self, Line* line, Loss* loss, u64 key, u64 row) except -1 nogil
+    cdef i64 enlist(self, u64 key, u64 row) except -1 nogil
     cdef void count(self, Loss* loss, u64 column, i64 change) noexcept nogil
     cdef status set_traps(self, p_u16 cell, u64 key) except -1 nogil
     cdef void describe(self, u64 key, u64 row, Use* use) noexcept nogil
+    cdef u64 block_start(self, u64 row) noexcept nogil
     cdef status sample(self, u64 key, u64 size, u64 kind, u64 row, u64 weight) except -1 nogil
 
 
@@ -51,12 +57,22 @@ cdef inline bint is_trapped(Front* front, u64 way, u64 stores, u64 key, u64 fit)
     return rarely(traps != 0) and traps >> key % 64 << (fit - 1) % 64 != 0
 
 
+cdef inline u64 mode_of(Agent agent) noexcept nogil:
+    if agent.directory.is_active:
+        return SEVERAL_CORES
+    return ANY_PAGES if agent.core.frames.has_huge else SMALL_PAGES
+
+
 cdef inline i64 try_fetch(
-    Agent agent, Front* front, u64 key, u64 kind, u64 stores, u64 row, u64 now
+    Agent agent, Front* front, u64 key, u64 kind, u64 stores, u64 row, u64 now, u64 mode
 ) noexcept nogil:
-    # As fetch(), if no other core need hear of it. Else -1.
+    # As fetch(), if the queues have room and no other core need hear of it. Else -1.
+    if rarely(not has_room(front)):
+        return -1
+    if mode != SEVERAL_CORES:
+        return fetch(front, key, kind, row, now, mode)
     cdef p_u16 cell = <p_u16>peek(agent.directory.cells, key // LINE)
-    cdef u64 way, traps = 0
+    cdef u64 traps = 0
     if rarely(cell == NULL):
         return -1
     if cell[0] == agent.number or not cell[0]:
@@ -66,6 +82,7 @@ cdef inline i64 try_fetch(
     else:
         cell[0] |= agent.bit
         traps = ~0ULL
-    way = fetch(front, key, kind, row, now)
-    front.traps[2 * way], front.traps[2 * way + 1] = 0, traps
+    cdef i64 way = fetch(front, key, kind, row, now, mode)
+    if way >= 0:
+        front.traps[2 * way], front.traps[2 * way + 1] = 0, traps
     return way

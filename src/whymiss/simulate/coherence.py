@@ -84,6 +84,9 @@ class Agent(Port):
         self.sharing: Sharing = sharing
         self.distances: Distances = distances
         self.is_contended: cython.bint = False
+        self.last_use: Use
+        self.last_row: u64 = 0
+        self.last_user: u64 = 0
 
     def move_to(self, core: Core) -> None:
         self.core: Core = core
@@ -256,10 +259,10 @@ class Agent(Port):
                     self.directory.remove_loss(link)
         if line.credit and kind != PREFETCH:
             line.credit -= 1
-            use = cython.declare(Use)
-            self.describe(key, row, cython.address(use))
-            start = key & -self.directory.line_size
-            self.sharing.add(cython.address(use), start, ACTUAL, kind != STORE, kind == STORE)
+            number = self.enlist(key, row)
+            user = self.sharing.users + number
+            user.loads += kind != STORE
+            user.stores += kind == STORE
         return 0
 
     def count_miss(self, line: pointer[Line], loss: pointer[Loss], key: u64, row: u64) -> status:
@@ -270,15 +273,22 @@ class Agent(Port):
         line.heat += line.heat < 1 << 30
         self.is_contended |= line.heat >= HOT
         if self.sharing.has_room_for(line.heat):
-            start = key & -self.directory.line_size
             if not line.credit:
+                start = key & -self.directory.line_size
                 self.sharing.add(cython.address(line.last_write), start, ACTUAL, 0, 1)
             line.credit = CREDIT
-            use = cython.declare(Use)
-            self.describe(key, row, cython.address(use))
-            loss.user = self.sharing.add(cython.address(use), start, ACTUAL, 0, 0)
+            loss.user = self.enlist(key, row)
         self.count(loss, FALSE_SHARING, 1)
         return 0
+
+    def enlist(self, key: u64, row: u64) -> i64:
+        """The number of the access's user, which is often that of the last."""
+        last = cython.address(self.last_use)
+        if last.key != key or self.last_row != row or last.start != self.block_start(row):
+            self.describe(key, row, last)
+            self.last_row = row
+            self.last_user = self.sharing.add(last, key & -self.directory.line_size, ACTUAL, 0, 0)
+        return self.last_user
 
     def count(self, loss: pointer[Loss], column: u64, change: i64) -> None:
         costs, user = self.ledger.costs + loss.row, self.sharing.users + loss.user
@@ -318,11 +328,14 @@ class Agent(Port):
     def describe(self, key: u64, row: u64, use: pointer[Use]) -> None:
         """The row's site must be bound to the address."""
         owner = self.ledger.rows + self.ledger.costs[row + NUMBER]
-        site = owner.site
         use.key, use.process, use.thread = key, self.process, self.thread
-        use.site, use.object = owner.caller or site, owner.object
+        use.site, use.object = owner.caller or owner.site, owner.object
+        use.start = self.block_start(row)
+
+    def block_start(self, row: u64) -> u64:
+        site = self.ledger.rows[self.ledger.costs[row + NUMBER]].site
         guard = self.ledger.space.guards[self.ledger.slots[site].guard]
-        use.start = self.ledger.bindings[site].base + guard
+        return self.ledger.bindings[site].base + guard
 
     def sample(self, key: u64, size: u64, kind: u64, row: u64, weight: u64) -> status:
         """Hears of one access that stands for `weight`."""

@@ -91,7 +91,8 @@ class Core(Port):
         self.memory: Buffer = Buffer(sizeof(Front))
         self.front: pointer[Front] = cast(pointer[Front], self.memory.data)
         # Without a TLB, the empty way 0 stands for a page that holds everything.
-        self.front.page_sizes[0] = 0 if machine.tlbs else cast(u64, -1)
+        self.front.page_size = machine.page_size if machine.tlbs else cast(u64, -1)
+        self.front.page_sizes[0] = self.front.page_size
         self.front.page_shift = machine.page_size.bit_length() - 1
         self.front.regions = self.frames.regions
 

@@ -27,6 +27,7 @@ cdef class Directory:
     cdef Buffer core_memory, line_memory, loss_memory
     cdef pp_void cores
     cdef Loss* losses
+    cdef u64 last_key, last_number
     cdef status inherit(self, Sparse seen, u64 line_size) except -1
     cdef p_u16 cell(self, u64 key) except NULL nogil
     cdef Line* track(self, u64 key) except NULL nogil

@@ -47,6 +47,8 @@ class Directory:
         self.line_numbers: Table = Table()
         self.line_memory: Buffer = Buffer()
         self.line_count: u64 = 0
+        self.last_key: u64 = 0  # that was tracked
+        self.last_number: u64 = 0
         self.loss_memory: Buffer = Buffer()
         self.losses: pointer[Loss] = NULL
         self.loss_count: u64 = 0
@@ -84,18 +86,21 @@ class Directory:
 
     def track(self, key: u64) -> pointer[Line]:
         """The line's record, which stays where it is until the next call."""
-        number = look_up(self.line_numbers, key >> self.shift)
+        number = self.last_number
+        if key != self.last_key:
+            number = look_up(self.line_numbers, key >> self.shift)
         if not number:
             number = self.line_count = self.line_count + 1
             self.line_numbers.put(key >> self.shift, number)
             line = cast(pointer[Line], self.line_memory.reserve((number + 1) * sizeof(Line)))
             line[number].losses = line[number].heat = line[number].credit = 0
+        self.last_key, self.last_number = key, number
         return cast(pointer[Line], self.line_memory.data) + number
 
     def make_room(self) -> None:
         if max(self.line_count, self.loss_count) >= MOST_REMEMBERED:
             self.line_numbers.clear()
-            self.line_count = self.loss_count = self.free_loss = 0
+            self.line_count = self.loss_count = self.free_loss = self.last_key = 0
 
     def link(self, line: pointer[Line], core: u64) -> p_u32:
         """The link that leads to the core's loss, or else the 0 that ends the line's list."""

@@ -24,6 +24,7 @@ from cython.cimports.whymiss.simulate.front import (
     victim,
 )
 from cython.cimports.whymiss.simulate.native import (
+    ANY_PAGES,
     CALL,
     COLD,
     DELAY,
@@ -490,7 +491,7 @@ class ExpressCore(Core):
         self.clock[0] += TICK
         is_huge(self.frames, key)  # puts the answer where the front looks for it
         miss = front.miss
-        way = fetch(front, key, kind, row, self.clock[0])
+        way = fetch(front, key, kind, row, self.clock[0], ANY_PAGES)
         front.lines.dirty[way] |= kind == STORE
         if front.miss == miss:
             return False
@@ -507,7 +508,7 @@ class ExpressCore(Core):
         self.prepare_miss()
         self.clock[0] += TICK
         is_huge(self.frames, key)
-        translate(front, key, row, self.clock[0])
+        translate(front, key, row, self.clock[0], ANY_PAGES)
         miss = front.miss
         front.miss += 1
         miss.key, miss.kind, miss.detail, miss.written = key // LINE * LINE, STREAM, size, 0

@@ -12,6 +12,7 @@ cdef class Frames:
     cdef Buffer origin_memory
     cdef p_u64 regions, origins
     cdef u64 mask
+    cdef bint has_huge
     cdef void learn(self, u64 key) noexcept nogil
     cdef void note(self, u64 key) noexcept nogil
     cdef u64 key_of(self, u64 address) noexcept nogil
@@ -30,7 +31,7 @@ cdef inline u64 physical(Frames frames, u64 key) noexcept nogil:
     cdef u64 address = fold(key), mask = frames.mask, frame
     if not mask:
         return address
-    if is_huge(frames, key):  # these have a half of physical memory to themselves
+    if frames.has_huge and is_huge(frames, key):  # they have half of physical memory
         address, mask = address | PHYSICAL_LIMIT, mask >> REGION_SHIFT << REGION_SHIFT
     frame = (address & mask) * GOLDEN & mask
     frame = ((frame ^ frame >> 15) & mask) * GOLDEN & mask

@@ -34,11 +34,14 @@ class Frames:
         self.regions: p_u64 = NULL
         if machine.huge_pages != "never":
             self.regions = cast(p_u64, self.region_memory.data)
+        self.has_huge: cython.bint = False  # whether one was ever used
         self.origin_memory: Buffer = Buffer((PHYSICAL_LIMIT >> FOLD_SHIFT) * sizeof(u64))
         self.origins: p_u64 = cast(p_u64, self.origin_memory.data)
 
     def learn(self, key: u64) -> None:
-        self.regions[region_of(key)] = key >> REGION_SHIFT << 1 | self.memory.is_huge(key)
+        is_huge = self.memory.is_huge(key)
+        self.regions[region_of(key)] = key >> REGION_SHIFT << 1 | is_huge
+        self.has_huge |= is_huge
 
     def note(self, key: u64) -> None:
         """Lets key_of() find the key."""

@@ -1,8 +1,8 @@
 # The work on a core's first cache and TLB that is compiled into the hot loop.
 
 from whymiss.simulate.native cimport (
-    GOLDEN, PAGE_HINTS, REGION_SHIFT, Front, Miss, Slot, Ways, divides, equal_lanes, i64, least_stamp, lowest_bit,
-    rarely, region_of, u16, u64,
+    GOLDEN, PAGE_HINTS, REGION_SHIFT, SMALL_PAGES, Front, Miss, Slot, Ways, divides, equal_lanes,
+    i64, least_stamp, lowest_bit, rarely, region_of, u16, u64,
 )
 
 
@@ -31,13 +31,14 @@ cdef inline void leave_hint(Front* front, u64 key, u64 way, u64 page_way) noexce
     front.page_ways[way] = page_way
 
 
-cdef inline i64 hit(Front* front, u64 key, u64 fit, u64 now) noexcept nogil:
+cdef inline i64 hit(Front* front, u64 key, u64 fit, u64 now, u64 mode) noexcept nogil:
     # Stamps the line and its page and returns the line's way, if the hints lead to both. Else -1.
     cdef u64 way = front.hints[hint_of(key)]
     if rarely(key - front.lines.tags[way] >= fit):  # another line, or the access straddles
         return -1
     cdef u64 page_way = front.page_ways[way]
-    if rarely(key - front.pages.tags[page_way] >= front.page_sizes[page_way]):
+    cdef u64 page_size = front.page_size if mode == SMALL_PAGES else front.page_sizes[page_way]
+    if rarely(key - front.pages.tags[page_way] >= page_size):
         return -1
     front.lines.used[way] = front.pages.used[page_way] = now
     return way
@@ -66,32 +67,41 @@ cdef inline bint has_room(Front* front) noexcept nogil:
     return front.miss < front.miss_limit and front.page_miss != front.page_miss_limit
 
 
-cdef inline bint can_fetch(Front* front, u64 key) noexcept nogil:
-    # Whether the queues have room, and the page's size is at hand.
-    if front.regions != NULL and rarely(front.regions[region_of(key)] >> 1 != key >> REGION_SHIFT):
-        return False
-    return has_room(front)
+cdef inline u64 known_shift(Front* front, u64 key) noexcept nogil:
+    # That of the key's page, or 0 if it is not at hand.
+    if front.regions == NULL:
+        return front.page_shift
+    cdef u64 region = front.regions[region_of(key)]
+    if rarely(region >> 1 != key >> REGION_SHIFT):
+        return 0
+    return <u64>REGION_SHIFT if region & 1 else front.page_shift
 
 
-cdef inline u64 translate(Front* front, u64 key, u64 row, u64 now) noexcept nogil:
+cdef inline i64 translate(Front* front, u64 key, u64 row, u64 now, u64 mode) noexcept nogil:
     # Returns the page's way. A miss takes the least recently used one, and is queued.
+    # Returns -1, with nothing done, if the page's size is not at hand or is beyond the mode.
     cdef Ways* pages = &front.pages
-    cdef u64 first, page, shift = front.page_shift
-    if front.regions != NULL and front.regions[region_of(key)] & 1:
-        shift = REGION_SHIFT
-    page = key >> shift << shift
+    cdef u64 first, shift = front.page_shift, page = key & -front.page_size
+    if mode != SMALL_PAGES:
+        shift = known_shift(front, key)
+        if rarely(not shift):
+            return -1
+        page = key >> shift << shift
     cdef u64 hint = fingerprint(page) // (0x10000 // PAGE_HINTS)
     cdef i64 way = front.page_hints[hint]
     if pages.tags[way] != page:
         first = (key >> shift & pages.set_mask) * pages.per_set
         way = find(pages.tags, pages.prints, first, pages.per_set, page)
         if way < 0:
+            if mode == SMALL_PAGES and rarely(known_shift(front, key) != shift):
+                return -1
             way = first + least_stamp(pages.used + first, pages.per_set)
             pages.tags[way], pages.prints[way] = page, fingerprint(page)
+            front.page_sizes[way] = 1ULL << shift
             front.page_miss.key, front.page_miss.row, front.page_miss.kind = page, row, shift
             front.page_miss += 1
         front.page_hints[hint] = way
-    pages.used[way], front.page_sizes[way] = now, 1ULL << shift
+    pages.used[way] = now
     return way
 
 
@@ -109,9 +119,11 @@ cdef inline u64 victim(Front* front, u64 line) noexcept nogil:
     return first + least_stamp(front.lines.used + first, front.lines.per_set)
 
 
-cdef inline u64 fetch(Front* front, u64 key, u64 kind, u64 row, u64 now) noexcept nogil:
+cdef inline i64 fetch(Front* front, u64 key, u64 kind, u64 row, u64 now, u64 mode) noexcept nogil:
     # As translate(), for the page and then the line.
-    cdef u64 page_way = translate(front, key, row, now)
+    cdef i64 page_way = translate(front, key, row, now, mode)
+    if rarely(page_way < 0):
+        return -1
     cdef Ways* lines = &front.lines
     cdef u64 line = key // LINE * LINE
     cdef i64 way = find_line(front, line)

@@ -64,6 +64,12 @@ cdef enum:
     MISSES, COLD, COHERENCE, SAMPLED, SAMPLED_CONFLICTS
     CACHE_COSTS
 
+# The hot loops are compiled once for each of these, so that a process pays only for what it has.
+cdef enum:
+    SMALL_PAGES  # on one core
+    ANY_PAGES  # on one core
+    SEVERAL_CORES
+
 cdef enum:
     FOLD_SHIFT = 28
     REGION_SHIFT = 21  # a region is one huge page, or has none
@@ -314,16 +320,17 @@ cdef struct Front:  # all that the hot loop needs of a core, within reach of one
     u16 page_hints[PAGE_HINTS]
     Ways lines
     Ways pages
-    u64 page_sizes[FRONT_WAYS]
-    u64 traps[2 * FRONT_WAYS]  # by line: the bytes whose loads, then stores, coherence must see
-    u64 page_shift  # of a small page
-    p_u64 regions  # NULL if there are no huge pages
+    u64 page_size  # of a small page
+    u64 page_shift
     Miss* misses
     Miss* miss  # the next to be written
     Miss* miss_limit
     Miss* page_misses
     Miss* page_miss
     Miss* page_miss_limit
+    p_u64 regions  # NULL if there are no huge pages
+    u64 page_sizes[FRONT_WAYS]
+    u64 traps[2 * FRONT_WAYS]  # by line: the bytes whose loads, then stores, coherence must see
 
 
 cdef inline bint divides(u64 reciprocal, u64 distance) noexcept nogil:
@@ -337,7 +344,7 @@ cdef inline u64 fold(u64 key) noexcept nogil:
 
 
 cdef inline u64 region_of(u64 key) noexcept nogil:
-    return fold(key) >> REGION_SHIFT & REGIONS - 1
+    return key >> REGION_SHIFT & REGIONS - 1
 
 
 cdef inline Entry* probe(Entry* entries, u64 shift, u64 key) noexcept nogil:

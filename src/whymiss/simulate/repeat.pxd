@@ -23,6 +23,6 @@ cdef class Repeat:
     cdef i64 trips_in_block(self, Stream* stream) except -1 nogil
     cdef inline status note_offset(self, Stream* stream, u64 address) except -1 nogil
     cdef status book(self, Stream* stream, u64 trips) except -1 nogil
-    cdef inline status simulate(self, u64 trips, bint is_shared) except -1 nogil
+    cdef inline status simulate(self, u64 trips, u64 mode) except -1 nogil
     cdef i64 simulate_slowly(self, Stream* stream, u64 key, u64 now) except -1 nogil
     cdef inline u64 skip(self, u64 trips) noexcept nogil

@@ -9,13 +9,16 @@ from __future__ import annotations
 
 import cython
 from cython import cast, pointer, sizeof
-from cython.cimports.whymiss.simulate.coherence import is_trapped, try_fetch
-from cython.cimports.whymiss.simulate.front import LINE, can_fetch, fetch, hit, is_bound
+from cython.cimports.whymiss.simulate.coherence import is_trapped, mode_of, try_fetch
+from cython.cimports.whymiss.simulate.front import LINE, hit, is_bound
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
+    ANY_PAGES,
     KINDS,
     MAX_REPEATED,
     ONE_STORE,
+    SEVERAL_CORES,
+    SMALL_PAGES,
     TICK,
     Front,
     Record,
@@ -86,10 +89,13 @@ class Repeat:
         for index in range(count):
             self.book(self.streams + index, trips)
         self.remaining -= trips * count
-        if self.agent.directory.is_active:  # compiled twice, so that one thread pays nothing
-            self.simulate(trips, True)
+        mode = mode_of(self.agent)
+        if mode == SMALL_PAGES:
+            self.simulate(trips, SMALL_PAGES)
+        elif mode == ANY_PAGES:
+            self.simulate(trips, ANY_PAGES)
         else:
-            self.simulate(trips, False)
+            self.simulate(trips, SEVERAL_CORES)
         return 1
 
     def trips_in_block(self, stream: pointer[Stream]) -> i64:
@@ -126,7 +132,7 @@ class Repeat:
         stream.reciprocal = ((1 << SCALE) + distance - 1) // distance if distance else 0
         return 0
 
-    def simulate(self, trips: u64, is_shared: cython.bint) -> status:
+    def simulate(self, trips: u64, mode: u64) -> status:
         front: pointer[Front] = self.core.front
         space_key, first, end = self.ledger.space.key, self.streams, self.end
         now = self.core.clock[0]
@@ -139,19 +145,16 @@ class Repeat:
                 key = stream.address + space_key
                 stream.address += stream.stride
                 now += TICK
-                way: i64 = hit(front, key, stream.fit, now)
-                if is_shared and way >= 0 and rarely(front.traps[2 * way + stream.stores] != 0):
+                way: i64 = hit(front, key, stream.fit, now, mode)
+                if mode == SEVERAL_CORES and way >= 0 and front.traps[2 * way + stream.stores]:
                     all_hit = all_hit and not stream.stride  # a skip might pass over a trap
                     if is_trapped(front, way, stream.stores, key, stream.fit):
                         way = -1
                 if rarely(way < 0):
                     all_hit = False
-                    if not rarely(key % LINE >= stream.fit or not can_fetch(front, key)):
-                        kind, row = stream.tag % KINDS, stream.row
-                        if is_shared:
-                            way = try_fetch(self.agent, front, key, kind, stream.stores, row, now)
-                        else:
-                            way = fetch(front, key, kind, row, now)
+                    if key % LINE < stream.fit:
+                        kind, stores, row = stream.tag % KINDS, stream.stores, stream.row
+                        way = try_fetch(self.agent, front, key, kind, stores, row, now, mode)
                     if rarely(way < 0):
                         now = self.simulate_slowly(stream, key, now)
                         stream += 1

@@ -36,11 +36,12 @@ cdef class Thread:
     cdef status sample_access(self, u64 tag, u64 address, u64 weight) except -1 nogil
     cdef i64 consume(self, i64 most) except -1 nogil
     cdef inline Record* run_plain(self, Record* record, Record* end) except NULL nogil
-    cdef Record* run_alone(self, Record* record, Record* end) except NULL nogil
-    cdef Record* run_shared(self, Record* record, Record* end) except NULL nogil
-    cdef inline Record* run_stretch(self, Record* record, Record* end, bint is_shared) except NULL nogil
-    cdef inline Record* skim(self, Record* record, Record* end, bint is_shared) noexcept nogil
-    cdef inline status run_access(self, u64 site, Record* record, Record* end, bint is_shared) except -1 nogil
+    cdef Record* run_small_pages(self, Record* record, Record* end) except NULL nogil
+    cdef Record* run_any_pages(self, Record* record, Record* end) except NULL nogil
+    cdef Record* run_several_cores(self, Record* record, Record* end) except NULL nogil
+    cdef inline Record* run_stretch(self, Record* record, Record* end, u64 mode) except NULL nogil
+    cdef inline Record* skim(self, Record* record, Record* end, u64 mode) noexcept nogil
+    cdef inline status run_access(self, u64 site, Record* record, Record* end, u64 mode) except -1 nogil
     cdef void look_ahead(self, Record* record, Record* end) noexcept nogil
     cdef inline void count(self, u64 weights) noexcept nogil
     cdef status simulate(self, u64 site, u64 kind, u64 address, u64 size) except -1 nogil

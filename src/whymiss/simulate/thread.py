@@ -7,11 +7,12 @@ from collections.abc import Callable
 
 import cython
 from cython import NULL, cast, pointer, sizeof
-from cython.cimports.whymiss.simulate.coherence import is_trapped, try_fetch
-from cython.cimports.whymiss.simulate.front import LINE, can_fetch, fetch, hit, is_bound
+from cython.cimports.whymiss.simulate.coherence import is_trapped, mode_of, try_fetch
+from cython.cimports.whymiss.simulate.front import LINE, hit, is_bound
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     ALLOCATE,
+    ANY_PAGES,
     CALL,
     CONTROL,
     ENTER,
@@ -26,6 +27,8 @@ from cython.cimports.whymiss.simulate.native import (
     PREFETCH,
     REPEAT,
     RETURN,
+    SEVERAL_CORES,
+    SMALL_PAGES,
     STORE,
     STREAM,
     STRING,
@@ -191,9 +194,12 @@ class Thread:
         self.stack.take_guards()
         self.core.resume(cython.address(self.context))
         first = self.record
+        done: i64 = -1
         try:
             done = self.consume(most)
         finally:
+            if done < 0:  # a loop that raised is not to be resumed
+                self.repeat.remaining = 0
             self.core.drain()
         if self.agent.directory.is_active:
             self.unsampled += done
@@ -266,28 +272,33 @@ class Thread:
 
     def run_plain(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
         """Runs for as long as there are only ordinary accesses, calls and returns."""
-        if self.agent.directory.is_active:
-            return self.run_shared(record, end)
-        return self.run_alone(record, end)
+        mode = mode_of(self.agent)
+        if mode == SEVERAL_CORES:
+            return self.run_several_cores(record, end)
+        if mode == ANY_PAGES:
+            return self.run_any_pages(record, end)
+        return self.run_small_pages(record, end)
 
-    # The hot loop is compiled twice, so that a process on one core pays nothing for coherence.
-    def run_alone(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
-        return self.run_stretch(record, end, False)
+    def run_small_pages(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+        return self.run_stretch(record, end, SMALL_PAGES)
 
-    def run_shared(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
-        return self.run_stretch(record, end, True)
+    def run_any_pages(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+        return self.run_stretch(record, end, ANY_PAGES)
+
+    def run_several_cores(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+        return self.run_stretch(record, end, SEVERAL_CORES)
 
     def run_stretch(
-        self, record: pointer[Record], end: pointer[Record], is_shared: cython.bint
+        self, record: pointer[Record], end: pointer[Record], mode: u64
     ) -> pointer[Record]:
         while True:
-            record = self.skim(record, end, is_shared)
+            record = self.skim(record, end, mode)
             if record == end:
                 return record
             kind, operand, address = record.tag % KINDS, record.tag // KINDS, record.value
             site = operand & self.ledger.site_mask
             if kind <= RETURN:
-                self.run_access(site, record, end, is_shared)
+                self.run_access(site, record, end, mode)
             elif kind != ENTER:
                 return record
             record += 1
@@ -305,9 +316,7 @@ class Thread:
                         self.stack.enter(record.value, record.tag // KINDS)
                         record += 1
 
-    def skim(
-        self, record: pointer[Record], end: pointer[Record], is_shared: cython.bint
-    ) -> pointer[Record]:
+    def skim(self, record: pointer[Record], end: pointer[Record], mode: u64) -> pointer[Record]:
         """The hot loop: runs plain accesses to the blocks that their sites last touched.
 
         It calls nothing, so that what it needs can stay in registers, and returns the first record
@@ -326,11 +335,11 @@ class Thread:
                     way = 0
                     break
                 now += TICK
-                way = hit(front, record.value + space_key, slot.fit, now)
+                way = hit(front, record.value + space_key, slot.fit, now, mode)
                 if rarely(way < 0):
                     break
                 stores = slot.weight // ONE_STORE
-                if is_shared and is_trapped(front, way, stores, record.value, slot.fit):
+                if mode == SEVERAL_CORES and is_trapped(front, way, stores, record.value, slot.fit):
                     break
                 weights += complete(slot, way)
                 record += 1
@@ -340,15 +349,12 @@ class Thread:
             record = cast(pointer[Record], opaque(record))
             slot = slot_of(record, slots, tag_mask)
             key, kind = record.value + space_key, record.tag % KINDS
-            if rarely(key % LINE >= slot.fit or not can_fetch(front, key)):
+            if rarely(key % LINE >= slot.fit):
                 break
-            if is_shared:
-                stores = slot.weight // ONE_STORE
-                way = try_fetch(self.agent, front, key, kind, stores, slot.row, now)
-                if rarely(way < 0):
-                    break
-            else:
-                way = fetch(front, key, kind, slot.row, now)
+            stores = slot.weight // ONE_STORE
+            way = try_fetch(self.agent, front, key, kind, stores, slot.row, now, mode)
+            if rarely(way < 0):
+                break
             weights += complete(slot, way)
             record += 1
         self.core.clock[0] = now
@@ -356,7 +362,7 @@ class Thread:
         return record
 
     def run_access(
-        self, site: u64, record: pointer[Record], end: pointer[Record], is_shared: cython.bint
+        self, site: u64, record: pointer[Record], end: pointer[Record], mode: u64
     ) -> status:
         slot, kind, address = self.ledger.slots + site, record.tag % KINDS, record.value
         if not is_bound(slot, self.space.guards, address):
@@ -370,14 +376,11 @@ class Thread:
         key, clock = address + self.space.key, self.core.clock
         clock[0] += TICK
         front, stores = self.core.front, slot.weight // ONE_STORE
-        way: i64 = hit(front, key, slot.fit, clock[0])
+        way: i64 = hit(front, key, slot.fit, clock[0], mode)
         if way < 0:
-            if key % LINE < slot.fit and can_fetch(front, key):
-                if is_shared:
-                    way = try_fetch(self.agent, front, key, kind, stores, slot.row, clock[0])
-                else:
-                    way = fetch(front, key, kind, slot.row, clock[0])
-        elif is_shared and is_trapped(front, way, stores, key, slot.fit):
+            if key % LINE < slot.fit:
+                way = try_fetch(self.agent, front, key, kind, stores, slot.row, clock[0], mode)
+        elif mode == SEVERAL_CORES and is_trapped(front, way, stores, key, slot.fit):
             way = -1
         if way < 0:
             return self.simulate(site, kind, address, self.ledger.sites[site].size)

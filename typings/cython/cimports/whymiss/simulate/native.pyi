@@ -74,6 +74,9 @@ CONTROL: int
 STACK_POINTER: int
 FRAME_POINTER: int
 CHARGE_CALLER: int
+SMALL_PAGES: int
+ANY_PAGES: int
+SEVERAL_CORES: int
 FOLD_SHIFT: int
 REGION_SHIFT: int
 REGIONS: int
@@ -327,6 +330,7 @@ class Front(_Struct):
     page_sizes: p_u64
     traps: p_u64
     regions: p_u64
+    page_size: u64
     page_shift: u64
     misses: Miss
     miss: Miss
