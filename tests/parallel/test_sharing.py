@@ -97,7 +97,7 @@ def test_languages(build, profiled, language, stride):
         profile,
         """SELECT sum(stores)::BIGINT AS stores, sum(false_sharing_misses)::BIGINT AS false_misses,
                sum(true_sharing_misses)::BIGINT AS true_misses
-           FROM costs WHERE object ILIKE '%tallies'""",
+           FROM costs WHERE lower(object) = 'tallies'""",
     )
     assert row["stores"] == 4 * 200_000
     assert row["true_misses"] == 0

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from simulate.harness import machine
 
 from whymiss.errors import WhymissError
-from whymiss.simulate import AddressSpace
+from whymiss.events.sites import Sites
+from whymiss.simulate import Simulator
 from whymiss.simulate.numa import Memory
-from whymiss.simulate.objects import Objects
 from whymiss.simulate.placement import OTHER_PHASES, Limits
 
 LINE, PAGE, HUGE = 64, 4096, 2 << 20
@@ -29,7 +29,7 @@ class Process:
     def __init__(self, nodes=4, huge_pages="never", page_size=PAGE, **options):
         described = replace(machine(page_size=page_size), nodes=nodes, huge_pages=huge_pages)
         self.memory = Memory(described, **options)
-        self.space, self.key = AddressSpace(Objects(), itertools.count()), 1 << 48
+        self.space, self.key = Simulator(described, Sites(), None).add_space(), 1 << 48
         self.memory.add_space(self.space, 0)
         self.map(BASE, 8 * HUGE, True)
 
