@@ -63,6 +63,7 @@ class Control(IntEnum):
     BIND = 14  # address; arguments: size, whether to move pages, mode, words of mask, the mask
     POLICY = 15  # arguments: mode, words of mask, the mask
     ADVISE_HUGE = 16  # address; arguments: size, whether huge pages are wanted
+    DISCARD = 17  # address; argument: size
 
 
 class Sync(IntEnum):

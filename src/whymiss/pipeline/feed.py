@@ -30,7 +30,7 @@ class Feed:
     def __init__(
         self, job: Job, mappings: Mappings, number: int, forked: Forked | None, process: Process
     ) -> None:
-        job.register(number, process)
+        self._wishes = job.register(number, process)
         self._job = job
         self._mappings = mappings
         self._number = number
@@ -53,7 +53,7 @@ class Feed:
     def fork(self, ring: Ring) -> Adopter:
         self._schedule.drain()
         parent, number = self._schedule.lanes[ring], self._job.next_number()
-        mappings = self._mappings.fork(number)
+        mappings = self._mappings.fork(number, parent.info.thread)
         thread, info = self._job.start_thread(mappings.space, number, 0, parent.affinity)
         thread.inherit(parent.thread)
         return partial(Feed, self._job, mappings, number, Forked(thread, info, parent.affinity))
@@ -71,7 +71,7 @@ class Feed:
         self._job.stalls += self._schedule.stalls
         for lane in self._schedule.lanes.values():
             self._job.end_thread(lane.thread, lane.info)
-        self._mappings.space.close()
+        self._mappings.close()
 
     def _start_thread(self, ring: Ring) -> None:
         stack_pointer, thread_pointer, creator = ring.take(), ring.take(), ring.take()
@@ -80,8 +80,10 @@ class Feed:
         if self._forked:
             (thread, info, affinity), self._forked = self._forked, None
         else:
-            affinity, number = parent.affinity if parent else 0, next(self._thread_numbers)
+            affinity, number = (parent or self._wishes).affinity, next(self._thread_numbers)
             thread, info = self._job.start_thread(mappings.space, self._number, number, affinity)
+            if not parent and self._wishes.policy:
+                mappings.memory.set_policy(mappings.space, number, *self._wishes.policy)
         if parent:
             mappings.memory.inherit_policy(mappings.space, parent.info.thread, info.thread)
         if bounds := mappings.add_thread(stack_pointer, thread_pointer):
@@ -110,6 +112,8 @@ class Feed:
                 mask = _take_mask(ring)
                 if target := self._schedule.lanes.get(self._process.ring(value)):
                     target.affinity = mask
+                    if not target.info.thread:
+                        self._wishes.affinity = mask
                     self._job.rebind(target.thread, target.info, mask)
             case _:
                 self._change_memory(lane, control, value)
@@ -117,6 +121,7 @@ class Feed:
     def _change_memory(self, lane: Lane, control: int, start: int) -> None:
         ring, mappings = lane.ring, self._mappings
         memory, space = mappings.memory, mappings.space
+        thread, node = lane.info.thread, lane.info.node
         match control:
             case Control.MAP:
                 size, protection, offset = ring.take(), ring.take(), ring.take()
@@ -135,9 +140,12 @@ class Feed:
                 memory.advise_huge(space, start, ring.take(), bool(ring.take()))
             case Control.BIND:
                 size, move, mode = ring.take(), ring.take(), ring.take()
-                memory.bind(space, start, size, mode, _take_mask(ring), bool(move))
+                memory.bind(space, start, size, mode, _take_mask(ring), bool(move), thread, node)
             case Control.POLICY:
-                memory.set_policy(space, lane.info.thread, ring.take(), _take_mask(ring))
+                self._wishes.policy = ring.take(), _take_mask(ring)
+                memory.set_policy(space, thread, *self._wishes.policy)
+            case Control.DISCARD:
+                memory.discard(space, start, ring.take())
 
 
 def _take_mask(ring: Ring) -> int:

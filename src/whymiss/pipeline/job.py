@@ -1,12 +1,21 @@
 """What the processes of one command share: the simulator, its CPUs and their numbering."""
 
 import itertools
+from dataclasses import dataclass, replace
 
 from whymiss.capture.process import Process
 from whymiss.events.sites import Sites
 from whymiss.pipeline.binding import Binding
 from whymiss.pipeline.outcome import PhaseInfo, ProcessInfo, ThreadInfo, Waits
 from whymiss.simulate import AddressSpace, Simulator, Thread
+
+
+@dataclass
+class Wishes:
+    """What a process last asked for, which outlasts exec: so taskset and numactl work."""
+
+    affinity: int = 0
+    policy: tuple[int, int] | None = None  # mode and nodes
 
 
 class Job:
@@ -20,16 +29,18 @@ class Job:
         self.stalls = 0
         self.binding = binding
         self._numbers = itertools.count()
+        self._wishes: dict[int | None, Wishes] = {None: Wishes()}  # by number
         self._latest: dict[int, int] = {}  # each process id's current number
 
     def next_number(self) -> int:
         return next(self._numbers)
 
-    def register(self, number: int, process: Process) -> None:
+    def register(self, number: int, process: Process) -> Wishes:
         """After an exec, the parent is the program that the same process ran before."""
         parent = self._latest.get(process.pid, self._latest.get(process.parent_pid))
         self._latest[process.pid] = number
         self.processes.append(ProcessInfo(number, process.pid, parent, process.executable))
+        return self._wishes.setdefault(number, replace(self._wishes[parent]))
 
     def start_thread(
         self, space: AddressSpace, process: int, number: int, affinity: int

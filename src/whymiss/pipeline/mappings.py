@@ -34,10 +34,14 @@ class Mappings:
     def modules(self) -> list[tuple[str, int]]:
         return list(self._modules)
 
-    def fork(self, process: int) -> "Mappings":
+    def fork(self, process: int, thread: int) -> "Mappings":
         space = self.space.fork()
-        self.memory.add_space(space, process, self.space)
+        self.memory.add_space(space, process, self.space, thread)
         return replace(self, space=space, _modules=dict(self._modules))
+
+    def close(self) -> None:
+        self.memory.remove_space(self.space)
+        self.space.close()
 
     def begin_phase(self, phase: int) -> None:
         self.space.begin_phase(phase)

@@ -127,6 +127,7 @@ class Schedule:
         elif self._has_ended:
             self.leave(lane)
         elif request == Request.TURN:
+            lane.has_synchronised = True
             self._grant_turn(ring)
         elif request == Request.SPIN:
             self.leave(lane)
@@ -143,6 +144,7 @@ class Schedule:
             self._poll()
         if ring.peek()[1] & KIND_MASK == Kind.CONTROL:
             lane.thread.supply(ring.address, 0)
+            lane.has_synchronised = True
             self._on_control(lane)
         else:
             # Half at a time, so that the thread can make more while the rest is simulated.

@@ -2,7 +2,7 @@
 
 import ctypes
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from struct import Struct
 
@@ -13,17 +13,23 @@ from whymiss.pipeline.lane import Lane
 POLLED = Struct("<QQ")
 # A spin may also end by a count, the time or a signal, so spinners are let go on now and then: at
 # length when nothing else runs, and otherwise for a moment.
-IDLE_PATIENCE, BUSY_PATIENCE = 0.002, 0.1  # seconds for each spinner
+IDLE_PATIENCE = 0.002  # seconds
+BUSY_PATIENCE = 0.1  # seconds for each spinner
 FEWEST_SPINS, MOST_SPINS = 1 << 8, 1 << 16
+MAX_FALSE_ALARMS = 500
+
+Word = tuple[int, int]  # address and value
 
 
 class Spinners:
     def __init__(self, memory: ProcessMemory) -> None:
         self._memory = memory
-        self._words: dict[Lane, set[tuple[int, int]]] = {}
-        self._waiters: defaultdict[tuple[int, int], set[Lane]] = defaultdict(set)
+        self._words: dict[Lane, set[Word]] = {}
+        self._waiters: defaultdict[Word, set[Lane]] = defaultdict(set)
         self._last_release = self._last_busy = time.monotonic()
         self._spins = FEWEST_SPINS
+        self._woken_by: dict[Lane, list[int]] = {}
+        self._false_alarms: Counter[int] = Counter()  # by address
 
     def __bool__(self) -> bool:
         return bool(self._words)
@@ -35,9 +41,16 @@ class Spinners:
         if lane not in self._words:
             address, count, *_ = lane.ring.channel.arguments
             table = self._memory.read(address, count * ctypes.sizeof(Polled))
-            self._words[lane] = set(POLLED.iter_unpack(table))
+            self._words[lane] = self._worth_watching(lane, set(POLLED.iter_unpack(table)))
             for word in self._words[lane]:
                 self._waiters[word].add(lane)
+
+    def _worth_watching(self, lane: Lane, words: set[Word]) -> set[Word]:
+        """A loop may also read words that change often and never end it, such as LLVM's count of
+        threads. Waking every spinner for each change would take quadratic time."""
+        for address in self._woken_by.pop(lane, ()):
+            self._false_alarms[address] += lane.has_been_idle and not lane.has_synchronised
+        return {word for word in words if self._false_alarms[word[0]] < MAX_FALSE_ALARMS} or words
 
     def discard(self, lane: Lane) -> None:
         for word in self._words.pop(lane, ()):
@@ -48,8 +61,12 @@ class Spinners:
     def wake_changed(self) -> Iterator[Lane]:
         values = self._memory.read_words([address for address, _ in self._waiters])
         watched = zip(self._waiters.items(), values, strict=True)
-        changed = [lanes for ((_, seen), lanes), value in watched if value != seen]
-        for lane in sorted(set().union(*changed), key=lambda lane: lane.info.thread):
+        changed: defaultdict[Lane, list[int]] = defaultdict(list)
+        for ((address, seen), lanes), value in watched:
+            for lane in lanes if value != seen else ():
+                changed[lane].append(address)
+        for lane in sorted(changed, key=lambda lane: lane.info.thread):
+            self._woken_by[lane], lane.has_synchronised = changed[lane], False
             self.discard(lane)
             lane.ring.answer(0)
             yield lane
@@ -58,7 +75,7 @@ class Spinners:
         now, count = time.monotonic(), len(self._words)
         if not is_idle:
             self._last_busy, self._spins = now, FEWEST_SPINS
-        if is_idle and now - max(self._last_busy, self._last_release) > count * IDLE_PATIENCE:
+        if is_idle and now - max(self._last_busy, self._last_release) > IDLE_PATIENCE:
             spins, self._spins = self._spins, min(2 * self._spins, MOST_SPINS)
         elif now - self._last_release > count * BUSY_PATIENCE:
             spins = 1

@@ -56,6 +56,7 @@ TABLES: dict[str, Columns] = {
         **_counts("false_sharing_misses", "true_sharing_misses", "local_dram", "remote_dram"),
         **_counts("prefetches", "l1_cold", "l1_capacity", "l1_conflict"),
         **_counts("llc_cold", "llc_capacity", "llc_conflict"),
+        **_counts("l1_coherence", "llc_coherence"),
         **_texts("outer_function", "module"),
         "address": "UBIGINT",
         **_counts("object_id"),
@@ -96,6 +97,7 @@ TABLES: dict[str, Columns] = {
     "levels": {
         **_RUN,
         **_counts("level", "loads", "stores", "hits", "misses", "cold", "capacity", "conflict"),
+        **_counts("coherence"),
         **_counts("bytes_in", "bytes_out"),
     },
     "sharing": {

@@ -78,7 +78,7 @@ def by_thread(sheet: Sheet) -> None:
 
 
 def by_level(sheet: Sheet) -> None:
-    counts = "loads", "stores", "hits", "misses", "cold", "capacity", "conflict"
+    counts = "loads", "stores", "hits", "misses", "cold", "capacity", "conflict", "coherence"
     columns = *counts, "bytes_in", "bytes_out"
     sums = ", ".join(f"sum({name}) AS {name}" for name in columns)
     rows = sheet.rows(

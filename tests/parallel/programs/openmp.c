@@ -87,6 +87,9 @@ static void crowd(void) {
 }
 
 int main(int argc, char **argv) {
+    /* LLVM's workers each take the time of several pieces to set themselves up. */
+#pragma omp parallel
+    work(1);
 #define OFFER(name) \
     if (argc == 2 && !strcmp(argv[1], #name)) return name(), 0
     OFFER(dynamic);

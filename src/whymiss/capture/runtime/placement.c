@@ -14,16 +14,26 @@ static long emit_policy(struct thread *thread, u64 mode, const u64 *nodes, u64 b
     memcpy(mask, nodes, words * sizeof(u64));
     if (bits % 64)
         mask[words - 1] &= (1ul << bits % 64) - 1;
-    emit_argument(thread, (uint32_t)mode & ~MPOL_MODE_FLAGS);
+    emit_argument(thread, (uint32_t)mode);
     emit_bytes(thread, mask, words * sizeof(u64));
     return 0;
+}
+
+static long give_other_advice(struct thread *thread, const struct system_call *call)
+{
+    long result = perform(call);
+    if (!result && call->arguments[2] == MADV_DONTNEED) {
+        emit(thread, KIND_CONTROL, CONTROL_DISCARD, call->arguments[0]);
+        emit_argument(thread, call->arguments[1]);
+    }
+    return result;
 }
 
 long place_pages(struct thread *thread, const struct system_call *call)
 {
     const u64 *a = call->arguments;
     if (call->number == __NR_madvise && a[2] != MADV_HUGEPAGE && a[2] != MADV_NOHUGEPAGE)
-        return perform(call);
+        return give_other_advice(thread, call);
     bool is_bind = call->number == __NR_mbind;
     if (call->number != __NR_madvise && !is_readable((void *)a[is_bind ? 3 : 1]))
         return -EFAULT;

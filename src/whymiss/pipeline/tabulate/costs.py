@@ -12,7 +12,7 @@ from whymiss.pipeline.tabulate.columns import attributes, distinct_numbers
 from whymiss.pipeline.tabulate.labels import Labels
 from whymiss.profile.writer import Coded, Column, Table
 
-_CAUSES = ("misses", "cold", "capacity", "conflict")
+_CAUSES = ("misses", "cold", "capacity", "conflict", "coherence")
 _COUNT = re.compile(r"loads|stores|prefetches|(l|tlb)\d+_\w+|\w+_sharing_misses|\w+_dram")
 
 
