@@ -18,7 +18,7 @@ from whymiss.symbols.descriptions import Basis, Description, Location
 MACHINE = load_machine(str(EXAMPLES / "machines/two-level.toml"))  # 2.5 GHz
 SERVER = load_machine(str(EXAMPLES / "machines/two-socket.toml"))  # 2.5 GHz, 2 x 4 cores
 APP, LIBC = "/build/app", "/lib/libc.so.6"
-CAUSES = "misses", "cold", "capacity", "conflict"
+CAUSES = "misses", "cold", "capacity", "conflict", "coherence"
 
 # Sites, functions and objects are numbered from 1, in this order.
 FUNCTIONS = [("main", APP), ("solve", APP), ("memcpy", LIBC)]
@@ -105,6 +105,7 @@ def outcome(
     names += [f"l{n + 1}_{cause}" for n in range(len(machine.caches)) for cause in CAUSES]
     names += [f"tlb{n + 1}_misses" for n in range(len(machine.tlbs))]
     level = dict(loads=70, stores=30, hits=90, misses=10, cold=5, capacity=3, conflict=2)  # noqa: C408
+    level["coherence"] = 0
     results = SimpleNamespace(
         origins=[Origin(Storage.UNKNOWN), *[Origin(Storage.HEAP)] * len(objects)],
         peak_bytes=np.arange(len(objects) + 1) << 20,
