@@ -5,7 +5,8 @@ from functools import lru_cache
 from mmap import PAGESIZE
 from typing import NamedTuple
 
-from whymiss.capture.layout import Allocator, Header
+from whymiss.capture.hooks import Hook, hooks_in, is_openmp_runtime
+from whymiss.capture.layout import Header
 from whymiss.capture.memory import Mapping, ProcessMemory
 from whymiss.errors import WhymissError
 from whymiss.events.sites import CodeAddress, SiteFlag, Sites
@@ -13,17 +14,6 @@ from whymiss.symbols.elf import Elf, load_elf
 from whymiss.symbols.string_functions import string_functions
 
 GENERATED = "[generated code]"
-ALLOCATORS = {
-    "malloc": Allocator.MALLOC,
-    "valloc": Allocator.MALLOC,
-    "pvalloc": Allocator.MALLOC,
-    "calloc": Allocator.CALLOC,
-    "realloc": Allocator.REALLOC,
-    "memalign": Allocator.MEMALIGN,
-    "aligned_alloc": Allocator.MEMALIGN,
-    "posix_memalign": Allocator.POSIX_MEMALIGN,
-    "free": Allocator.FREE,
-}
 
 
 class Function(NamedTuple):
@@ -31,20 +21,18 @@ class Function(NamedTuple):
     start: int  # 0 in code that has no known functions
     end: int
     has_frame: bool = False  # whether the stack pointer at its start is that of a call
-    allocator: Allocator | None = None
+    hook: Hook | None = None
     site_flags: int = 0
 
 
 class _Landmarks(NamedTuple):
-    allocators: dict[int, Allocator]
+    hooks: dict[int, Hook]
     string_functions: set[int]
 
 
 @lru_cache(maxsize=512)
 def _landmarks(elf: Elf) -> _Landmarks:
-    found = {elf.lookup(name): allocator for name, allocator in ALLOCATORS.items()}
-    allocators = {address: kind for address, kind in found.items() if address is not None}
-    return _Landmarks(allocators, string_functions(elf))
+    return _Landmarks(hooks_in(elf), string_functions(elf))
 
 
 class Region:
@@ -55,11 +43,12 @@ class Region:
         self.start, self.end = mapping.start, mapping.end
         # Such code can change with no system call to give warning.
         self.volatile = "w" in mapping.permissions or "s" in mapping.permissions
+        self.is_openmp = is_openmp_runtime(mapping.path)
         self._sites = sites
         self._elf: Elf | None
         try:
             self._elf = load_elf(mapping.path)
-            self.path, self.bias = mapping.path, self._elf.bias(mapping.start, mapping.offset)
+            self.path, self.bias = self._elf.path, self._elf.bias(mapping.start, mapping.offset)
         except WhymissError:
             self._elf = None
             self.path = mapping.path if mapping.path.startswith("[") else GENERATED
@@ -84,7 +73,7 @@ class Region:
             start + self.bias,
             end,
             not self._elf.is_fragment(start),
-            landmarks.allocators.get(start),
+            landmarks.hooks.get(start),
             int(SiteFlag.CHARGE_CALLER) if start in landmarks.string_functions else 0,
         )
 
@@ -96,23 +85,27 @@ class CodeMap:
         self._header = header
         self._sites = sites
         self._regions: list[Region] = []
-        self._pages_read: dict[int, tuple[Mapping, bytes]] = {}  # as each was when first read
+        self._pages_read: dict[int, tuple[Region, bytes]] = {}  # as each was when first read
 
     def attach(self, memory: ProcessMemory) -> list[int]:
         """Turns to another process. Returns the pages of code that are not the same there."""
         self._memory = memory
         self._regions.clear()
-        mappings = set(memory.mappings())
+        if not self._pages_read:
+            return []
+        regions = [Region(each, self._sites) for each in memory.mappings() if each.is_executable]
+        present = {(region.mapping, region.path) for region in regions}
         return [
             page
-            for page, (mapping, contents) in self._pages_read.items()
-            if mapping not in mappings or memory.read(page, PAGESIZE) != contents
+            for page, (region, contents) in self._pages_read.items()
+            if (region.mapping, region.path) not in present
+            or memory.read(page, PAGESIZE) != contents
         ]
 
     def read(self, region: Region, pc: int, size: int) -> bytes:
         for page in range(pc & -PAGESIZE, min(pc + size, region.end), PAGESIZE):
             if page not in self._pages_read:
-                self._pages_read[page] = region.mapping, self._memory.read(page, PAGESIZE)
+                self._pages_read[page] = region, self._memory.read(page, PAGESIZE)
         return self._memory.read(pc, size)
 
     def region_at(self, pc: int) -> Region | None:

@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import resource
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any
 
-from whymiss.capture.layout import SESSION_VARIABLE, Ticket
+from whymiss.capture.layout import ARENA_SIZE, SESSION_VARIABLE, Ticket
 from whymiss.capture.shared_memory import libc
 from whymiss.errors import WhymissError
 
@@ -41,14 +42,43 @@ def adopting_orphans() -> Iterator[None]:
         libc.prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
 
 
+def check_limits() -> None:
+    """Arenas are sparse, but these limits count their whole size. whymiss maps several."""
+    for limit, option, needed in (
+        (resource.RLIMIT_AS, "-v", 3 * ARENA_SIZE),
+        (resource.RLIMIT_FSIZE, "-f", ARENA_SIZE),
+    ):
+        if 0 <= resource.getrlimit(limit)[0] < needed:
+            raise WhymissError(
+                f"`ulimit {option}` leaves no room for whymiss's sparse shared memory; "
+                f"raise it to {-(-needed >> 30)} GiB or more."
+            )
+
+
+@contextlib.contextmanager
+def all_descriptors() -> Iterator[None]:
+    """Each followed process takes five. For after the launch, lest the program inherit it."""
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
 def launch(
-    path: str, arguments: list[str], runtime: str, ticket: Ticket, notes: set[str]
+    path: str,
+    arguments: list[str],
+    variables: dict[str, str],
+    runtime: str,
+    ticket: Ticket,
+    notes: set[str],
 ) -> "subprocess.Popen[bytes]":
     personality = libc.personality(QUERY_PERSONALITY)
     if libc.personality(personality | ADDR_NO_RANDOMIZE) < 0:
         notes.add("Address randomisation could not be turned off, so counts may vary between runs.")
     try:
-        environment = _environment(runtime, ticket)
+        environment = _environment(variables, runtime, ticket)
         return subprocess.Popen(arguments, executable=path, env=environment, close_fds=False)
     except OSError as error:
         raise WhymissError(
@@ -58,10 +88,11 @@ def launch(
         libc.personality(personality)
 
 
-def _environment(runtime: str, ticket: Ticket) -> dict[Any, bytes]:
+def _environment(variables: dict[str, str], runtime: str, ticket: Ticket) -> dict[Any, bytes]:
     """The runtime removes the last two entries. Their keys are text and the others' bytes, so that
     the program's own LD_PRELOAD stays beside ours."""
     inherited = _without_locale_coercion(dict(os.environb))
+    inherited |= {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
     preloads = [os.fsencode(runtime), *filter(None, [inherited.get(b"LD_PRELOAD")])]
     return {**inherited, "LD_PRELOAD": b":".join(preloads), SESSION_VARIABLE: bytes(ticket)}
 

@@ -11,21 +11,29 @@ import re
 import signal
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from whymiss.capture.arena import ArenaPool
 from whymiss.capture.doorbell import Doorbell
-from whymiss.capture.launch import adopting_orphans, launch, preloadable_runtime
+from whymiss.capture.launch import (
+    adopting_orphans,
+    all_descriptors,
+    check_limits,
+    launch,
+    preloadable_runtime,
+)
 from whymiss.capture.layout import Request
 from whymiss.capture.listener import Arrival, Listener
 from whymiss.capture.process import Process
 from whymiss.capture.programs import check_command, find_obstacle, is_runnable
 from whymiss.capture.ring import Ring
+from whymiss.capture.topology import Place, Topology
 from whymiss.errors import WhymissError
 from whymiss.events.sites import Sites
 
 TICK = 0.1  # seconds
+NAP = 0.002  # a consumer may have timeouts of its own to keep
 AT_FDCWD = -100
 OWN_PROC = re.compile(r"^/proc/(self|thread-self)/|^/dev/(?=fd/)")
 
@@ -44,49 +52,68 @@ class Consumer(Protocol):
     def fork(self, ring: Ring) -> Adopter:
         """The ring's thread is about to fork. Returns what will make the child's consumer."""
 
+    def cpu(self, ring: Ring) -> int:
+        """Which of the CPUs that the program is shown the ring's thread is on."""
+
     def close(self) -> None: ...
 
 
 class Session:
-    def __init__(self, sites: Sites, cpus: int | None, adopt: Adopter) -> None:
-        """`cpus` is how many the program is shown. `adopt` is called for each program executed."""
+    def __init__(self, sites: Sites, cpus: Sequence[Place], adopt: Adopter) -> None:
+        """`cpus` are shown in place of the host's, if any. `adopt` takes each program executed."""
         self.notes: set[str] = set()
         self.unfollowed: list[tuple[str, str]] = []  # (executable, reason)
         self.was_cut_short = False
         self._arenas = ArenaPool(sites, self.notes)
-        self._cpus = cpus
+        self._topology = Topology(cpus)
         self._adopt = adopt
         self._followed: dict[int, tuple[Process, Consumer]] = {}  # by process id
         self._forks: dict[int, Adopter] = {}  # by token
         self._tokens = itertools.count(1)
         self._executing: dict[int, tuple[str, str]] = {}  # unfollowed, unless a hello comes
+        self._executables: dict[int, str] = {}  # the last that each process was followed in
         self._native: set[int] = set()
 
-    def run(self, command: list[str], tick: Callable[[], None]) -> int:
+    def run(self, command: list[str], variables: dict[str, str], tick: Callable[[], None]) -> int:
         """Returns the exit status, or the negated signal. Calls `tick` some times a second."""
         path, arguments = check_command(command)
+        check_limits()
         with contextlib.ExitStack() as stack:
             stack.callback(self._arenas.close)
+            stack.callback(self._topology.close)
             self._doorbell = stack.enter_context(contextlib.closing(Doorbell()))
             self._listener = stack.enter_context(contextlib.closing(Listener(self._doorbell.ring)))
             runtime = stack.enter_context(preloadable_runtime())
             stack.enter_context(adopting_orphans())
-            self._root = launch(path, arguments, runtime, self._listener.ticket, self.notes)
+            self._root = launch(
+                path, arguments, variables, runtime, self._listener.ticket, self.notes
+            )
             stack.callback(self._root.wait)
             stack.callback(self._kill_followed)
             self._listener.watch(self._root.pid)
-            self._was_followed = False
-            self._serve(tick)
+            stack.enter_context(all_descriptors())
+            try:
+                self._serve(tick)
+            except (WhymissError, OSError) as error:  # out of room of some kind; keep what ran
+                self.notes.add(f"whymiss had to stop the program: {error}")
+                self.was_cut_short = True
+                self._kill_followed()
             for pid in list(self._followed):
                 self._close(pid)
         self.unfollowed += self._executing.values()
-        if not self._was_followed:
+        if not self._executables:
             raise self._never_followed(command[0])
         if self._forks:
             self.notes.add(
                 f"{len(self._forks)} forks failed or made a child that was not followed."
             )
         return self._root.returncode
+
+    @property
+    def lingering(self) -> list[str]:
+        """The programs that still run though the command itself has ended."""
+        has_ended = self._root.returncode is not None
+        return [process.executable for process, _ in self._followed.values() if has_ended]
 
     def interrupt(self, number: int, forward: bool) -> None:
         """For a signal handler. Once the command itself has ended, this ends what it left."""
@@ -124,13 +151,12 @@ class Session:
                 else:
                     self._bury(event.pid)
             for process, consumer in self._followed.values():
-                for ring in process.rings:
-                    if ring.channel.request:
-                        ring.answer(*self._answer(process, consumer, ring))
-                        busy = True
+                for ring in process.calls():
+                    ring.answer(*self._answer(process, consumer, ring))
+                    busy = True
                 busy |= consumer.advance()
             if not busy:
-                doorbell.wait(rings_seen, TICK)
+                doorbell.wait(rings_seen, NAP)
             if time.monotonic() > next_tick:
                 tick()
                 next_tick = time.monotonic() + TICK
@@ -142,13 +168,16 @@ class Session:
             self._listener.watch(pid)
             try:
                 process = Process(pid, hello.link_map, self._arenas)
-            except OSError:  # it has died, or forbids reading its memory
+            except OSError as error:
+                if not isinstance(error, FileNotFoundError | ProcessLookupError):  # it lives
+                    name, _ = self._executing.pop(pid, (f"process {pid}", ""))
+                    self.unfollowed.append((name, f"it could not be read ({error.strerror})"))
                 self._native.add(pid)
                 return
             self._executing.pop(pid, None)
             self._native.discard(pid)
-            self._was_followed = True
-            process.header.cpus = self._cpus or 0
+            self._executables[pid] = process.executable
+            process.header.cpus = len(self._topology.cpus)
             process.header.is_root = pid == self._root.pid
             adopt = self._forks.pop(hello.fork_token, self._adopt)
             self._followed[pid] = process, adopt(process)
@@ -198,6 +227,15 @@ class Session:
             case Request.EXECUTE_FAILED:
                 self._executing.pop(first, None)
                 self._native.discard(first)
+            case Request.CRASHED:
+                self.was_cut_short = True
+                name = self._executables.get(first, f"Process {first}")
+                self.notes.add(f"{name}, a child, died of {signal.Signals(second).name}.")
+            case Request.CPU:
+                return (consumer.cpu(ring),)
+            case Request.OPEN:
+                descriptor = self._topology.substitute(process.memory.read_path(first))
+                return (0,) if descriptor is None else (os.getpid(), descriptor)
             case Request.GIVE_UP:
                 self.was_cut_short = True
                 self.notes.add(

@@ -1,23 +1,34 @@
 """Sentences on what a profile did not see or could not name."""
 
 import os
+import re
 import signal
 from collections.abc import Iterator
 
 from whymiss.profile.reader import Profile, Row
-from whymiss.report.text import percent
-from whymiss.symbols.libraries import is_runtime
+from whymiss.report.text import numbered, percent
+from whymiss.symbols.libraries import MPI_FILE, is_runtime
 
 _MOST = 5  # sentences of one kind
 _WORTH_A_REBUILD = 0.05  # share of memory time
+_MUCH_POLLING = 0.05  # likewise
 
 
 def unseen(profile: Profile, machine: str) -> Iterator[str]:
-    for run in profile.rows("SELECT * FROM runs WHERE machine = $1 ORDER BY run", [machine]):
+    yield from missing_ranks(profile)
+    endings = profile.rows(
+        "SELECT partial, exit_status, list(mpi_rank) FILTER (mpi_rank IS NOT NULL) AS ranks "
+        "FROM runs WHERE machine = $1 GROUP BY ALL ORDER BY min(run)",
+        [machine],
+    )
+    for run in endings:
+        ending = _ending(run["exit_status"])
+        if run["ranks"]:
+            ending += f" on {numbered('rank', run['ranks'])}"
         if run["partial"]:
-            yield f"The profile is partial: the program {_ending(run['exit_status'])}."
+            yield f"The profile is partial: the program {ending}."
         elif run["exit_status"]:
-            yield f"The program {_ending(run['exit_status'])}."
+            yield f"The program {ending}."
     children = profile.rows(
         "SELECT executable, reason, count(*) AS times FROM unfollowed WHERE machine = $1 "
         "GROUP BY ALL ORDER BY times DESC, executable, reason",
@@ -28,11 +39,20 @@ def unseen(profile: Profile, machine: str) -> Iterator[str]:
     yield from _at_most(list(dict.fromkeys(row["note"] for row in notes)), "notes")
 
 
+def missing_ranks(profile: Profile) -> Iterator[str]:
+    if ranks := profile.missing_ranks:
+        yield (
+            f"The profile lacks {numbered('rank', ranks)}: still running, killed, "
+            "or without this directory."
+        )
+
+
 def naming(profile: Profile, machine: str, memtime: float) -> Iterator[str]:
     rows = profile.rows(
         """
+        WITH bare AS (SELECT module FROM costs GROUP BY module HAVING count(line) = 0)
         SELECT
-            coalesce(needs_debug_info, CASE WHEN costs.line IS NULL THEN module END) AS module,
+            coalesce(needs_debug_info, CASE WHEN module IN (FROM bare) THEN module END) AS module,
             sum(memtime) AS memtime, coalesce(sum(memtime) FILTER (NOT named), 0) AS unnamed
         FROM costs LEFT JOIN objects USING (run, object_id)
         WHERE costs.machine = $1 GROUP BY 1 ORDER BY 2 DESC, 1
@@ -54,9 +74,17 @@ def naming(profile: Profile, machine: str, memtime: float) -> Iterator[str]:
         )
 
 
+def polling(in_mpi: float, memtime: float) -> Iterator[str]:
+    if in_mpi >= _MUCH_POLLING * memtime:
+        yield (
+            f"{percent(in_mpi, memtime)} of memory time is inside MPI, whose polling depends on "
+            "this computer's timing."
+        )
+
+
 def _can_be_rebuilt(module: str) -> bool:
     """Not a run-time library, nor code that has no file, such as [vdso]."""
-    return module.startswith("/") and not is_runtime(module)
+    return module.startswith("/") and not is_runtime(module) and not re.search(MPI_FILE, module)
 
 
 def _ending(status: int | None) -> str:

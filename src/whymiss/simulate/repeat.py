@@ -9,12 +9,16 @@ from __future__ import annotations
 
 import cython
 from cython import cast, pointer, sizeof
-from cython.cimports.whymiss.simulate.front import LINE, fetch, has_room, hit, is_bound
+from cython.cimports.whymiss.simulate.coherence import is_trapped, mode_of, try_fetch
+from cython.cimports.whymiss.simulate.front import LINE, hit, is_bound
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
+    ANY_PAGES,
     KINDS,
     MAX_REPEATED,
     ONE_STORE,
+    SEVERAL_CORES,
+    SMALL_PAGES,
     TICK,
     Front,
     Record,
@@ -25,6 +29,7 @@ from cython.cimports.whymiss.simulate.native import (
     u64,
 )
 
+from whymiss.simulate.coherence import Agent
 from whymiss.simulate.containers import Buffer
 from whymiss.simulate.core import Core
 from whymiss.simulate.ledger import Ledger
@@ -36,9 +41,10 @@ MOST_PATIENCE = cython.declare(cython.const[u64], 64)
 
 
 class Repeat:
-    def __init__(self, ledger: Ledger, core: Core) -> None:
+    def __init__(self, ledger: Ledger, agent: Agent) -> None:
         self.ledger: Ledger = ledger
-        self.core: Core = core
+        self.agent: Agent = agent
+        self.core: Core
         self.memory: Buffer = Buffer(MAX_REPEATED * sizeof(Stream) + EXPANSION * sizeof(Record))
         self.streams: pointer[Stream] = cast(pointer[Stream], self.memory.data)
         self.end: pointer[Stream] = self.streams
@@ -57,11 +63,12 @@ class Repeat:
             stream.address, stream.tag = latest.value + stream.stride, latest.tag
         return 0
 
-    def expand(self) -> pointer[Record]:
+    def expand(self, most: u64) -> pointer[Record]:
         """Spells out some iterations as plain records, and returns their end."""
         count: u64 = self.end - self.streams
         record, stream = self.expansion, self.streams
-        end = record + min(self.remaining, EXPANSION - EXPANSION % count)
+        most = max(min(most, EXPANSION), count)
+        end = record + min(self.remaining, most - most % count)
         self.remaining -= end - record
         while record != end:
             record.value, record.tag = stream.address, stream.tag
@@ -70,10 +77,10 @@ class Repeat:
             record += 1
         return end
 
-    def run(self) -> status:
+    def run(self, most: u64) -> status:
         """Runs as many whole iterations as leave every stream in its block. 0 if too few would."""
         count: u64 = self.end - self.streams
-        trips: u64 = self.remaining // count
+        trips: u64 = min(self.remaining, most) // count
         for index in range(count):
             if trips >= FEWEST_TRIPS:
                 trips = min(trips, cast(u64, self.trips_in_block(self.streams + index)))
@@ -82,7 +89,13 @@ class Repeat:
         for index in range(count):
             self.book(self.streams + index, trips)
         self.remaining -= trips * count
-        self.simulate(trips)
+        mode = mode_of(self.agent)
+        if mode == SMALL_PAGES:
+            self.simulate(trips, SMALL_PAGES)
+        elif mode == ANY_PAGES:
+            self.simulate(trips, ANY_PAGES)
+        else:
+            self.simulate(trips, SEVERAL_CORES)
         return 1
 
     def trips_in_block(self, stream: pointer[Stream]) -> i64:
@@ -114,11 +127,12 @@ class Repeat:
         self.core.totals.loads += slot.weight % ONE_STORE * trips
         self.core.totals.stores += slot.weight // ONE_STORE * trips
         stream.fit, stream.row, stream.marks = slot.fit, slot.row, slot.marks
+        stream.stores = slot.weight // ONE_STORE
         distance: u64 = max(stream.stride, -stream.stride)
         stream.reciprocal = ((1 << SCALE) + distance - 1) // distance if distance else 0
         return 0
 
-    def simulate(self, trips: u64) -> status:
+    def simulate(self, trips: u64, mode: u64) -> status:
         front: pointer[Front] = self.core.front
         space_key, first, end = self.ledger.space.key, self.streams, self.end
         now = self.core.clock[0]
@@ -131,14 +145,20 @@ class Repeat:
                 key = stream.address + space_key
                 stream.address += stream.stride
                 now += TICK
-                way: i64 = hit(front, key, stream.fit, now)
+                way: i64 = hit(front, key, stream.fit, now, mode)
+                if mode == SEVERAL_CORES and way >= 0 and front.traps[2 * way + stream.stores]:
+                    all_hit = all_hit and not stream.stride  # a skip might pass over a trap
+                    if is_trapped(front, way, stream.stores, key, stream.fit):
+                        way = -1
                 if rarely(way < 0):
                     all_hit = False
-                    if rarely(key % LINE >= stream.fit or not has_room(front)):
+                    if key % LINE < stream.fit:
+                        kind, stores, row = stream.tag % KINDS, stream.stores, stream.row
+                        way = try_fetch(self.agent, front, key, kind, stores, row, now, mode)
+                    if rarely(way < 0):
                         now = self.simulate_slowly(stream, key, now)
                         stream += 1
                         continue
-                    way = fetch(front, key, stream.tag % KINDS, stream.row, now)
                 stream.marks[way] = True
                 stream += 1
             trips -= 1
@@ -153,7 +173,7 @@ class Repeat:
     def simulate_slowly(self, stream: pointer[Stream], key: u64, now: u64) -> i64:
         self.core.clock[0] = now
         size: u64 = self.ledger.sites[stream.tag // KINDS].size or 1
-        self.core.access(key, size, stream.tag % KINDS, stream.row)
+        self.agent.run(key, size, stream.tag % KINDS, stream.row)
         return self.core.clock[0]
 
     def skip(self, trips: u64) -> u64:

@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 import cython
 from cython import NULL, cast, pointer, sizeof
-from cython.cimports.whymiss.simulate.front import LINE, fetch, has_room, hit, is_bound
+from cython.cimports.whymiss.simulate.coherence import is_trapped, mode_of, try_fetch
+from cython.cimports.whymiss.simulate.front import LINE, hit, is_bound
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     ALLOCATE,
+    ANY_PAGES,
     CALL,
     CONTROL,
     ENTER,
@@ -25,10 +27,14 @@ from cython.cimports.whymiss.simulate.native import (
     PREFETCH,
     REPEAT,
     RETURN,
+    SEVERAL_CORES,
+    SMALL_PAGES,
     STORE,
     STREAM,
     STRING,
     TICK,
+    Context,
+    Front,
     Record,
     Slot,
     count_bits,
@@ -44,16 +50,21 @@ from cython.cimports.whymiss.simulate.native import (
 )
 
 from whymiss.events.sites import Sites
+from whymiss.simulate.coherence import Agent, Distances
+from whymiss.simulate.containers import Sparse
 from whymiss.simulate.core import Core
 from whymiss.simulate.layouts import Layouts
 from whymiss.simulate.ledger import Ledger
 from whymiss.simulate.repeat import Repeat
 from whymiss.simulate.results import Tally
+from whymiss.simulate.sharing import Sharing
 from whymiss.simulate.space import AddressSpace
 from whymiss.simulate.stack import CallStack
 
 MAX_BATCH = cython.declare(cython.const[u64], 0xFFFF)  # records whose weights can be summed
 LOOK_AHEAD = cython.declare(cython.const[u64], 24)  # records
+SAMPLES = cython.declare(cython.const[u64], 16)  # accesses in a row
+SAMPLING_PERIOD = cython.declare(cython.const[u64], 2048)  # accesses, at least
 
 
 class Thread:
@@ -66,19 +77,44 @@ class Thread:
         sites: Sites,
         layouts: Layouts,
         columns: int,
+        sharing: Sharing,
+        distances: Distances,
         on_finish: Callable[[Thread], None],
     ) -> None:
         self.process: int = process
         self.number: int = number
         self.space: AddressSpace = space
-        self.core: Core = core
         self.sites: Sites = sites
         self.stack: CallStack = CallStack(layouts, space.guard_memory)
         self.ledger: Ledger = Ledger(space, self.stack, sites.table.ctypes.data, columns)
-        self.repeat: Repeat = Repeat(self.ledger, core)
+        self.agent: Agent = Agent(process, number, self.ledger, sharing, distances)
+        self.unsampled: u64 = 0  # accesses
+        self.repeat: Repeat = Repeat(self.ledger, self.agent)
         self.looked_ahead: pointer[Record] = NULL
         self.on_finish: Callable[[Thread], None] = on_finish
         self.is_finished: cython.bint = False
+        self.waited: u64 = 0  # cycles
+
+        self.record: pointer[Record] = NULL  # the next in the window
+        self.end: pointer[Record] = NULL
+        self.taken: pointer[Record] = NULL
+        self.context: Context
+        self.context.totals = cython.address(self.stack.totals)
+        self.context.costs = cython.address(self.ledger.costs)
+        self.context.rows = cython.address(self.ledger.rows)
+        self.context.thread = number
+        self.move_to(core)
+
+    def move_to(self, core: Core) -> None:
+        self.core: Core = core
+        self.repeat.core = core
+        self.context.node = core.node
+        self.agent.move_to(core)
+        for row in range(cast(u64, 1), self.ledger.row_count):
+            point_marks(self.ledger.slots + self.ledger.rows[row].site, core.front)
+        self.seen: list[Sparse] = [self.space.seen[cache] for cache in core.caches()]
+        for level, seen in enumerate(self.seen):
+            self.context.seen[level] = cast(cython.p_void, seen)
 
     @property
     def accesses(self) -> int:
@@ -86,9 +122,16 @@ class Thread:
 
     @property
     def clock(self) -> int:
-        """The thread's memory time so far, in cycles."""
-        totals, latencies = self.stack.totals, self.core.latencies
-        return totals.loads * latencies[LOAD] + totals.stores * latencies[STORE] + totals.delay
+        """The thread's memory time and waits so far, in cycles."""
+        return self.cycles()
+
+    def cycles(self) -> u64:
+        totals, latencies = self.context.totals, self.core.latencies
+        hits = totals.loads * latencies[LOAD] + totals.stores * latencies[STORE]
+        return hits + totals.delay + self.waited
+
+    def wait_until(self, clock: u64) -> None:
+        self.waited += clock - min(clock, self.cycles())
 
     def set_stack(self, low: int, high: int) -> None:
         self.space.remove_stack(self.stack)
@@ -108,41 +151,99 @@ class Thread:
         """Hands the counts to the simulator, which then lets go of the thread."""
         if not self.is_finished:
             self.is_finished = True
+            self.end = self.record
             self.space.remove_stack(self.stack)
             self.on_finish(self)
 
     def tally(self) -> Tally:
         return Tally(self.process, self.number, *self.ledger.read(), self.stack.inclusive())
 
-    def run(self, address: u64, count: u64) -> int:
-        """Consumes records up to the first CONTROL or incomplete group, and says how many."""
+    def supply(self, address: u64, count: u64) -> None:
+        """Sets the window of records to consume, from the first that is not wholly consumed."""
         if self.is_finished:
             raise ValueError("the thread has finished")
         self.ledger.resume(len(self.sites.addresses))
         self.stack.resume(len(self.sites.functions))
-        totals = cython.address(self.stack.totals)
-        self.core.resume(self.space.seen, totals, cython.address(self.ledger.costs))
+        self.record = self.taken = cast(pointer[Record], address)
+        self.end = self.record + count
+
+    def take_consumed(self) -> int:
+        """How many records were consumed since the last call, or since they were supplied."""
+        count = self.record - self.taken
+        self.taken = self.record
+        return count
+
+    def run(self, address: u64, count: u64) -> int:
+        """Consumes records up to the first CONTROL or incomplete group, and says how many."""
+        self.supply(address, count)
         with cython.nogil:
-            try:
-                done = self.consume(cast(pointer[Record], address), count)
-            finally:
-                self.core.drain()
+            while self.can_advance():
+                self.advance(ADDRESS_LIMIT)
+        return self.take_consumed()
+
+    def can_advance(self) -> cython.bint:
+        return self.record != self.end and is_whole(self.record, self.end)
+
+    def met_contention(self) -> cython.bint:
+        """Whether it has since the last call."""
+        met, self.agent.is_contended = self.agent.is_contended, False
+        return met
+
+    def advance(self, most: i64) -> i64:
+        """Runs a slice of about that many accesses, and says how many it had."""
+        self.stack.take_guards()
+        self.core.resume(cython.address(self.context))
+        first = self.record
+        done: i64 = -1
+        try:
+            done = self.consume(most)
+        finally:
+            if done < 0:  # a loop that raised is not to be resumed
+                self.repeat.remaining = 0
+            self.core.drain()
+        if self.agent.directory.is_active:
+            self.unsampled += done
+            if self.unsampled >= SAMPLING_PERIOD:
+                self.sample(first)
+                self.unsampled = 0
         return done
 
-    def consume(self, records: pointer[Record], count: u64) -> i64:
-        record, end = records, records + count
-        while record < end:
+    def sample(self, first: pointer[Record]) -> status:
+        """Shows the agent the last accesses of the slice that began at `first`."""
+        self.agent.sharing.round += 1
+        if self.repeat.remaining or self.record[-1].tag % KINDS == REPEAT:
+            count: u64 = self.repeat.end - self.repeat.streams
+            for index in range(count):
+                stream = self.repeat.streams + index
+                address = stream.address - stream.stride
+                self.sample_access(stream.tag, address, self.unsampled // count)
+            return 0
+        count = min(cast(u64, self.record - first), SAMPLES)
+        for index in range(count):
+            record = cython.address(self.record[-1 - cast(i64, index)])
+            self.sample_access(record.tag, record.value, self.unsampled // count)
+        return 0
+
+    def sample_access(self, tag: u64, address: u64, weight: u64) -> status:
+        site = tag // KINDS & self.ledger.site_mask
+        slot, binding = self.ledger.slots + site, self.ledger.bindings + site
+        offset = address - self.space.guards[slot.guard] - binding.start
+        if not tag or slot.tag != tag or offset >= binding.size:
+            return 0
+        size: u64 = self.ledger.sites[site].size or 1
+        return self.agent.sample(address + self.space.key, size, tag % KINDS, slot.row, weight)
+
+    def consume(self, most: i64) -> i64:
+        done: i64 = 0
+        while self.record != self.end and done < most:
+            record = self.record
             kind, operand = record.tag % KINDS, record.tag // KINDS
             if kind <= RETURN or kind == ENTER:
-                stretch: u64 = min(cast(u64, end - record), MAX_BATCH)
-                record = self.run_plain(record, record + stretch)
+                stretch: i64 = min(self.end - record, most - done, cast(i64, MAX_BATCH))
+                self.record = self.run_plain(record, record + stretch)
+                done += self.record - record
                 continue
-            followers: u64 = 0
-            if kind in (LANES, STRING):
-                followers = operand
-            elif kind in (MASKED, PACKED, ALLOCATE):
-                followers = 1
-            if kind == CONTROL or followers >= cast(u64, end - record):
+            if not is_whole(record, self.end):
                 break
 
             if kind <= PREFETCH:
@@ -156,26 +257,48 @@ class Thread:
             elif kind in (MASKED, PACKED):
                 self.run_masked(record)
             elif kind == REPEAT:
-                self.run_repeat(record)
+                done += self.run_repeat(record, most - done)
+                if self.repeat.remaining:
+                    break
             elif kind == STRING:
                 self.run_string(record)
             elif kind == ALLOCATE:
                 self.space.allocate(record.value, record[1].value, self.stack)
             elif kind == FREE:
                 self.space.heap.free(record.value)
-            record += 1 + followers
-        return record - records
+            self.record += 1 + followers(record)
+            done += self.record - record
+        return done
 
     def run_plain(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
         """Runs for as long as there are only ordinary accesses, calls and returns."""
+        mode = mode_of(self.agent)
+        if mode == SEVERAL_CORES:
+            return self.run_several_cores(record, end)
+        if mode == ANY_PAGES:
+            return self.run_any_pages(record, end)
+        return self.run_small_pages(record, end)
+
+    def run_small_pages(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+        return self.run_stretch(record, end, SMALL_PAGES)
+
+    def run_any_pages(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+        return self.run_stretch(record, end, ANY_PAGES)
+
+    def run_several_cores(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+        return self.run_stretch(record, end, SEVERAL_CORES)
+
+    def run_stretch(
+        self, record: pointer[Record], end: pointer[Record], mode: u64
+    ) -> pointer[Record]:
         while True:
-            record = self.skim(record, end)
+            record = self.skim(record, end, mode)
             if record == end:
                 return record
             kind, operand, address = record.tag % KINDS, record.tag // KINDS, record.value
             site = operand & self.ledger.site_mask
             if kind <= RETURN:
-                self.run_access(site, record, end)
+                self.run_access(site, record, end, mode)
             elif kind != ENTER:
                 return record
             record += 1
@@ -193,7 +316,7 @@ class Thread:
                         self.stack.enter(record.value, record.tag // KINDS)
                         record += 1
 
-    def skim(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+    def skim(self, record: pointer[Record], end: pointer[Record], mode: u64) -> pointer[Record]:
         """The hot loop: runs plain accesses to the blocks that their sites last touched.
 
         It calls nothing, so that what it needs can stay in registers, and returns the first record
@@ -212,8 +335,11 @@ class Thread:
                     way = 0
                     break
                 now += TICK
-                way = hit(front, record.value + space_key, slot.fit, now)
+                way = hit(front, record.value + space_key, slot.fit, now, mode)
                 if rarely(way < 0):
+                    break
+                stores = slot.weight // ONE_STORE
+                if mode == SEVERAL_CORES and is_trapped(front, way, stores, record.value, slot.fit):
                     break
                 weights += complete(slot, way)
                 record += 1
@@ -222,16 +348,22 @@ class Thread:
             # Worked out afresh, or the inner loop would spill its registers to keep them.
             record = cast(pointer[Record], opaque(record))
             slot = slot_of(record, slots, tag_mask)
-            if rarely(record.value % LINE >= slot.fit or not has_room(front)):
+            key, kind = record.value + space_key, record.tag % KINDS
+            if rarely(key % LINE >= slot.fit):
                 break
-            way = fetch(front, record.value + space_key, record.tag % KINDS, slot.row, now)
+            stores = slot.weight // ONE_STORE
+            way = try_fetch(self.agent, front, key, kind, stores, slot.row, now, mode)
+            if rarely(way < 0):
+                break
             weights += complete(slot, way)
             record += 1
         self.core.clock[0] = now
         self.count(weights)
         return record
 
-    def run_access(self, site: u64, record: pointer[Record], end: pointer[Record]) -> status:
+    def run_access(
+        self, site: u64, record: pointer[Record], end: pointer[Record], mode: u64
+    ) -> status:
         slot, kind, address = self.ledger.slots + site, record.tag % KINDS, record.value
         if not is_bound(slot, self.space.guards, address):
             address %= ADDRESS_LIMIT
@@ -243,11 +375,15 @@ class Thread:
         self.count(slot.weight)
         key, clock = address + self.space.key, self.core.clock
         clock[0] += TICK
-        way: i64 = hit(self.core.front, key, slot.fit, clock[0])
+        front, stores = self.core.front, slot.weight // ONE_STORE
+        way: i64 = hit(front, key, slot.fit, clock[0], mode)
         if way < 0:
-            if key % LINE >= slot.fit or not has_room(self.core.front):
-                return self.simulate(site, kind, address, self.ledger.sites[site].size)
-            way = fetch(self.core.front, key, kind, slot.row, clock[0])
+            if key % LINE < slot.fit:
+                way = try_fetch(self.agent, front, key, kind, stores, slot.row, clock[0], mode)
+        elif mode == SEVERAL_CORES and is_trapped(front, way, stores, key, slot.fit):
+            way = -1
+        if way < 0:
+            return self.simulate(site, kind, address, self.ledger.sites[site].size)
         slot.marks[way] = True
         return 0
 
@@ -276,8 +412,7 @@ class Thread:
             stores = kind in (STORE, MODIFY, CALL, STREAM)
             slot.tag = site * KINDS + kind if kind <= MODIFY else 0
             slot.weight = loads + stores * ONE_STORE
-            front = self.core.front
-            slot.marks = cast(p_u8, front.lines.dirty) if stores else cast(p_u8, front.pages.dirty)
+            point_marks(slot, self.core.front)
             size: u64 = self.ledger.sites[site].size or 1
             line_size = self.core.line_size
             if size <= line_size and not (stores and self.core.writes_through):
@@ -287,11 +422,12 @@ class Thread:
     def simulate(self, site: u64, kind: u64, address: u64, size: u64) -> status:
         """The long path, for a site whose slot is bound to the address."""
         key, size = address + self.space.key, size or 1
+        self.core.streamed += kind == STREAM
         if kind == PREFETCH:  # its misses go to row 0, which is nobody's
-            return self.core.access(key, 1, kind, 0)
+            return self.agent.run(key, 1, kind, 0)
         if kind in (CALL, RETURN):
             kind = STORE if kind == CALL else LOAD
-        return self.core.access(key, size, kind, self.ledger.slots[site].row)
+        return self.agent.run(key, size, kind, self.ledger.slots[site].row)
 
     def access(self, tag: u64, address: u64, size: u64) -> status:
         """Any one access, without the short path."""
@@ -309,13 +445,18 @@ class Thread:
     def size_of(self, record: pointer[Record]) -> u64:
         return self.ledger.sites[record.tag // KINDS & self.ledger.site_mask].size
 
-    def run_repeat(self, record: pointer[Record]) -> status:
-        self.repeat.begin(record)
-        while self.repeat.remaining:
-            if not self.repeat.run():
-                end = self.repeat.expand()
+    def run_repeat(self, record: pointer[Record], most: i64) -> i64:
+        """Begins or resumes the loop, and says how many of its accesses ran."""
+        if not self.repeat.remaining:
+            self.repeat.begin(record)
+        before = self.repeat.remaining
+        done: i64 = 0
+        while self.repeat.remaining and done < most:
+            if not self.repeat.run(most - done):
+                end = self.repeat.expand(most - done)
                 self.run_plain(self.repeat.expansion, end)
-        return 0
+            done = before - self.repeat.remaining
+        return done
 
     def run_masked(self, prefix: pointer[Record]) -> status:
         access, element = prefix + 1, prefix.tag // KINDS or 1
@@ -365,8 +506,37 @@ def slot_of(record: pointer[Record], slots: pointer[Slot], tag_mask: u64) -> poi
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def point_marks(slot: pointer[Slot], front: pointer[Front]) -> cython.void:
+    stores: cython.bint = slot.weight >= ONE_STORE
+    slot.marks = cast(p_u8, front.lines.dirty) if stores else cast(p_u8, front.pages.dirty)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def complete(slot: pointer[Slot], way: u64) -> u32:
     """Counts an access whose line is in that way, and returns its weight."""
     slot.marks[way] = True
     slot.count += 1
     return slot.weight
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def followers(record: pointer[Record]) -> u64:
+    kind = record.tag % KINDS
+    if kind in (LANES, STRING):
+        return record.tag // KINDS
+    return kind in (MASKED, PACKED, ALLOCATE)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_whole(record: pointer[Record], end: pointer[Record]) -> cython.bint:
+    """Whether the record is for the model, and all that belong to it have come."""
+    return record.tag % KINDS != CONTROL and followers(record) < cast(u64, end - record)

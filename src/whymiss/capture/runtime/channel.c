@@ -7,10 +7,11 @@
 #define CHUNK_ROOM (CHUNK_SIZE + CHUNK_OVERRUN)
 #define KEPT_BEHIND (2 * MAX_REPEATED * RECORD_SIZE) /* what a REPEAT may refer to */
 #define ANSWER_SPINS 2000 /* most answers come sooner than a sleeping core can be woken */
+#define TURN_SPINS 50
 
 bool has_threads;
 
-static void ring_doorbell(void)
+void ring_doorbell(void)
 {
     INCREMENT(DOORBELL->rings);
     if (LOAD(DOORBELL->asleep))
@@ -26,20 +27,30 @@ static void sleep_on(struct channel *channel, uint32_t wakeups_seen)
     SYS(futex, &channel->wakeups, FUTEX_WAIT, wakeups_seen, &patience);
 }
 
-/* Once it has to wait, a thread waits for half the ring: waking it costs whymiss a system call. */
-static void wait_for_room(struct channel *channel)
+void wait_for_tail(struct channel *channel, u64 wanted)
 {
-    if (channel->head + CHUNK_ROOM - LOAD(channel->tail) <= RING_SIZE - KEPT_BEHIND)
-        return;
-    u64 wanted = channel->head - RING_SIZE / 2;
     for (;;) {
         uint32_t wakeups = LOAD(channel->wakeups);
         STORE(channel->wanted_tail, wanted);
         ring_doorbell();
         if (LOAD(channel->tail) >= wanted)
-            return;
+            return STORE(channel->wanted_tail, 0);
         sleep_on(channel, wakeups);
     }
+}
+
+/* Once it has to wait, a thread waits for half the ring: waking it costs whymiss a system call. */
+static void wait_for_room(struct channel *channel)
+{
+    if (channel->head + CHUNK_ROOM - LOAD(channel->tail) > RING_SIZE - KEPT_BEHIND)
+        wait_for_tail(channel, channel->head - RING_SIZE / 2);
+}
+
+u64 accesses_made(const struct thread *thread)
+{
+    long room = thread->context.limit - thread->context.cursor;
+    bool is_known = room > -(long)CHUNK_OVERRUN; /* a signal zeroes the limit */
+    return thread->accesses + (CHUNK_SIZE - (is_known ? room : 0)) / RECORD_SIZE;
 }
 
 void open_channel(struct thread *thread, u64 slot)
@@ -53,6 +64,11 @@ void open_channel(struct thread *thread, u64 slot)
         continue;
 }
 
+u64 ring_number(const struct thread *thread)
+{
+    return thread->channel - (struct channel *)(ARENA + CHANNELS_OFFSET);
+}
+
 void open_chunk(struct thread *thread)
 {
     struct context *context = &thread->context;
@@ -62,16 +78,13 @@ void open_chunk(struct thread *thread)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     if (LOAD(context->deferred))
         context->limit = 0;
-    thread->order = has_threads ? (struct record *)context->cursor : 0;
-    if (thread->order)
-        emit(thread, KIND_CONTROL, CONTROL_ORDER, 0);
+    thread->spin.start = 0;
 }
 
 void publish(struct thread *thread)
 {
     struct channel *channel = thread->channel;
-    if (thread->order)
-        thread->order->value = INCREMENT(HEADER->stamp);
+    thread->accesses = accesses_made(thread);
     u64 lap = channel->head / RING_SIZE, offset = thread->context.cursor - (u64)thread->ring;
     u64 head = lap * RING_SIZE + offset;
     if (offset + CHUNK_ROOM > RING_SIZE) {
@@ -79,7 +92,11 @@ void publish(struct thread *thread)
         head = (lap + 1) * RING_SIZE;
     }
     STORE(channel->head, head);
-    if (head - thread->announced >= CHUNK_SIZE) {
+    bool was_away = thread->is_away;
+    if (was_away)
+        STORE(HEADER->stirs[ring_number(thread)], 1);
+    thread->is_away = false;
+    if (was_away || head - thread->announced >= CHUNK_SIZE) {
         thread->announced = head;
         ring_doorbell();
     }
@@ -92,6 +109,17 @@ void emit(struct thread *thread, enum kind kind, uint32_t operand, u64 value)
     thread->context.cursor += sizeof(struct record);
 }
 
+/* As a count of words and then the words, the last padded with zeros. */
+void emit_bytes(struct thread *thread, const void *bytes, u64 size)
+{
+    emit_argument(thread, (size + 7) / 8);
+    for (u64 at = 0; at < size; at += 8) {
+        u64 word = 0;
+        memcpy(&word, (const char *)bytes + at, size - at < 8 ? size - at : 8);
+        emit_argument(thread, word);
+    }
+}
+
 const u64 *ask(struct thread *thread, enum request request, u64 a, u64 b, u64 c)
 {
     struct channel *channel = thread->channel;
@@ -99,8 +127,10 @@ const u64 *ask(struct thread *thread, enum request request, u64 a, u64 b, u64 c)
     channel->arguments[1] = b;
     channel->arguments[2] = c;
     STORE(channel->request, request);
+    bool is_timed = request >= REQUEST_TURN; /* such an answer may be long in coming */
+    STORE((is_timed ? HEADER->stirs : HEADER->calls)[ring_number(thread)], 1);
     ring_doorbell();
-    for (int i = 0; i < ANSWER_SPINS && LOAD(channel->request); i++)
+    for (int i = 0; i < (is_timed ? TURN_SPINS : ANSWER_SPINS) && LOAD(channel->request); i++)
         __builtin_ia32_pause();
     for (;;) {
         uint32_t wakeups = LOAD(channel->wakeups);

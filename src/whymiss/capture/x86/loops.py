@@ -1,4 +1,4 @@
-"""Finds loops in which every address advances by a fixed stride.
+"""Finds loops of one block whose addresses all advance by fixed strides.
 
 Such a loop records its first few iterations, which show the strides, and only counts the rest.
 """
@@ -17,7 +17,11 @@ from iced_x86 import (
 )
 
 from whymiss.capture.x86 import assembler as asm
-from whymiss.capture.x86.accesses import accesses_of, explicit_memory, written_registers
+from whymiss.capture.x86.accesses import (
+    accesses_of,
+    explicit_memory,
+    written_registers,
+)
 from whymiss.capture.x86.assembler import Memory
 from whymiss.capture.x86.decoding import Step
 from whymiss.capture.x86.templates import Flow, make_template

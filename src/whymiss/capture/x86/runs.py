@@ -34,7 +34,10 @@ class Run:
         function: Function,
         steps: list[Step],
         original: bytes,
+        probes: set[int],
     ) -> None:
+        """`probes` are the ends of the branches that close polling loops."""
+        self._probes = probes
         self._original = original
         self._cache = cache
         self._sites = sites
@@ -100,7 +103,8 @@ class Run:
             self._emit_verification(pc, original)
         if pc == self._function.start:
             self._emit_function_entry(pc)
-        if not flags_live and (loop := strided_loop(steps, original)):
+        may_summarise = not flags_live and not self._region.is_openmp and end_pc not in self._probes
+        if may_summarise and (loop := strided_loop(steps, original)):
             self._emit_loop(loop, entry, end_pc)
         else:
             self._emit_steps(steps)
@@ -114,7 +118,7 @@ class Run:
 
         self._code += glue.begin_repeat(loop.accesses)
         counting = self._here
-        self._emit_test(glue.REPEAT_IS_FULL, entry)
+        self._emit_test(glue.QUICK_LIMIT_CHECK, entry)
         self._code += glue.count_repeat(loop.accesses)
         self._emit_steps(loop.bare_body)
         self._emit_test(glue.Test(loop.stay), counting)
@@ -130,8 +134,8 @@ class Run:
         function = self._function
         if function.has_frame:
             self._code += glue.enter_function(function.number)
-        if function.allocator is not None:
-            self._code += glue.call_runtime(Reason.ALLOCATOR_ENTRY, pc, function.allocator)
+        if function.hook:
+            self._code += glue.call_runtime(function.hook.reason, pc, function.hook.argument)
 
     def _emit_steps(self, steps: list[Step]) -> None:
         code, origin, mark = self._code, self._origin, self.offsets.append
@@ -141,6 +145,10 @@ class Run:
         self.emitted += steps
         for step in steps:
             template = step.template
+            if step.next_pc in self._probes:
+                code += glue.call_runtime(Reason.SPIN_PROBE, step.pc)
+            if template.is_atomic and self._region.is_openmp:
+                code += glue.call_runtime(Reason.ATOMIC, step.pc)
             mark(origin + len(code))
             if template.has_target:
                 start = self._emit_exit(template.code, step.operand)
