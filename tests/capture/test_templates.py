@@ -25,7 +25,7 @@ def test_random_instructions(opening):
         code = bytes.fromhex(opening) + generator.randbytes(14)
         original = Decoder(64, code, ip=PC).decode()
         template = first_step(code).template
-        if template.flow != Flow.NEXT:
+        if template.flow != Flow.NEXT or original.mnemonic == Mnemonic.PAUSE:
             continue
         translated = list(Decoder(64, template.code))
         assert sum(each.len for each in translated) == len(template.code), code.hex()

@@ -151,8 +151,10 @@ def test_an_older_profile_does_not_pass_for_a_clean_bill(report, by):
 
 
 def test_an_older_profile_reads_as_before(report, tmp_path):
-    for by in "object", "inclusive", "thread", "level":
+    for by in "object", "inclusive", "thread":
         assert report(OLD, by) == report(save(tmp_path / by, solver()), by)
+    # It has no count of coherence misses.
+    assert "L1 70 30 90 10 5 3 2 - 640 128" in " ".join(report(OLD, "level").split())
 
 
 def test_the_summary_points_out_what_matters(threaded, capsys):

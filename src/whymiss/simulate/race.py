@@ -42,8 +42,10 @@ class Race:
         self.threads.add(thread)
         runner = self.runners + self.count
         runner.clock, runner.number = thread.cycles(), thread.number
-        runner.slice, runner.thread = FIRST_SLICE, cast(cython.p_void, thread)
+        runner.thread = cast(cython.p_void, thread)
         self.count += 1
+        for at in range(self.count):  # a rival's long slices would hide a fight with the newcomer
+            self.runners[at].slice = FIRST_SLICE
         self.rise(self.count - 1)
 
     def leave(self, thread: Thread) -> None:

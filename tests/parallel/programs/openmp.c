@@ -20,7 +20,11 @@ static void dynamic(void) {
 /* The first piece takes as long as a thread's share of the rest. */
 static void lopsided(void) {
     long share = STEPS * (PIECES - 1) / (omp_get_max_threads() - 1);
-#pragma omp parallel for schedule(dynamic)
+    /* LLVM's workers each take the time of several pieces to set themselves up. */
+#pragma omp parallel
+    work(1);
+    /* Unless it is monotonic, LLVM deals the pieces out first and then steals. */
+#pragma omp parallel for schedule(monotonic : dynamic)
     for (int n = 0; n < PIECES; n++) piece(n, n ? STEPS : share);
 }
 
@@ -87,9 +91,6 @@ static void crowd(void) {
 }
 
 int main(int argc, char **argv) {
-    /* LLVM's workers each take the time of several pieces to set themselves up. */
-#pragma omp parallel
-    work(1);
 #define OFFER(name) \
     if (argc == 2 && !strcmp(argv[1], #name)) return name(), 0
     OFFER(dynamic);
