@@ -19,13 +19,10 @@ static void dynamic(void) {
 
 /* The first piece takes as long as a thread's share of the rest. */
 static void lopsided(void) {
-    long share = STEPS * (PIECES - 1) / (omp_get_max_threads() - 1);
-    /* LLVM's workers each take the time of several pieces to set themselves up. */
-#pragma omp parallel
-    work(1);
-    /* Unless it is monotonic, LLVM deals the pieces out first and then steals. */
-#pragma omp parallel for schedule(monotonic : dynamic)
-    for (int n = 0; n < PIECES; n++) piece(n, n ? STEPS : share);
+    long steps = 20 * STEPS; /* Debian's libomp makes some 2,000 accesses to hand out a piece */
+    long share = steps * (PIECES - 1) / (omp_get_max_threads() - 1);
+#pragma omp parallel for schedule(dynamic)
+    for (int n = 0; n < PIECES; n++) piece(n, n ? steps : share);
 }
 
 static void tasks(void) {
