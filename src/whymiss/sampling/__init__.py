@@ -1,0 +1,1 @@
+"""Sampling through perf_event, live or from a recording."""
