@@ -1,1 +1,38 @@
-"""A memory profiler that names the variables behind a program's cache misses."""
+"""A memory profiler that names the variables behind a program's cache misses.
+
+Each name is imported when it is first used, to keep start-up short.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from whymiss.api.observer import Observer as Observer
+    from whymiss.api.profile import Profile as Profile
+    from whymiss.api.profile import open as open
+    from whymiss.api.record import Trace as Trace
+    from whymiss.api.record import record as record
+    from whymiss.api.replay import replay as replay
+    from whymiss.api.run import run as run
+    from whymiss.errors import WhymissError as WhymissError
+
+_HOMES = {
+    "Observer": "api.observer",
+    "Profile": "api.profile",
+    "Trace": "api.record",
+    "WhymissError": "errors",
+    "open": "api.profile",
+    "record": "api.record",
+    "replay": "api.replay",
+    "run": "api.run",
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted(_HOMES)

@@ -1,16 +1,7 @@
-import contextlib
-import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import whymiss
 from whymiss.cli import options
-from whymiss.errors import WhymissError
-
-if TYPE_CHECKING:
-    from whymiss.pipeline.model import Model
-    from whymiss.profile.writer import Run
-    from whymiss.whatif.changes import Change
 
 
 def replay(
@@ -52,62 +43,19 @@ def replay(
     force
         Replace the profile that is there.
     """
-    from whymiss.profile.destination import Destination
-    from whymiss.report.progress import ProgressLine
-    from whymiss.whatif.changes import parse_change
+    from whymiss.cli.console import Console
 
-    if not traces:
-        raise WhymissError("Name a trace to replay; `whymiss record -- PROGRAM` makes one.")
-    if what_if and reuse:
-        raise WhymissError("--reuse measures the program as it is; leave out --what-if.")
-    machines, changes = options.load_machines(machine), list(map(parse_change, what_if or ()))
-    destination = Destination.checked(traces[0].stem, output, force)
-    with options.without_blas_threads():
-        from whymiss.advise.findings import add_findings
-        from whymiss.profile.writer import write_profile
-        from whymiss.report.summary import print_summary
-        from whymiss.trace.recording import ranks_of
-
-    runs = []
-    common = options.words(bind=bind, ranks_per_machine=ranks_per_machine, what_if=what_if)
-    with ProgressLine() as line:
-        for trace, rank in zip(traces, ranks_of(traces), strict=True):
-            models = [
-                options.model_of(each, rank, ranks_per_machine, bind, section_size)
-                for each in machines
-            ]
-            simulated = _simulate(trace, models, changes, reuse, format, line.count)
-            for run, model, spec in zip(simulated, models, machine or [options.HOST], strict=True):
-                again = [*options.words(machine=spec), *common]
-                add_findings(run, model.machine, str(trace), replay_options=again)
-            runs += simulated
-        path = destination.save(lambda directory: write_profile(directory, runs))
-    if sys.stderr:
-        with contextlib.suppress(OSError):
-            print_summary(path, destination.path if destination.path != path else None)
-
-
-def _simulate(
-    trace: Path,
-    models: list["Model"],
-    changes: list["Change"],
-    reuse: bool,
-    format: str | None,
-    progress: Callable[[int], None],
-) -> list["Run"]:
-    from whymiss.pipeline.replay import replay_trace
-    from whymiss.pipeline.tabulate import tabulate
-
-    if changes:
-        from whymiss.whatif import try_changes
-
-        return try_changes(trace, models, changes, progress)
-    if not reuse:
-        return [tabulate(each, each.rank) for each in replay_trace(trace, models, progress, format)]
-
-    from whymiss.sweep.reuse import add_reuse, reuse_model
-
-    *outcomes, measured = replay_trace(trace, [*models, reuse_model(models[0])], progress, format)
-    runs = [tabulate(outcome, outcome.rank) for outcome in outcomes]
-    add_reuse(runs[0], outcomes[0], measured)
-    return runs
+    with Console() as console:
+        whymiss.replay(
+            traces,
+            machine=machine,
+            what_if=what_if,
+            reuse=reuse,
+            bind=bind,
+            section_size=section_size,
+            ranks_per_machine=ranks_per_machine,
+            format=format,
+            output=output,
+            force=force,
+            observer=console,
+        )

@@ -1,6 +1,7 @@
 import contextlib
 from pathlib import Path
 
+from whymiss.api.arguments import model_of
 from whymiss.cli import options
 from whymiss.errors import WhymissError
 from whymiss.mpi import find_rank
@@ -67,7 +68,7 @@ def sweep(
         if trace.exists() and not trace.is_file():
             raise WhymissError(f"{trace} is not a file; a sweep reads its trace at every point.")
         [recorded_rank] = ranks_of([trace])
-        model = options.model_of(load_machine(machine), recorded_rank, ranks_per_machine, bind)
+        model = model_of(load_machine(machine), recorded_rank, ranks_per_machine, bind)
         cpu_order(model.machine, bind)
         points = parse_points(vary, model.machine, prefetch)
         destination = Destination.checked(trace.stem, output, force)

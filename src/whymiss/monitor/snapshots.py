@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from whymiss.capture.shared_memory import libc
 from whymiss.monitor.board import Board
-from whymiss.pipeline.run import INTERRUPTIONS
+from whymiss.pipeline.interruptions import INTERRUPTIONS
 
 PR_SET_PDEATHSIG = 1
 FIRST_TO_GO = "1000"  # as an oom_score_adj; see proc(5)

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -15,6 +14,7 @@ from whymiss.capture.topology import Topology
 from whymiss.errors import WhymissError
 from whymiss.events.journal import Chunk, Ending, Unfollowed
 from whymiss.events.sites import Sites
+from whymiss.pipeline.interruptions import outliving_interruptions
 from whymiss.pipeline.job import Job
 from whymiss.pipeline.live import LiveProcess
 from whymiss.pipeline.model import Model
@@ -23,9 +23,8 @@ from whymiss.pipeline.player import Player
 from whymiss.pipeline.scribe import Scribe
 from whymiss.symbols.names import Names
 
-TERMINAL_SIGNALS = signal.SIGINT, signal.SIGQUIT
-INTERRUPTIONS = *TERMINAL_SIGNALS, signal.SIGTERM, signal.SIGHUP
 TICKS_BEFORE_TELLING = 10
+_TURN = threading.RLock()  # a session sets limits of the whole process, and then restores them
 
 Progress = Callable[[int], None]  # is given the running count of accesses some times a second
 Tell = Callable[[str], None]  # is given a sentence that cannot wait for the end
@@ -102,7 +101,7 @@ def following(
     shown = job.binding.shown if threads or not is_host else ()
     topology = Topology(machine, shown)
     session = Session(job.sites, topology, partial(LiveProcess, job, names, scribe, None))
-    with _outliving_interruptions(session):
+    with _TURN, outliving_interruptions(session.interrupt):
         status = session.run(command, {"OMP_NUM_THREADS": str(threads)} if threads else {}, tick)
         if job.stalls:
             session.notes.add(
@@ -111,27 +110,3 @@ def following(
             )
         unfollowed = [Unfollowed(*entry) for entry in session.unfollowed]
         yield Ending(status, status < 0 or session.was_cut_short, unfollowed, sorted(session.notes))
-
-
-@contextlib.contextmanager
-def _outliving_interruptions(session: Session) -> Iterator[None]:
-    """The program decides whether a signal ends it, and what ran until then is kept."""
-
-    def interrupt(number: int, _frame: object) -> None:
-        # A terminal sends its signals to the program as well.
-        session.interrupt(number, forward=number not in TERMINAL_SIGNALS or not _has_terminal())
-
-    is_main = threading.current_thread() is threading.main_thread()
-    with contextlib.ExitStack() as stack:
-        for number in INTERRUPTIONS if is_main else ():
-            if signal.getsignal(number) != signal.SIG_IGN:  # the program is to inherit that
-                stack.callback(signal.signal, number, signal.signal(number, interrupt))
-        yield
-
-
-def _has_terminal() -> bool:
-    try:
-        with open("/dev/tty", "rb", buffering=0) as terminal:
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    except OSError:
-        return False

@@ -18,7 +18,7 @@ _LONGEST_PATH = """
 def memtimes(path: Path) -> dict[str, float]:
     """By machine, in the profile's order."""
     with open_profile(path) as profile:
-        if profile.missing_ranks or profile.rows("SELECT 1 FROM runs WHERE partial"):
+        if profile.is_partial():
             raise WhymissError(f"{path} covers only part of a run; profile it again to its end.")
         rows = profile.rows(_LONGEST_PATH)
     if not rows:

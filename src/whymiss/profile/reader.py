@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from whymiss.profile.schema import TABLES, VERSION
 from whymiss.profile.views import VIEWS
 
 Row = dict[str, Any]
+Parameters = Sequence[object] | Mapping[str, object]
 
 _BATCH = 4096
 _SOURCE = re.compile(r"(?:FROM|JOIN) (\w+)")
@@ -55,26 +56,30 @@ class Profile:
         runs = self.rows("SELECT machine FROM runs GROUP BY machine ORDER BY min(run)")
         return [run["machine"] for run in runs]
 
+    def is_partial(self) -> bool:
+        return bool(self.missing_ranks or self.rows("SELECT 1 FROM runs WHERE partial"))
+
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         names, rows = self.stream(sql, parameters)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def arrays(self, sql: str, parameters: Sequence[object] = ()) -> dict[str, Any]:
         """A NumPy array for each column, masked where it is NULL."""
-        self._define(_SOURCE.findall(sql))
-        return self._connection.execute(sql, parameters).fetchnumpy()
+        return self.execute(sql, parameters).fetchnumpy()
 
     def stream(
         self, sql: str, parameters: Sequence[object] = ()
     ) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         """The names of the columns, and the rows as they come."""
+        result = self.execute(sql, parameters)
+        return [column[0] for column in result.description], fetch(result)
+
+    def execute(self, sql: str, parameters: Parameters = ()) -> duckdb.DuckDBPyConnection:
         self._define(_SOURCE.findall(sql))
         result = self._connection.execute(sql, parameters)
         if result is None:  # what DuckDB answers to blanks and comments
             raise WhymissError("The query is empty; try 'SELECT * FROM costs LIMIT 5'.")
-        batches = iter(lambda: result.fetchmany(_BATCH), [])
-        names = [column[0] for column in result.description]
-        return names, (row for batch in batches for row in batch)
+        return result
 
     def _define(self, names: list[str]) -> None:
         """Each view takes milliseconds, so it waits until a query names it."""
@@ -82,6 +87,11 @@ class Profile:
             if select := self._undefined.pop(name, None):
                 self._define(_SOURCE.findall(select))
                 self._connection.execute(f'CREATE TEMPORARY VIEW "{name}" AS {select}')
+
+
+def fetch(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
+    for batch in iter(lambda: result.fetchmany(_BATCH), []):
+        yield from batch
 
 
 @contextmanager

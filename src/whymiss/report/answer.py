@@ -9,11 +9,10 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import msgspec
 
-from whymiss.errors import WhymissError
-from whymiss.profile.reader import open_profile
+from whymiss.profile.asking import asking, column_names
+from whymiss.profile.reader import fetch, open_profile
 from whymiss.report.caveats import missing_ranks
 from whymiss.report.terminal import Heading, Terminal
 
@@ -24,21 +23,12 @@ _MAX_TABLE_ROWS = 1000
 
 def print_answer(path: Path, sql: str, format: str) -> None:
     printer = {"table": _print_table, "csv": _print_csv, "json": _print_json}[format]
-    try:
-        sql.encode()
-    except UnicodeEncodeError:
-        raise WhymissError("The query is not UTF-8 text; retype it.") from None
     with open_profile(path) as profile:
-        profile.define_all()
         for sentence in missing_ranks(profile):
             Terminal(stderr=True).say(sentence, "yellow")
-        try:
-            printer(*profile.stream(sql))
-        except duckdb.Error as error:
-            cause = " ".join(str(error).partition("\n\nLINE")[0].split())
-            raise WhymissError(
-                f"The query failed ({cause}); 'SHOW TABLES' and 'DESCRIBE costs' list the names."
-            ) from None
+        with asking(profile, sql) as result:
+            titles = [column[0] for column in result.description]
+            printer(column_names(result) if format == "json" else titles, fetch(result))
 
 
 def _print_table(names: list[str], rows: Rows) -> None:
@@ -74,18 +64,8 @@ def _inert(value: object) -> object:
 def _print_json(names: list[str], rows: Rows) -> None:
     """NaN and the infinities, which JSON lacks, become null."""
     encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
-    keys = _distinct(names)
     write = sys.stdout.buffer.write
     write(b"[")
     for index, row in enumerate(rows):
-        write((b",\n" if index else b"") + encode(dict(zip(keys, row, strict=True))))
+        write((b",\n" if index else b"") + encode(dict(zip(names, row, strict=True))))
     write(b"]\n")
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """A join can repeat a name, and an object would keep only one of the values."""
-    keys: list[str] = []
-    for name in names:
-        numbered = (f"{name}_{number}" for number in itertools.count(1))
-        keys.append(next(k for k in numbered if k not in keys + names) if name in keys else name)
-    return keys

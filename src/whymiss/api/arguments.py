@@ -1,0 +1,104 @@
+"""Checks what callers give, and turns it into what the pipeline takes."""
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from whymiss.errors import WhymissError
+from whymiss.mpi import MAX_RANKS, Rank
+
+if TYPE_CHECKING:
+    from whymiss.machine import Machine
+    from whymiss.pipeline.model import Model
+
+MAX_MACHINES = 64
+DEFAULT_BIND, HOST = "compact", "host"
+_DEFAULTS = {"bind": DEFAULT_BIND, "machine": HOST}
+_LARGEST_SECTION = 1 << 30
+
+Name = str | os.PathLike[str]
+OneOrMore = Name | Sequence[Name]
+Command = Name | Sequence[Name | int | float]
+Size = int | str  # bytes, or text such as "2GiB"
+
+
+def texts(given: Command | None) -> list[str]:
+    """Text is one item. It is never split, as no shell is involved."""
+    items = [given] if isinstance(given, str | os.PathLike) else [] if given is None else given
+    return [os.fspath(item) if isinstance(item, os.PathLike) else str(item) for item in items]
+
+
+def command_words(command: Command) -> list[str]:
+    if not (given := texts(command)):
+        raise WhymissError("The command is empty; give a list such as ['./solver', 'in.dat'].")
+    return given
+
+
+def optional_path(name: Name | None) -> Path | None:
+    return None if name is None else Path(name)
+
+
+def load_machines(specs: Sequence[str] | None) -> list["Machine"]:
+    """Profiles tell machines apart by name, so namesakes are numbered."""
+    from msgspec.structs import replace
+
+    from whymiss.machine import load_machine
+
+    if specs and len(specs) > MAX_MACHINES:
+        raise WhymissError(f"At most {MAX_MACHINES} machines fit one pass; try `whymiss sweep`.")
+    machines = []
+    seen: Counter[str] = Counter()
+    for machine in map(load_machine, specs or [HOST]):
+        seen[machine.name] += 1
+        if (count := seen[machine.name]) > 1:
+            machine = replace(machine, name=f"{machine.name} ({count})")
+        machines.append(machine)
+    return machines
+
+
+def model_of(
+    machine: "Machine",
+    rank: Rank | None,
+    ranks: int | None = None,
+    bind: str = DEFAULT_BIND,
+    section_size: Size = 64,
+) -> "Model":
+    """With this process's part of the machine, if `ranks` or the launcher say that it is shared."""
+    from whymiss.pipeline.model import Model
+
+    if ranks is not None and not 0 < ranks <= MAX_RANKS:
+        raise WhymissError(f"{ranks} ranks cannot share a machine; give 1 to {MAX_RANKS:,}.")
+    notes = []
+    if rank and not ranks and not (ranks := rank.on_host):
+        notes.append(
+            "Each rank has the whole machine, since the launcher did not say how many share it; "
+            "give --ranks-per-machine."
+        )
+    if ranks and ranks > 1:
+        machine = machine.share(ranks)
+        notes.append(f"{machine.sources[-1]} --ranks-per-machine 1 gives each rank all of it.")
+    return Model(machine, bind, _section_bytes(section_size), notes=tuple(notes))
+
+
+def words(**options: object) -> list[str]:
+    """Those of the options that are not at their defaults, as they would be typed."""
+    return [
+        word
+        for name, given in options.items()
+        for value in (given if isinstance(given, list) else [given])
+        if value is not None and value != _DEFAULTS.get(name)
+        for word in (f"--{name.replace('_', '-')}", str(value))
+    ]
+
+
+def _section_bytes(given: Size) -> int:
+    from whymiss.machine.units import parse_size
+
+    with contextlib.suppress(ValueError):
+        size = parse_size(str(given))
+        if size.bit_count() == 1 and size <= _LARGEST_SECTION:
+            return size
+    raise WhymissError(f"--section-size is {given!r:.40}; give a power of two up to 1 GiB.")

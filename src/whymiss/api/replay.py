@@ -1,0 +1,88 @@
+"""Simulates traces."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from whymiss.api import arguments
+from whymiss.api.arguments import Name, OneOrMore, Size
+from whymiss.api.observer import Observer
+from whymiss.api.profile import Profile
+from whymiss.errors import WhymissError
+from whymiss.profile.destination import Destination
+from whymiss.whatif.changes import Change, parse_change
+
+if TYPE_CHECKING:
+    from whymiss.pipeline.model import Model
+    from whymiss.profile.writer import Run
+
+
+def replay(
+    trace: OneOrMore,
+    *,
+    machine: OneOrMore | None = None,
+    what_if: str | Sequence[str] | None = None,
+    reuse: bool = False,
+    bind: str = arguments.DEFAULT_BIND,
+    section_size: Size = 64,
+    ranks_per_machine: int | None = None,
+    format: str | None = None,
+    output: Name | None = None,
+    force: bool = False,
+    observer: Observer | None = None,
+) -> Profile:
+    """Profiles a trace, or those of a job's ranks. The options are those of `whymiss replay`."""
+    traces, observer = list(map(Path, arguments.texts(trace))), observer or Observer()
+    specs, what_if = arguments.texts(machine) or [arguments.HOST], arguments.texts(what_if)
+    if not traces:
+        raise WhymissError("Name a trace to replay; `whymiss record -- PROGRAM` makes one.")
+    if what_if and reuse:
+        raise WhymissError("--reuse measures the program as it is; leave out --what-if.")
+    machines, changes = arguments.load_machines(specs), list(map(parse_change, what_if))
+    destination = Destination.checked(traces[0].stem, arguments.optional_path(output), force)
+
+    from whymiss.advise.findings import add_findings
+    from whymiss.profile.writer import write_profile
+    from whymiss.trace.recording import ranks_of
+
+    runs = []
+    common = arguments.words(bind=bind, ranks_per_machine=ranks_per_machine, what_if=what_if)
+    for file, rank in zip(traces, ranks_of(traces), strict=True):
+        models = [
+            arguments.model_of(each, rank, ranks_per_machine, bind, section_size)
+            for each in machines
+        ]
+        simulated = _simulate(file, models, changes, reuse, format, observer.count)
+        for run, model, spec in zip(simulated, models, specs, strict=True):
+            again = [*arguments.words(machine=spec), *common]
+            add_findings(run, model.machine, str(file), replay_options=again)
+        runs += simulated
+    path = destination.save(lambda directory: write_profile(directory, runs))
+    observer._saved(destination, path)
+    return Profile(path)
+
+
+def _simulate(
+    trace: Path,
+    models: list["Model"],
+    changes: list[Change],
+    reuse: bool,
+    format: str | None,
+    progress: Callable[[int], None],
+) -> list["Run"]:
+    from whymiss.pipeline.replay import replay_trace
+    from whymiss.pipeline.tabulate import tabulate
+
+    if changes:
+        from whymiss.whatif import try_changes
+
+        return try_changes(trace, models, changes, progress)
+    if not reuse:
+        return [tabulate(each, each.rank) for each in replay_trace(trace, models, progress, format)]
+
+    from whymiss.sweep.reuse import add_reuse, reuse_model
+
+    *outcomes, measured = replay_trace(trace, [*models, reuse_model(models[0])], progress, format)
+    runs = [tabulate(outcome, outcome.rank) for outcome in outcomes]
+    add_reuse(runs[0], outcomes[0], measured)
+    return runs

@@ -1,0 +1,118 @@
+"""Runs a program on simulated machines."""
+
+import contextlib
+import importlib
+import threading
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from whymiss.api import arguments
+from whymiss.api.arguments import Command, Name, OneOrMore, Size
+from whymiss.api.observer import Observer
+from whymiss.api.profile import Profile
+from whymiss.errors import WhymissError
+from whymiss.mpi import find_rank
+from whymiss.profile.destination import Destination
+from whymiss.profile.ranks import RankDestination
+
+if TYPE_CHECKING:
+    from whymiss.pipeline.outcome import Outcome
+    from whymiss.profile.writer import Run
+
+_NEEDED_AT_THE_END = (
+    "whymiss.pipeline.tabulate",
+    "whymiss.advise.findings",
+    "whymiss.report.summary",
+)
+_IMPORT_DELAY = 0.4  # seconds; any sooner, and imports take the GIL from the busy translator
+
+
+def run(
+    command: Command,
+    *,
+    machine: OneOrMore | None = None,
+    threads: int | None = None,
+    bind: str = arguments.DEFAULT_BIND,
+    section_size: Size = 64,
+    ranks_per_machine: int | None = None,
+    live: bool = False,
+    port: int | None = None,
+    output: Name | None = None,
+    force: bool = False,
+    observer: Observer | None = None,
+) -> Profile:
+    """Profiles a program, given with its arguments. The options are those of `whymiss run`.
+
+    A program that fails has a profile too; see its `exit_status`.
+    """
+    words, specs = arguments.command_words(command), arguments.texts(machine) or [arguments.HOST]
+    observer, rank, wanted = observer or Observer(), find_rank(), arguments.optional_path(output)
+    if port and not live:
+        raise WhymissError("--port is where --live listens; add --live, or leave it out.")
+    models = [
+        arguments.model_of(each, rank, ranks_per_machine, bind, section_size)
+        for each in arguments.load_machines(specs)
+    ]
+    if rank and len(models) > 1:
+        raise WhymissError(
+            "An MPI job runs on one machine at a time; record it, then replay it on several."
+        )
+    destination = (
+        RankDestination.checked(words[0], wanted, force, rank=rank)
+        if rank
+        else Destination.checked(words[0], wanted, force)
+    )
+
+    from whymiss.pipeline.run import profile_command
+
+    def advise(outcomes: Sequence["Outcome"]) -> list["Run"]:
+        from whymiss.advise.findings import add_findings
+        from whymiss.pipeline.tabulate import tabulate
+
+        runs = [tabulate(outcome, rank) for outcome in outcomes]
+        recording = arguments.words(machine=specs[0], threads=threads)
+        for each, model, spec in zip(runs, models, specs, strict=True):
+            again = arguments.words(machine=spec, bind=bind, ranks_per_machine=ranks_per_machine)
+            add_findings(each, model.machine, None, record_options=recording, replay_options=again)
+        return runs
+
+    monitor = None
+    if live:
+        from whymiss.monitor.probe import Probe as Monitor
+
+        monitor = Monitor(words, destination, rank, port or 0, advise, observer.say)
+    with observer._interruptions(), monitor or contextlib.nullcontext():
+        # A monitor forks, and neither a half-done import nor DuckDB's threads would survive that.
+        with contextlib.nullcontext() if monitor else _importing_ahead():
+            outcomes = profile_command(
+                words, models, threads, observer.count, observer.say, monitor
+            )
+            observer.ended(outcomes[0].exit_status)
+        if monitor:
+            monitor.saving(outcomes[0].exit_status)
+
+        from whymiss.profile.writer import write_profile
+
+        runs = advise(outcomes)
+        path = destination.save(lambda directory: write_profile(directory, runs))
+        if monitor:
+            monitor.end(path)
+        observer._saved(destination, path)
+    return Profile(path)
+
+
+@contextlib.contextmanager
+def _importing_ahead() -> Iterator[None]:
+    importer = threading.Timer(_IMPORT_DELAY, _import_ahead)
+    importer.start()
+    try:
+        yield
+    finally:
+        importer.cancel()
+        importer.join()
+
+
+def _import_ahead() -> None:
+    for module in _NEEDED_AT_THE_END:
+        importlib.import_module(module)
+    importlib.import_module("whymiss.profile.database").connect().close()
