@@ -1,10 +1,11 @@
 """Holds the gains that whymiss predicts against those of real fixes, timed on this host.
 
-Each file in accuracy/tuning/ and accuracy/held-out/ is a program that -DFIXED cures. Its opening
-comment names the `kind:` of finding and its `object:`, and may add any number of `what-if:` lines.
+Each file in the folders of accuracy/ is a program that -DFIXED cures. Its opening comment names the
+`kind:` of finding and its `object:`, and may add any number of `what-if:` lines.
 """
 
 import argparse
+import hashlib
 import json
 import math
 import re
@@ -21,6 +22,7 @@ from workloads import ROOT, SCRATCH
 
 PAIRS = ROOT / "bench" / "accuracy"
 HALVES = "tuning", "held-out"
+SETS = *HALVES, "development"  # the last was used for tuning too, and is tried only on request
 COMPILERS = {".c": "cc", ".cpp": "c++", ".f90": "gfortran"}
 CONFIDENCE = 0.95
 SMALL_GAIN, LARGE_PROMISE, WIDEST = 1.05, 1.2, 2.0
@@ -45,6 +47,14 @@ class Pair(NamedTuple):
     kind: str
     object: str
     changes: list[str]
+
+    @property
+    def key(self) -> str:
+        """Saved timings are those of one text of the program."""
+        return f"{self.source.name} {hashlib.sha256(self.source.read_bytes()).hexdigest()[:12]}"
+
+
+Timings = dict[str, list[tuple[float, float]]]  # by key: seconds before and after, in each round
 
 
 class Result(NamedTuple):
@@ -127,20 +137,34 @@ def what_if_for(pair: Pair, program: Path, machine: str) -> Range | None:
     return gain_in(profile, "what_ifs")
 
 
-def try_pairs(pairs: list[Pair], machine: str, runs: int) -> list[Result]:
+def time_pairs(pairs: list[Pair], runs: int) -> Timings:
     """Each round times every pair, so a spell of noise spoils one run of each, not one pair."""
     builds = [(build(pair.source), build(pair.source, "-DFIXED")) for pair in pairs]
     for pair, (before, after) in zip(pairs, builds, strict=True):
         if output_of(before) != output_of(after):
             sys.exit(f"The fix of {pair.source} changes what it prints.")
-    rounds = [[wall_time(old) / wall_time(new) for old, new in builds] for _ in range(runs)]
-    print("All pairs are timed; the rest needs no quiet computer.", file=sys.stderr)
-    results = []
-    for pair, (before, _), *ratios in zip(pairs, builds, *rounds, strict=True):
-        predicted = finding_for(pair, before, machine), what_if_for(pair, before, machine)
-        results.append(Result(pair, statistics.median(ratios), median_interval(ratios), *predicted))
-        print(*row(results[-1]), file=sys.stderr)
-    return results
+    rounds = [[(wall_time(old), wall_time(new)) for old, new in builds] for _ in range(runs)]
+    return {pair.key: times for pair, *times in zip(pairs, *rounds, strict=True)}
+
+
+def timings_of(pairs: list[Pair], runs: int, saved: Path | None) -> Timings:
+    """Times only the pairs that the file lacks, and adds them to it."""
+    timings: Timings = json.loads(saved.read_text()) if saved and saved.exists() else {}
+    if untimed := [pair for pair in pairs if pair.key not in timings]:
+        if saved:  # a path that cannot be written must not cost the timings
+            saved.write_text(json.dumps(timings))
+        timings |= time_pairs(untimed, runs)
+        if saved:
+            saved.write_text(json.dumps(timings))
+    return timings
+
+
+def try_pair(pair: Pair, timings: Timings, machine: str) -> Result:
+    program, ratios = build(pair.source), [old / new for old, new in timings[pair.key]]
+    predicted = finding_for(pair, program, machine), what_if_for(pair, program, machine)
+    result = Result(pair, statistics.median(ratios), median_interval(ratios), *predicted)
+    print(*row(result), file=sys.stderr)
+    return result
 
 
 def row(result: Result) -> list[str]:
@@ -176,29 +200,35 @@ def print_scores(results: list[Result]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="pairs or halves; by default all")
+    parser.add_argument("names", nargs="*", help="pairs or sets; by default the two halves")
     parser.add_argument("--machine", help="a calibrated machine file; by default one is made")
     parser.add_argument("--runs", type=int, default=11, help="native runs of each build")
+    parser.add_argument("--timings", type=Path, help="a file to keep native timings in and reuse")
+    parser.add_argument("--only-time", action="store_true", help="stop before predicting")
     options = parser.parse_args()
+    if options.only_time and not options.timings:
+        parser.error("--only-time needs --timings, to keep them in")
     if options.runs < 6:
         parser.error(f"a {CONFIDENCE:.0%} interval needs at least 6 runs")
     sources = [path for path in sorted(PAIRS.glob("*/*")) if path.suffix in COMPILERS]
-    if unknown := set(options.names) - {*HALVES, *(path.stem for path in sources)}:
-        parser.error(f"there is no pair or half called {', '.join(sorted(unknown))}")
-    pairs = [
-        read_pair(path)
-        for path in sources
-        if not options.names or {path.stem, path.parent.name} & set(options.names)
-    ]
+    if unknown := set(options.names) - {*SETS, *(path.stem for path in sources)}:
+        parser.error(f"there is no pair or set called {', '.join(sorted(unknown))}")
+    names = set(options.names or HALVES)
+    pairs = [read_pair(path) for path in sources if {path.stem, path.parent.name} & names]
     if not (machine := options.machine):
         machine = str(fresh("host.toml"))
         output_of(*WHYMISS, "machine", "calibrate", "-o", machine)
+        print(f"The host's speeds are in {machine}.", file=sys.stderr)
+    timings = timings_of(pairs, options.runs, options.timings)
+    print("All pairs are timed; the rest needs no quiet computer.", file=sys.stderr)
+    if options.only_time:
+        return
 
-    results = try_pairs(pairs, machine, options.runs)
+    results = [try_pair(pair, timings, machine) for pair in pairs]
     header = ["pair", "kind", "measured", "interval", "finding", "overlaps", "what-if", "overlaps"]
-    for half in HALVES:
-        if own := [result for result in results if result.pair.source.parent.name == half]:
-            print(f"\n### {half.capitalize()} pairs\n")
+    for name in SETS:
+        if own := [result for result in results if result.pair.source.parent.name == name]:
+            print(f"\n### {name.capitalize()} pairs\n")
             print_table(header, list(map(row, own)))
             print()
             print_scores(own)
