@@ -63,4 +63,6 @@ def _misuse(error: CycloptsError) -> WhymissError:
 def _refuse(error: WhymissError) -> int:
     if sys.stderr:
         print(f"whymiss: {printable(str(error))}", file=sys.stderr)
+        for note in getattr(error, "__notes__", ()):
+            print(note, file=sys.stderr)
     return error.exit_status

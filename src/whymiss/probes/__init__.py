@@ -1,0 +1,1 @@
+"""Your own code, called with a program's events."""
