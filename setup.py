@@ -7,6 +7,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 SOURCE = Path("src")
+GENERATED = Path("build/include")
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -31,21 +32,42 @@ def kernels() -> list[Extension]:
     ]
 
 
+def preloaded(name: str, directory: str, headers: dict[str, str], **flags: list[str]) -> Extension:
+    """A library that is loaded into the profiled program. Python never imports it."""
+    GENERATED.mkdir(parents=True, exist_ok=True)
+    for file, text in headers.items():
+        if not (GENERATED / file).exists() or (GENERATED / file).read_text() != text:
+            (GENERATED / file).write_text(text)
+    depends = [*(GENERATED / file for file in headers), *(SOURCE / directory).glob("*.h")]
+    return Extension(
+        name,
+        sorted(map(str, (SOURCE / directory).glob("*.c"))),
+        include_dirs=[str(GENERATED)],
+        depends=list(map(str, depends)),
+        **flags,
+    )
+
+
+def interposer() -> Extension:
+    from whymiss.capture.header import c_header
+    from whymiss.interpose import layout
+
+    return preloaded(
+        "whymiss.interpose._library",
+        "whymiss/interpose/library",
+        {"interpose.h": c_header([layout])},
+        extra_compile_args=["-std=gnu11", "-O2", "-fno-builtin", "-fvisibility=hidden"],
+        extra_link_args=["-static-libgcc", "-Wl,-z,now,-z,noexecstack", "-ldl", "-pthread"],
+    )
+
+
 def runtime() -> Extension:
-    """The library that is preloaded into the profiled program. Python never imports it."""
-    sys.path.insert(0, str(SOURCE))
     from whymiss.capture.header import c_header
 
-    header, text = Path("build/include/layout.h"), c_header()
-    if not header.exists() or header.read_text() != text:
-        header.parent.mkdir(parents=True, exist_ok=True)
-        header.write_text(text)
-    directory = SOURCE / "whymiss/capture/runtime"
-    return Extension(
+    return preloaded(
         "whymiss.capture._runtime",
-        sorted(map(str, directory.glob("*.c"))),
-        include_dirs=[str(header.parent)],
-        depends=[str(header), str(directory / "runtime.h")],
+        "whymiss/capture/runtime",
+        {"layout.h": c_header()},
         extra_compile_args=[
             *("-std=gnu11", "-O2", "-ffreestanding", "-mgeneral-regs-only", "-fno-lto"),
             *("-fno-stack-protector", "-fno-strict-aliasing", "-fvisibility=hidden"),
@@ -54,9 +76,11 @@ def runtime() -> Extension:
     )
 
 
+sys.path.insert(0, str(SOURCE))
 setup(
     ext_modules=[
         runtime(),
+        interposer(),
         *cythonize(
             kernels(), build_dir="build", include_path=[str(SOURCE)], compiler_directives=DIRECTIVES
         ),

@@ -14,6 +14,7 @@ from whymiss.events.objects import Origin, Storage
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.symbols.elf import load_elf
 from whymiss.symbols.names import Names
+from whymiss.symbols.snapshot import Snapshot
 
 REPORT = struct.Struct("<Qq9Q32Q")
 REGISTERS = ["rip", "rsp", "rbp", "rbx", "r12", "r13", "r14", "r15", "fs_base"]
@@ -57,7 +58,7 @@ class Watched:
                 freed.add(object)
             if pause and pauses:
                 registers = dict(zip(REGISTERS, words, strict=False))
-                self.names.observe(pid, self.modules, registers, self, self.origins)
+                self.names.observe(pid, self.modules, Snapshot(registers), self, self.origins)
             if size < 0:
                 self.blocks.pop(block, None)
             channel.send(b"!")

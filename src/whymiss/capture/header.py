@@ -1,7 +1,7 @@
 """Writes the runtime's C header at build time, so that the two sides cannot disagree."""
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from types import ModuleType
 from typing import Any
@@ -19,8 +19,8 @@ C_TYPES: dict[Any, str] = {
 }
 
 
-def c_header() -> str:
-    lines = ["#include <stdint.h>", *_declarations(layout), *_declarations(records)]
+def c_header(modules: Sequence[ModuleType] = (layout, records)) -> str:
+    lines = ["#include <stdint.h>", *(line for each in modules for line in _declarations(each))]
     return "\n".join(lines) + "\n"
 
 

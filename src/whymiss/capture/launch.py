@@ -5,7 +5,7 @@ import os
 import resource
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -20,8 +20,8 @@ PRELOAD_SEPARATORS = frozenset(" :$")  # the loader has no way to quote them
 
 
 @contextlib.contextmanager
-def preloadable_runtime() -> Iterator[str]:
-    spec = find_spec("whymiss.capture._runtime")
+def preloadable_runtime(module: str = "whymiss.capture._runtime") -> Iterator[str]:
+    spec = find_spec(module)
     if not spec or not spec.origin:
         raise WhymissError("The runtime library is missing; install whymiss again.")
     if PRELOAD_SEPARATORS.isdisjoint(spec.origin):
@@ -91,10 +91,21 @@ def launch(
 def _environment(variables: dict[str, str], runtime: str, ticket: Ticket) -> dict[Any, bytes]:
     """The runtime removes the last two entries. Their keys are text and the others' bytes, so that
     the program's own LD_PRELOAD stays beside ours."""
-    inherited = _without_locale_coercion(dict(os.environb))
-    inherited |= {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
-    preloads = [os.fsencode(runtime), *filter(None, [inherited.get(b"LD_PRELOAD")])]
-    return {**inherited, "LD_PRELOAD": b":".join(preloads), SESSION_VARIABLE: bytes(ticket)}
+    inherited = environment_with(variables)
+    preloads = environment_with(variables, runtime)[b"LD_PRELOAD"]
+    return {**inherited, "LD_PRELOAD": preloads, SESSION_VARIABLE: bytes(ticket)}
+
+
+def environment_with(
+    variables: Mapping[str, str], preload: str | None = None
+) -> dict[bytes, bytes]:
+    """Ours as we were given it, with additions."""
+    environment = _without_locale_coercion(dict(os.environb))
+    environment |= {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
+    if preload:
+        preloads = filter(None, [os.fsencode(preload), environment.get(b"LD_PRELOAD")])
+        environment[b"LD_PRELOAD"] = b":".join(preloads)
+    return environment
 
 
 def _without_locale_coercion(environment: dict[bytes, bytes]) -> dict[bytes, bytes]:

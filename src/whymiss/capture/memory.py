@@ -37,17 +37,7 @@ class ProcessMemory:
             return b""
 
     def read_words(self, addresses: list[int]) -> list[int | None]:
-        """Many at a call. None for one that cannot be read."""
-        words: list[int | None] = []
-        while batch := addresses[len(words) : len(words) + IOV_MAX]:
-            values = array("Q", batch)
-            local = array("Q", (values.buffer_info()[0], 8 * len(batch)))
-            remote = array("Q", (0, 8)) * len(batch)
-            remote[::2] = values
-            vectors = local.buffer_info()[0], 1, remote.buffer_info()[0], len(batch)
-            count = max(_process_vm_readv(self._pid, *vectors, 0), 0) // 8
-            words += [*values[:count], None][: len(batch)]
-        return words
+        return read_words(self._pid, addresses)
 
     def read_path(self, address: int) -> str:
         return os.fsdecode(self.read(address, PATH_MAX).partition(b"\0")[0])
@@ -69,6 +59,20 @@ class ProcessMemory:
             if len(biases) == MAX_MODULES:
                 break
         return biases
+
+
+def read_words(pid: int, addresses: list[int]) -> list[int | None]:
+    """Many at a call. None for one that cannot be read."""
+    words: list[int | None] = []
+    while batch := addresses[len(words) : len(words) + IOV_MAX]:
+        values = array("Q", batch)
+        local = array("Q", (values.buffer_info()[0], 8 * len(batch)))
+        remote = array("Q", (0, 8)) * len(batch)
+        remote[::2] = values
+        vectors = local.buffer_info()[0], 1, remote.buffer_info()[0], len(batch)
+        count = max(_process_vm_readv(pid, *vectors, 0), 0) // 8
+        words += [*values[:count], None][: len(batch)]
+    return words
 
 
 def _parse_mapping(line: str) -> Mapping:

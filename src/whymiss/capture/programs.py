@@ -54,7 +54,13 @@ def check_command(command: list[str]) -> tuple[str, list[str]]:
         raise NotFoundError(
             f"{name} needs {culprit!r}, which does not exist; check its first line."
         )
-    if not _head(path).startswith((ELF_MAGIC, b"#!")):  # as shells and execvp do
+    return resolve_command(command)
+
+
+def resolve_command(command: list[str]) -> tuple[str, list[str]]:
+    """The file to execute and its arguments, as shells and execvp find them."""
+    path = shutil.which(command[0]) or _refuse_to_run(command[0])
+    if os.access(path, os.R_OK) and not _head(path).startswith((ELF_MAGIC, b"#!")):
         return SHELL, [SHELL, path, *command[1:]]
     return path, command
 

@@ -12,6 +12,7 @@ from whymiss.pipeline.job import Job
 from whymiss.pipeline.schedule import Schedule
 from whymiss.pipeline.scribe import Scribe, Transcript
 from whymiss.symbols.names import Names
+from whymiss.symbols.snapshot import Snapshot
 
 
 class LiveProcess:
@@ -46,7 +47,8 @@ class LiveProcess:
     def pause(self, registers: dict[str, int]) -> None:
         self._schedule.drain()
         mappings, origins = self._feed.mappings, self._job.simulator.origins
-        self._names.observe(self._process.pid, mappings.modules, registers, mappings.space, origins)
+        thread = Snapshot(registers)
+        self._names.observe(self._process.pid, mappings.modules, thread, mappings.space, origins)
 
     def fork(self, ring: Ring) -> Adopter:
         self._schedule.drain()

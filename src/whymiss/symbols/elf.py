@@ -293,6 +293,11 @@ class Elf:
         index = bisect_right(self.function_starts, address)
         return self.function_starts[index - 1] if index else None
 
+    def function_end(self, address: int) -> int | None:
+        """The first function start after an address."""
+        index = bisect_right(self.function_starts, address)
+        return self.function_starts[index] if index < len(self.function_starts) else None
+
     def unwind_entry(self, address: int) -> tuple[int, int] | None:
         """The last row of the unwind table that starts at or before an address."""
         index = bisect_right(self._unwind_starts, address)

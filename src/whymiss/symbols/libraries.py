@@ -12,7 +12,8 @@ MPI_FILE = (
     r"/(lib(mpi|mpich|mpichcxx|mpichfort|mpicxx|mpifort|mpi_\w+|open-pal|open-rte|pmi[x2]?|uc[mpst]"
     r"|uct_\w+|fabric|psm2|mca_\w+)|mca_\w+)\.so[.0-9]*$"
 )
-OWN_RUNTIME = "/whymiss/capture/_runtime."  # which is loaded into every program
+OWN_RUNTIME = "/whymiss/capture/_runtime."  # which is loaded into every simulated program
+OWN_INTERPOSER = "/whymiss/interpose/_library."  # and this into those that run natively
 LIBRARY_SOURCE = re.compile(
     r"^/usr/(local/)?include/|^/rustc?/|/include/c\+\+/|/lib(64)?/(gcc|clang|rustlib)/"
     r"|/\.cargo/(registry|git)/"
@@ -25,7 +26,8 @@ LIBRARY_FUNCTION = re.compile(
 
 def is_runtime(path: str) -> bool:
     """Whether a file is a language's run-time library, which nobody is going to edit."""
-    return bool(RUNTIME_FILE.match(os.path.basename(path))) or OWN_RUNTIME in path
+    is_own = OWN_RUNTIME in path or OWN_INTERPOSER in path
+    return is_own or bool(RUNTIME_FILE.match(os.path.basename(path)))
 
 
 def is_library_source(path: str) -> bool:

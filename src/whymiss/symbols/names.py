@@ -6,13 +6,13 @@ What reads debug info is imported where it is first needed, so a program without
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, NamedTuple
 
 from whymiss.errors import WhymissError
 from whymiss.events.objects import Extent, FrameLayout, Offsets, Origin, Storage
-from whymiss.events.sites import Sites
+from whymiss.events.sites import CodeAddress, Sites
 from whymiss.symbols import statics
 from whymiss.symbols.demangle import demangle
 from whymiss.symbols.descriptions import Basis, Description, Location
@@ -27,6 +27,8 @@ from whymiss.symbols.work import Work, work_at
 
 if TYPE_CHECKING:
     from whymiss.symbols.datatypes import Type
+    from whymiss.symbols.pointers import Reference
+    from whymiss.symbols.snapshot import Snapshot
     from whymiss.symbols.variables import Variable
 
 __all__ = ["Basis", "Description", "Location", "Names"]
@@ -109,13 +111,30 @@ class Names(Naming):
         self,
         pid: int,
         modules: Sequence[tuple[str, int]],
-        registers: Mapping[str, int],
+        snapshot: Snapshot,
         space: Space,
         origins: Sequence[Origin],
     ) -> None:
         """Looks for the owners of heap objects among the variables of a stopped thread."""
         self._identities.clear()
-        self._heap.observe(pid, self._loaded(modules), registers, space, origins)
+        self._heap.observe(pid, self._loaded(modules), snapshot, space, origins)
+
+    def discover(
+        self,
+        pid: int,
+        modules: Sequence[tuple[str, int]],
+        snapshots: Sequence[Snapshot],
+        anonymous: Iterable[range],
+    ) -> list[Extent]:
+        """The blocks in anonymous memory that variables lead to, where no allocation was seen."""
+        return self._heap.discover(pid, self._loaded(modules), snapshots, anonymous)
+
+    def frame_of_main(
+        self, pid: int, modules: Sequence[tuple[str, int]], snapshot: Snapshot
+    ) -> tuple[CodeAddress, int] | None:
+        """Its entry and its CFA, if it is on that thread's stack."""
+        found = self._heap.frame_of_main(pid, self._loaded(modules), snapshot)
+        return (CodeAddress(found[0].path, found[1]), found[2]) if found else None
 
     def _loaded(self, modules: Sequence[tuple[str, int]]) -> list[tuple[Module, int]]:
         return [(module, bias) for path, bias in modules if (module := self._modules[path])]
@@ -222,6 +241,9 @@ class Names(Naming):
         return _Identity(Description(name, Basis.REGION, where, needs_debug_info=hint))
 
     def _block(self, origin: Origin) -> _Identity:
+        if found := self._heap.discovered.get(origin):
+            with found[0].reading():
+                return _owned(*found, None)
         kind = origin.storage.value
         allocation = self._heap.allocation(origin)
         if not allocation and not origin.calls:
@@ -232,12 +254,7 @@ class Names(Naming):
         (module, address), where, _, symbol = allocation
         if owner := self._heap.owner(origin):
             with module.reading():
-                root, element = owner.root, owner.element
-                description = Description(
-                    owner.name, Basis.SOURCE, where, declared=_declaration(module, root)
-                )
-                shape = Shape(element, owner.skew, root.language)
-                return _Identity(_typed(description, element), module, shape)
+                return _owned(module, owner, where)
         if library := self._allocating_runtime(origin):
             kind = f"{kind} of {library}"
         declared = None
@@ -256,6 +273,13 @@ class Names(Naming):
         if is_runtime(where.module) and not is_library_function(where.function):
             return _brief(where.module)
         return None
+
+
+def _owned(module: Module, owner: Reference, allocated: Location | None) -> _Identity:
+    declared = _declaration(module, owner.root)
+    description = Description(owner.name, Basis.SOURCE, allocated or declared, declared=declared)
+    shape = Shape(owner.element, owner.skew, owner.root.language)
+    return _Identity(_typed(description, owner.element), module, shape)
 
 
 def _declared(module: Module, name: str, variables: list[Variable]) -> _Identity:

@@ -82,8 +82,10 @@ class PointerWalk:
         block_at: Callable[[int], Block | None],
         budget: int,
         detours: int,
+        most_elements: int = MOST_ELEMENTS,
     ) -> None:
         self.budget = budget
+        self._most_elements = most_elements
         self._word = word
         self._block_at = block_at
         self._detours = detours
@@ -174,6 +176,6 @@ class PointerWalk:
             way = way._replace(steps=(*way.steps, ELEMENT))
         elif not pointer.is_reference:
             way = way._replace(steps=(*way.steps, THROUGH))
-        for index in range(min(count, MOST_ELEMENTS)):
+        for index in range(min(count, self._most_elements)):
             pieces = [Piece(None, address + index * element.size)]
             self._queue.append(_Visit(way, element, pieces, detours - (not block)))

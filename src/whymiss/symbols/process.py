@@ -1,8 +1,8 @@
-"""The variables of a thread that is standing still."""
+"""The variables of a thread that is standing still, or of a snapshot of it."""
 
 import os
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Self
 
@@ -12,6 +12,7 @@ from whymiss.symbols.dwarf.unwind import caller_registers
 from whymiss.symbols.elf import PAGE_SIZE
 from whymiss.symbols.module import Module
 from whymiss.symbols.pointers import Root, can_reach_heap, enter_frame
+from whymiss.symbols.snapshot import Snapshot
 from whymiss.symbols.statics import thread_local_blocks
 from whymiss.symbols.variables import Scope, Variable
 from whymiss.symbols.x86.registers import NAMES, RIP, RSP
@@ -52,8 +53,12 @@ class Memory:
 
 class StoppedThread:
     def __init__(
-        self, memory: Memory, modules: Sequence[tuple[Module, int]], registers: Mapping[str, int]
+        self, memory: Memory, modules: Sequence[tuple[Module, int]], snapshot: Snapshot
     ) -> None:
+        registers, self._stack = snapshot
+        self._stack_pointer = registers.get("rsp", 0)
+        self.modules: dict[Variable, Module] = {}  # of the roots
+        self.main: tuple[Module, int, int] | None = None  # its entry in the file, and its CFA
         self.roots: list[Root] = []
         self.functions: set[Scope] = set()  # those that have not returned
         self._memory = memory
@@ -63,6 +68,12 @@ class StoppedThread:
         # Outer frames first: where two ways are as good, theirs is more likely the owner's.
         self.roots += [root for roots in reversed(local_roots) for root in roots]
 
+    def word(self, address: int) -> int | None:
+        offset = address - self._stack_pointer
+        if 0 <= offset <= len(self._stack) - WORD.size:
+            return int(WORD.unpack_from(self._stack, offset)[0])
+        return self._memory.word(address)
+
     def _add_statics(
         self, modules: Sequence[tuple[Module, int]], thread_pointer: int | None
     ) -> None:
@@ -70,6 +81,7 @@ class StoppedThread:
         for module, bias in modules:
             with module.reading():
                 shared, private = _statics_with_pointers(module)
+                self.modules |= {variable: module for _, variable in shared + private}
                 self.roots += [Root(v, [Piece(None, bias + address)]) for address, v in shared]
                 if thread_pointer and module in blocks:
                     start = thread_pointer + blocks[module]
@@ -88,11 +100,13 @@ class StoppedThread:
                 return
             module, bias = found
             address = registers[RIP] - bias - (depth > 0)  # in the call, not after it
-            context = Context(self._memory.word, registers, bias)
+            context = Context(self.word, registers, bias)
             registers = {}
             with module.reading():
                 function = module.debug_info.function_at(address) if module.debug_info else None
                 enter_frame(module, function, address, context)
+                if function and function.is_main and context.cfa:
+                    self.main = module, module.elf.function_at(address) or 0, context.cfa
                 registers = caller_registers(module.elf, address, context)
             yield module, address, context
             if registers.get(RSP) == context.registers.get(RSP):
@@ -107,6 +121,7 @@ class StoppedThread:
                     if (where := variable.location_at(address)) and can_reach_heap(variable):
                         pieces = evaluate(where, context, variable.entry.unit)
                         roots.append(Root(variable, pieces, frame.function))
+                        self.modules[variable] = module
         return roots
 
 

@@ -1,7 +1,6 @@
 """Finds memcpy and its kin, whose accesses belong to the line that called them."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 
 from whymiss.symbols.elf import Elf
@@ -35,9 +34,7 @@ def string_functions(elf: Elf) -> set[int]:
 
 def _variants(elf: Elf, resolver: int) -> Iterator[int]:
     """Stripping removes the variants' names, but the resolver takes the address of each."""
-    starts = elf.function_starts
-    following = bisect_right(starts, resolver)
-    size = starts[following] - resolver if following < len(starts) else LONGEST_RESOLVER
+    size = (elf.function_end(resolver) or resolver + LONGEST_RESOLVER) - resolver
     for match in LOAD_ADDRESS.finditer(elf.read(resolver, min(size, LONGEST_RESOLVER))):
         displacement = int.from_bytes(match[1], "little", signed=True)
         target = resolver + match.start() + LOAD_ADDRESS_SIZE + displacement

@@ -16,6 +16,16 @@ from whymiss.symbols.x86.registers import CALLEE_SAVED, RIP, RSP
 Rules = dict[Any, Any]  # a row of pyelftools' table: "pc", "cfa", and rules by register number
 
 
+def frame_rule(elf: Elf, address: int) -> tuple[int, int] | None:
+    """The register and the offset that make the CFA. None if it takes more than those."""
+    try:
+        rules = _rules(elf, address)
+    except ValueError:
+        return None
+    cfa = rules and rules["cfa"]
+    return (cfa.reg, cfa.offset) if cfa and cfa.expr is None and cfa.reg in range(RIP) else None
+
+
 def canonical_frame_address(elf: Elf, address: int, context: Context) -> int | None:
     rules = _rules(elf, address)
     if rules is None:

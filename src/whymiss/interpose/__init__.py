@@ -1,0 +1,1 @@
+"""Stands between a program that runs natively and its allocator."""

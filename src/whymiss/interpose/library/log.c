@@ -1,0 +1,118 @@
+/* Writes the allocation log. When it is full, entries are counted and dropped. */
+#include "library.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LARGE_BLOCK (64 << 10) /* touching it takes longer than an exact call stack */
+#define KNOWN_BITS 14
+#define LOSSES_BETWEEN_SEARCHES 4096
+
+static struct summary *summary;
+static struct chunk *chunks;
+static struct entry (*entries)[CHUNK_ENTRIES];
+static u64 known_stacks[1 << KNOWN_BITS];
+
+static THREAD_LOCAL struct chunk *own;
+static THREAD_LOCAL unsigned losses;
+
+static void leave_parents_chunk(void) { own = NULL; }
+
+bool open_log(void)
+{
+    const char *path = getenv(LOG_VARIABLE);
+    int file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    if (file < 0)
+        return false;
+    /* The path is in /proc, and may lead elsewhere once whymiss has ended. */
+    struct stat status;
+    char *log = MAP_FAILED;
+    if (!fstat(file, &status) && status.st_size == LOG_SIZE && !status.st_nlink)
+        log = mmap(NULL, LOG_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
+    close(file);
+    if (log == MAP_FAILED)
+        return false;
+    summary = (void *)log;
+    chunks = (void *)(log + CHUNKS_OFFSET);
+    entries = (void *)(log + ENTRIES_OFFSET);
+    pthread_atfork(NULL, NULL, leave_parents_chunk);
+    return true;
+}
+
+u64 now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000ul + time.tv_nsec;
+}
+
+static struct chunk *claim_chunk(void)
+{
+    for (struct chunk *chunk = chunks; chunk < chunks + CHUNKS; chunk++) {
+        if (chunk->state == STATE_FREE
+            && __sync_bool_compare_and_swap(&chunk->state, STATE_FREE, STATE_OWNED)) {
+            chunk->pid = getpid();
+            chunk->tid = syscall(SYS_gettid);
+            return chunk;
+        }
+    }
+    return NULL;
+}
+
+static struct entry *reserve(size_t count)
+{
+    if (own && own->count + count > CHUNK_ENTRIES) {
+        __atomic_store_n(&own->state, STATE_FULL, __ATOMIC_RELEASE);
+        own = NULL;
+    }
+    if (!own && losses % LOSSES_BETWEEN_SEARCHES == 0)
+        own = claim_chunk();
+    if (own)
+        return &entries[own - chunks][own->count];
+    losses++;
+    __atomic_fetch_add(&summary->lost, 1, __ATOMIC_RELAXED);
+    return NULL;
+}
+
+static void publish(size_t count) { __atomic_store_n(&own->count, own->count + count, __ATOMIC_RELEASE); }
+
+static u64 hash_of(const struct calls *calls)
+{
+    u64 hash = 0;
+    for (size_t depth = 0; depth < calls->count; depth++)
+        hash = ((hash << 23 | hash >> 41) + calls->addresses[depth]) * GOLDEN_RATIO;
+    return hash >> EVENT_BITS << EVENT_BITS;
+}
+
+void log_block(enum event event, const void *block, size_t size, const u64 *slot)
+{
+    struct calls calls;
+    (size < LARGE_BLOCK ? unwind_quickly : unwind_exactly)(slot, &calls);
+    u64 stack = hash_of(&calls), *known = &known_stacks[stack >> (64 - KNOWN_BITS)];
+    size_t spelled = *known == stack ? 0 : calls.count;
+    struct entry *entry = reserve(spelled + 1);
+    if (!entry)
+        return;
+    u64 time = now();
+    for (size_t depth = 0; depth < spelled; depth++)
+        *entry++ = (struct entry){time, calls.addresses[depth], depth, stack | EVENT_CALL};
+    *entry = (struct entry){time, (u64)block, size, stack | event};
+    publish(spelled + 1);
+    if (spelled)
+        *known = stack;
+}
+
+void log_release(enum event event, const void *block, size_t size, u64 time)
+{
+    struct entry *entry = reserve(1);
+    if (entry) {
+        *entry = (struct entry){time, (u64)block, size, event};
+        publish(1);
+    }
+}

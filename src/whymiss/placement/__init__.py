@@ -1,0 +1,1 @@
+"""Moves threads and pages."""
