@@ -13,6 +13,15 @@ REGISTERS = (
     *("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", "rip", "rflags"),
     *(f"r{number}" for number in range(8, 16)),
 )
+COLUMN_TYPES: dict[str, type] = {
+    "event": np.uint16,
+    **dict.fromkeys(("pid", "tid", "cpu"), np.int32),
+    **dict.fromkeys(("time", "ip", "address", "period", "data_source"), np.uint64),
+    **dict.fromkeys(("registers", "physical", "page_size"), np.uint64),
+    "latency": np.uint32,
+    "in_kernel": np.bool_,
+    "stacks": object,
+}
 
 # "accesses" are loads and stores from one event, as with AMD IBS; "other" touches no data.
 Role = Literal["loads", "stores", "accesses", "faults", "timer", "other"]
@@ -39,6 +48,7 @@ class Samples:
     physical: NDArray[np.uint64] | None = None
     page_size: NDArray[np.uint64] | None = None
     in_kernel: NDArray[np.bool_] | None = None
+    stacks: NDArray[np.object_] | None = None  # bytes from rsp up, or b""; never from a file
 
     def __len__(self) -> int:
         return len(self.event)
@@ -112,6 +122,7 @@ class Batch:
     tasks: tuple[Task, ...] = ()
     lost: int = 0  # records that found no room in a ring, and samples that the hardware dropped
     throttled: int = 0  # times that the kernel paused an event for sampling too often
+    raw: bytes = b""  # the kernel's records, if they were asked for
 
     def knows(self, column: str) -> NDArray[np.bool_]:
         """For each sample, whether its event fills the column."""
@@ -131,6 +142,7 @@ class Batch:
             tasks=tuple(each for part in parts for each in part.tasks),
             lost=sum(part.lost for part in parts),
             throttled=sum(part.throttled for part in parts),
+            raw=b"".join(part.raw for part in parts),
         )
 
 

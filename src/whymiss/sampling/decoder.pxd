@@ -1,0 +1,44 @@
+# distutils: extra_compile_args = -fno-strict-aliasing
+
+cimport cython
+
+from whymiss.simulate.native cimport u8, u16, u32, u64
+
+
+@cython.final
+cdef class Layout:
+    cdef u64 index, period, weight_mask, register_mask, interrupt_registers
+    cdef u64 group_head, group_member, branch_head, branch_words
+    cdef u64 before_ip, before_cpu, before_physical, before_page_size
+    cdef bint ip, tid, time, address, cpu, has_period, read, is_group, callchain, raw, branches
+    cdef bint registers, stack, keeps_stack, weight, data_source, physical, page_size
+
+
+@cython.final
+cdef class Decoder:
+    cdef dict layouts, columns
+    cdef list others
+    cdef Layout first, latest
+    cdef u64 latest_id, id_offset, count, capacity, expected
+    cdef readonly u64 strays, records
+    cdef u8* at
+    cdef u8* end
+    cdef u8* in_kernel
+    cdef u16* event
+    cdef u32* pid
+    cdef u32* tid
+    cdef u32* cpu
+    cdef u32* latency
+    cdef u64* time
+    cdef u64* ip
+    cdef u64* address
+    cdef u64* period
+    cdef u64* data_source
+    cdef u64* registers
+    cdef u64* physical
+    cdef u64* page_size
+    cdef u64 column(self, str name) except? 0
+    cdef int sample(self, u64 misc) except -1
+    cdef int variable_fields(self, Layout layout) except -1
+    cdef inline u64 word(self) noexcept
+    cdef inline void skip(self, u64 count, u64 size) noexcept

@@ -1,0 +1,279 @@
+# cython: infer_types=True
+"""Splits perf_event records, from a ring or a file, and turns the samples into columns.
+
+The order of a sample's fields is that of perf_output_sample() in kernel/events/core.c.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import cython
+import numpy as np
+from cython import NULL, cast, pointer
+from cython.cimports.whymiss.simulate.native import p_u8, p_u32, p_u64, u16, u64
+
+from whymiss.sampling.abi import GENERAL_REGISTERS, Attr, Field, Read, Record
+from whymiss.sampling.samples import COLUMN_TYPES, REGISTERS, Samples
+
+SAMPLE = cython.declare(u64, Record.SAMPLE)
+FIRST_OF_PERF = cython.declare(u64, Record.ATTR)
+FINISHED_ROUND = cython.declare(u64, Record.FINISHED_ROUND)
+GENERAL = cython.declare(u64, GENERAL_REGISTERS)
+WIDTH = cython.declare(u64, len(REGISTERS))
+KERNEL_MODE = cython.declare(cython.const[u64], 1)
+LOW_HALF = cython.declare(cython.const[u64], 0xFFFFFFFF)
+BRANCH_INDEX, BRANCH_COUNTERS = 1 << 17, 1 << 19  # in branch_sample_type
+
+
+class Damage(ValueError):
+    """Says what is wrong with the data, as the end of a sentence."""
+
+
+class Layout:
+    """Which fields one event's samples have. Sizes are in 8-byte words."""
+
+    def __init__(self, index: int, attr: Attr, keeps_stack: bool) -> None:
+        def has(fields: int) -> int:
+            return int(attr.sample_type & fields).bit_count()
+
+        def reads(values: int) -> int:
+            return int(attr.read_format & values).bit_count()
+
+        self.index: u64 = index
+        self.before_ip: u64 = has(Field.IDENTIFIER)
+        self.ip, self.tid, self.time = has(Field.IP), has(Field.TID), has(Field.TIME)
+        self.address = has(Field.ADDR)
+        self.before_cpu: u64 = has(Field.ID | Field.STREAM_ID)
+        self.cpu, self.has_period = has(Field.CPU), has(Field.PERIOD)
+        self.period: u64 = 0 if attr.freq else attr.sample_period
+        self.read, self.is_group = has(Field.READ), reads(Read.GROUP)
+        self.group_head: u64 = reads(Read.TIME_ENABLED | Read.TIME_RUNNING)
+        self.group_member: u64 = 1 + reads(Read.ID | Read.LOST)
+        self.callchain, self.raw = has(Field.CALLCHAIN), has(Field.RAW)
+        self.branches = has(Field.BRANCH_STACK)
+        self.branch_head: u64 = bool(attr.branch_sample_type & BRANCH_INDEX)
+        self.branch_words: u64 = 3 + bool(attr.branch_sample_type & BRANCH_COUNTERS)
+        self.registers = has(Field.REGS_USER)
+        self.register_mask: u64 = attr.sample_regs_user
+        self.stack, self.keeps_stack = has(Field.STACK_USER), keeps_stack
+        self.weight = has(Field.WEIGHT | Field.WEIGHT_STRUCT)
+        self.weight_mask: u64 = LOW_HALF if has(Field.WEIGHT_STRUCT) else LOW_HALF << 32 | LOW_HALF
+        self.data_source = has(Field.DATA_SRC)
+        self.before_physical: u64 = has(Field.TRANSACTION)
+        self.interrupt_registers: u64 = has(Field.REGS_INTR) * attr.sample_regs_intr.bit_count()
+        self.physical, self.page_size = has(Field.PHYS_ADDR), has(Field.DATA_PAGE_SIZE)
+        self.before_page_size: u64 = has(Field.CGROUP)
+
+
+class Decoder:
+    def __init__(self, expected: int = 0) -> None:
+        """Room for the expected number of samples costs nothing until it is used."""
+        self.expected: u64 = max(expected, 1024)
+        self.layouts: dict[int, Layout] = {}  # by id
+        self.columns: dict[str, Any] = {"event": np.zeros(0, np.uint16)}
+        self.others: list[bytes] = []
+        self.count: u64 = 0
+        self.capacity: u64 = 0
+        self.id_offset: u64 = 0  # in a sample; 0 while there is only one event
+        self.strays: u64 = 0  # samples of no known event
+        self.records: u64 = 0
+        self.first: Layout
+        self.latest: Layout
+        self.latest_id: u64 = 0
+
+    def add_event(self, index: int, attr: Attr, ids: Iterable[int], columns: Iterable[str]) -> None:
+        """The columns are those of `Samples` that are wanted of it."""
+        columns = list(columns)
+        layout = Layout(index, attr, "stacks" in columns)
+        if index == 0:  # also takes what perf made up itself, which has id 0
+            self.first = self.latest = self.layouts[0] = layout
+        else:
+            self.id_offset = _id_offset(attr.sample_type)
+        self.layouts.update(dict.fromkeys(ids, layout))
+        for name in columns:
+            if name not in self.columns:
+                self.columns[name] = _zeros(name, self.count)
+                self.capacity = 0
+
+    def decode(self, data: bytes, start: u64 = 0) -> int:
+        """Returns where it stopped: at one of perf's own records, or at what is no whole record."""
+        base = cast(p_u8, cast(cython.p_char, data))
+        left: u64 = len(data) - start
+        while left >= 8:
+            header: u64 = cast(p_u64, base + start)[0]
+            type: u64 = header & LOW_HALF
+            size: u64 = header >> 48
+            if size < 8 or size > left or (type >= FIRST_OF_PERF and type != FINISHED_ROUND):
+                break
+            if type == SAMPLE:
+                self.at: p_u8 = base + start + 8
+                self.end: p_u8 = base + start + size
+                self.sample(header >> 32)
+            elif type != FINISHED_ROUND:
+                self.others.append(data[start : start + size])
+            self.records += 1
+            start += size
+            left -= size
+        return start
+
+    def take_samples(self) -> Samples:
+        taken = {name: column[: self.count] for name, column in self.columns.items()}
+        self.columns = {name: _zeros(name, 0) for name in taken}
+        self.count = self.capacity = 0
+        return Samples(**taken)
+
+    def take_others(self) -> list[bytes]:
+        """The kernel's records that are not samples."""
+        taken, self.others = self.others, []
+        return taken
+
+    def grow(self) -> None:
+        self.capacity = max(self.expected, 2 * self.count)
+        for name, old in self.columns.items():
+            self.columns[name] = _zeros(name, self.capacity)
+            self.columns[name][: self.count] = old[: self.count]
+        self.event = cast(pointer[u16], self.column("event"))
+        self.in_kernel = cast(p_u8, self.column("in_kernel"))
+        self.pid = cast(p_u32, self.column("pid"))
+        self.tid = cast(p_u32, self.column("tid"))
+        self.cpu = cast(p_u32, self.column("cpu"))
+        self.latency = cast(p_u32, self.column("latency"))
+        self.time = cast(p_u64, self.column("time"))
+        self.ip = cast(p_u64, self.column("ip"))
+        self.address = cast(p_u64, self.column("address"))
+        self.period = cast(p_u64, self.column("period"))
+        self.data_source = cast(p_u64, self.column("data_source"))
+        self.registers = cast(p_u64, self.column("registers"))
+        self.physical = cast(p_u64, self.column("physical"))
+        self.page_size = cast(p_u64, self.column("page_size"))
+
+    def column(self, name: str) -> u64:
+        """Its address, or 0 if it is not wanted."""
+        address: u64 = self.columns[name].ctypes.data if name in self.columns else 0
+        return address
+
+    def sample(self, misc: u64) -> cython.int:
+        if self.id_offset:
+            body = self.at
+            self.at += self.id_offset - 8
+            id: u64 = self.word()
+            self.at = body
+            if id != self.latest_id:
+                self.latest, self.latest_id = cast(Layout, self.layouts.get(id)), id
+        layout = self.latest
+        if layout is None:
+            self.strays += 1
+            return 0
+        if self.count >= self.capacity:
+            self.grow()
+
+        row = self.count
+        self.event[row] = layout.index
+        if self.in_kernel != NULL:
+            self.in_kernel[row] = misc & 7 == KERNEL_MODE
+        self.skip(layout.before_ip, 8)
+        if layout.ip:
+            _store(self.ip, row, self.word())
+        if layout.tid:
+            pair: u64 = self.word()
+            _store_half(self.pid, row, pair)
+            _store_half(self.tid, row, pair >> 32)
+        if layout.time:
+            _store(self.time, row, self.word())
+        if layout.address:
+            _store(self.address, row, self.word())
+        self.skip(layout.before_cpu, 8)
+        if layout.cpu:
+            _store_half(self.cpu, row, self.word())
+        _store(self.period, row, self.word() if layout.has_period else layout.period)
+        self.variable_fields(layout)
+        if layout.weight:
+            weight: u64 = self.word() & layout.weight_mask
+            _store_half(self.latency, row, min(weight, LOW_HALF))
+        if layout.data_source:
+            _store(self.data_source, row, self.word())
+        self.skip(layout.before_physical, 8)
+        if layout.interrupt_registers and self.word():
+            self.skip(layout.interrupt_registers, 8)
+        if layout.physical:
+            _store(self.physical, row, self.word())
+        self.skip(layout.before_page_size, 8)
+        if layout.page_size:
+            _store(self.page_size, row, self.word())
+        if self.at > self.end:
+            raise Damage("a sample is shorter than its event says")
+        self.count += 1
+        return 0
+
+    def variable_fields(self, layout: Layout) -> cython.int:
+        if layout.read:
+            self.skip(self.word() if layout.is_group else 1, 8 * layout.group_member)
+            self.skip(layout.group_head, 8)
+        if layout.callchain:
+            self.skip(self.word(), 8)
+        if layout.raw:  # its size takes only half a word
+            size: u64 = self.word() & LOW_HALF
+            self.skip(max(size, 4) - 4, 1)
+        if layout.branches:
+            self.skip(self.word(), 8 * layout.branch_words)
+            self.skip(layout.branch_head, 8)
+        if layout.registers and self.word():  # a kernel thread has none
+            place: u64 = self.count * WIDTH
+            left: u64 = layout.register_mask | GENERAL
+            while left:
+                bit: u64 = left & ~(left - 1)
+                value: u64 = self.word() if bit & layout.register_mask else 0
+                if bit & GENERAL:
+                    _store(self.registers, place, value)
+                    place += 1
+                left ^= bit
+        if layout.stack:
+            room: u64 = self.word()
+            stack = self.at
+            self.skip(room, 1)
+            used: u64 = self.word() if room else 0
+            if layout.keeps_stack and self.at <= self.end:
+                kept = cast(cython.p_char, stack)[: min(used, room)]
+                self.columns["stacks"][self.count] = cast(bytes, kept)
+        return 0
+
+    def word(self) -> u64:
+        """Reading goes on past a sample's end, with zeros, so that one check at the end will do."""
+        self.at += 8
+        return cast(p_u64, self.at - 8)[0] if self.at <= self.end else 0
+
+    def skip(self, count: u64, size: u64) -> None:
+        self.at += min(count, LOW_HALF) * size
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _store(column: p_u64, row: u64, value: u64) -> cython.void:
+    if column != NULL:
+        column[row] = value
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _store_half(column: p_u32, row: u64, value: u64) -> cython.void:
+    if column != NULL:
+        column[row] = value & LOW_HALF
+
+
+def _zeros(name: str, rows: int) -> Any:
+    if name == "stacks":
+        return np.full(rows, b"", object)
+    return np.zeros((rows, len(REGISTERS)) if name == "registers" else rows, COLUMN_TYPES[name])
+
+
+def _id_offset(sample_type: int) -> int:
+    """perf requires it to be the same for all the events of a file."""
+    if sample_type & Field.IDENTIFIER:
+        return 8
+    if not sample_type & Field.ID:
+        raise Damage("it has several events, and its samples do not say whose they are")
+    return 8 + 8 * int(sample_type & (Field.IP | Field.TID | Field.TIME | Field.ADDR)).bit_count()

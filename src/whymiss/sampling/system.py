@@ -1,0 +1,111 @@
+"""What /sys and /proc say of this computer's CPUs, performance monitors and settings."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from whymiss.errors import WhymissError
+
+ROOT = Path("/")
+MOST_CPUS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Pmu:
+    """As in the kernel's Documentation/ABI/testing/sysfs-bus-event_source-devices-*."""
+
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def type(self) -> int:
+        return int(read_text(self.path / "type"))
+
+    @property
+    def cpus(self) -> tuple[int, ...] | None:
+        """Those that have it, where cores are of several kinds."""
+        return cpu_list(read_text(self.path / "cpus")) if (self.path / "cpus").exists() else None
+
+    @property
+    def is_of_cores(self) -> bool:
+        return self.name == "cpu" or self.cpus is not None
+
+    def has_event(self, name: str) -> bool:
+        return name.isprintable() and (self.path / "events" / name).is_file()
+
+    def has_term(self, name: str) -> bool:
+        return (self.path / "format" / name).is_file()
+
+    def encode(self, terms: str) -> dict[str, int]:
+        """The config words for, say, "mem-loads,ldlat=30". A later term replaces an earlier."""
+        words = {"config": 0, "config1": 0, "config2": 0}
+        for term, value in self._expand(terms).items():
+            word, _, ranges = read_text(self.path / "format" / term).partition(":")
+            if term in words:
+                word, ranges = term, "0-63"
+            if word not in words:
+                raise WhymissError(f"{self.name} has no event or term `{term}`; see {self.path}.")
+            bits = cpu_list(ranges)
+            if value >> len(bits):
+                raise WhymissError(
+                    f"`{term}` of {self.name} must be from 0 to {2 ** len(bits) - 1}."
+                )
+            words[word] |= sum((value >> index & 1) << bit for index, bit in enumerate(bits))
+        return words
+
+    def _expand(self, terms: str) -> dict[str, int]:
+        values: dict[str, int] = {}
+        for term in filter(None, "".join(terms.split()).split(",")):
+            name, _, value = term.partition("=")
+            if not value and self.has_event(name):
+                values |= self._expand(read_text(self.path / "events" / name))
+                continue
+            try:
+                values[name] = int(value or "1", 0)
+            except ValueError:
+                raise WhymissError(f"`{term}` has no number; write, say, `{name}=1`.") from None
+        return values
+
+
+def pmus(root: Path = ROOT) -> list[Pmu]:
+    return [Pmu(path.parent) for path in sorted(root.glob("sys/bus/event_source/devices/*/type"))]
+
+
+def online_cpus() -> tuple[int, ...]:
+    listed = cpu_list(read_text(ROOT / "sys/devices/system/cpu/online"))
+    return listed or tuple(range(os.cpu_count() or 1))
+
+
+def node_cpus(root: Path = ROOT) -> dict[int, str]:
+    """The CPUs of each memory node, as in "0-3,8"."""
+    lists = root.glob("sys/devices/system/node/node*/cpulist")
+    return dict(sorted((int(path.parent.name[4:]), read_text(path)) for path in lists))
+
+
+def setting(name: str, root: Path = ROOT) -> int | None:
+    """By its name for sysctl, such as kernel.perf_event_paranoid."""
+    text = read_text(root / "proc/sys" / name.replace(".", "/"))
+    return int(text) if re.fullmatch(r"-?\d+", text) else None
+
+
+def cpu_list(text: str) -> tuple[int, ...]:
+    """Expands "0-3,8". The text may come from a damaged file, so the result is bounded."""
+    found: dict[int, None] = {}
+    for low, high in re.findall(r"(\d{1,9})(?:-(\d{1,9}))?", text):
+        size = len(found)
+        found.update(dict.fromkeys(range(int(low), min(int(high or low) + 1, MOST_CPUS))))
+        if len(found) != size + int(high or low) + 1 - int(low):
+            break  # true lists never overlap
+    return tuple(found)
+
+
+def read_text(path: Path) -> str:
+    """Empty if it cannot be read."""
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""
