@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from whymiss.api.diff import diff as diff
     from whymiss.api.observer import Observer as Observer
     from whymiss.api.profile import Profile as Profile
     from whymiss.api.profile import open as open
@@ -15,12 +16,15 @@ if TYPE_CHECKING:
     from whymiss.api.replay import replay as replay
     from whymiss.api.run import run as run
     from whymiss.errors import WhymissError as WhymissError
+    from whymiss.report.diff.changes import Diff as Diff
 
 _HOMES = {
+    "Diff": "report.diff.changes",
     "Observer": "api.observer",
     "Profile": "api.profile",
     "Trace": "api.record",
     "WhymissError": "errors",
+    "diff": "api.diff",
     "open": "api.profile",
     "record": "api.record",
     "replay": "api.replay",

@@ -52,10 +52,10 @@ class Profile:
 
     def query(self, sql: str, parameters: "Parameters" = ()) -> list["Row"]:
         """A dictionary for each row."""
-        from whymiss.profile.asking import column_names
+        from whymiss.profile.asking import distinct
 
         with self._asking(sql, parameters) as result:
-            names = column_names(result)
+            names = distinct([column[0] for column in result.description])
             return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
     def numpy(self, sql: str, parameters: "Parameters" = ()) -> dict[str, "NDArray[Any]"]:
@@ -67,7 +67,7 @@ class Profile:
         """A pyarrow.Table."""
         _require("arrow", "pyarrow")
         with self._asking(sql, parameters) as result:
-            return importlib.import_module("pyarrow").table(result.arrow())
+            return result.to_arrow_table()
 
     def pandas(self, sql: str, parameters: "Parameters" = ()) -> Any:
         """A pandas.DataFrame."""
@@ -87,6 +87,11 @@ class Profile:
         except WhymissError:
             facts = "unreadable"
         return printable(f"<Profile {self.path}: {facts}>")
+
+    def _repr_html_(self) -> str:
+        from whymiss.report.notebook import summary_html
+
+        return summary_html(self.path)
 
     def _runs(self) -> list["Row"]:
         from whymiss.profile.reader import open_profile

@@ -8,7 +8,19 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from whymiss.cli import export, machine, project, query, record, replay, report, run, sweep
+from whymiss.cli import (
+    completion,
+    diff,
+    export,
+    machine,
+    project,
+    query,
+    record,
+    replay,
+    report,
+    run,
+    sweep,
+)
 from whymiss.errors import WhymissError
 from whymiss.report.text import printable
 
@@ -28,8 +40,10 @@ app.command(sweep.sweep)
 app.command(export.export)
 app.command(report.report)
 app.command(query.query)
+app.command(diff.diff)
 app.command(project.project)
 app.command(machine.app)
+app.command(completion.completion)
 
 
 def main() -> NoReturn:

@@ -3,13 +3,16 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from whymiss.errors import WhymissError
+
 
 def query(
     profile: Path,
-    sql: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    sql: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     /,
     *,
-    format: Literal["table", "csv", "json"] = "table",
+    format: Literal["table", "bars", "csv", "json"] = "table",
+    schema: bool = False,
 ) -> None:
     """Run SQL on a profile.
 
@@ -18,10 +21,17 @@ def query(
     profile
         A directory that `whymiss run` wrote.
     sql
-        A DuckDB query, such as `SELECT * FROM costs`. `SHOW TABLES` lists the views.
+        A DuckDB query, such as `SELECT * FROM by_object`; with --schema, the name of a view.
     format
-        json is an array of row objects.
+        bars draws the last column as a chart. json is an array of row objects.
+    schema
+        List the views, or the columns of one, with their meanings.
     """
-    from whymiss.report.answer import print_answer
+    from whymiss.report.answer import print_answer, print_schema
 
-    print_answer(profile, sql, format)
+    if schema:
+        print_schema(profile, sql, format)
+    elif sql is None:
+        raise WhymissError("Give a query, such as 'FROM by_object'; --schema lists the views.")
+    else:
+        print_answer(profile, sql, format)

@@ -1,13 +1,18 @@
 """Runs SQL that a user wrote."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import duckdb
 
 from whymiss.errors import WhymissError
+from whymiss.profile.metrics import MACROS
 from whymiss.profile.reader import Parameters, Profile
+
+# With these, SQL can reach a view that it does not name.
+_LISTING = re.compile(r"show|describe|pragma|information_schema|(duckdb|sqlite|pg|query)(_\w+)?")
 
 
 @contextmanager
@@ -19,19 +24,22 @@ def asking(
         sql.encode()
     except UnicodeEncodeError:
         raise WhymissError("The query is not UTF-8 text; retype it.") from None
-    profile.define_all()
+    words = set(re.findall(r"\w+", sql.lower()))
+    lists_views = any(map(_LISTING.fullmatch, words))
+    profile.define([name for name in profile.views if lists_views or name.lower() in words])
+    for name in words & MACROS.keys():
+        profile.execute(f"CREATE OR REPLACE TEMPORARY MACRO {name}{MACROS[name]}")
     try:
         yield profile.execute(sql, parameters)
     except duckdb.Error as error:
         cause = " ".join(str(error).partition("\n\nLINE")[0].split())
         raise WhymissError(
-            f"The query failed ({cause}); 'SHOW TABLES' and 'DESCRIBE costs' list the names."
+            f"The query failed ({cause}); `whymiss query PROFILE --schema` lists the names."
         ) from None
 
 
-def column_names(result: duckdb.DuckDBPyConnection) -> list[str]:
+def distinct(names: list[str]) -> list[str]:
     """A join can repeat a name, and a dictionary would keep only one of the values."""
-    names = [column[0] for column in result.description]
     keys: list[str] = []
     for name in names:
         numbered = (f"{name}_{number}" for number in itertools.count(1))

@@ -16,6 +16,7 @@ def _instance() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,  # or a file's metadata could ask for one
             "python_enable_replacements": False,
             "temp_directory": str(spill),
         }

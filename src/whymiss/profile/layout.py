@@ -64,6 +64,21 @@ def foreign_entry(profile: Path) -> Path | None:
     return next((entry for entry in entries if not _OWN_ENTRY.fullmatch(str(entry))), None)
 
 
+def irregular_entry(profile: Path) -> Path | None:
+    """Something that would be read as part of a profile, and is no plain file or directory."""
+    folders = [Path()] if profile.is_dir() else []
+    for folder in folders:
+        with os.scandir(profile / folder) as entries:
+            for entry in entries:
+                if not _OWN_ENTRY.fullmatch(str(name := folder / entry.name)):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(name)
+                elif not entry.is_file(follow_symlinks=False):
+                    return name
+    return None
+
+
 def _read_json(path: Path) -> object:
     try:
         with path.open("rb") as file:

@@ -14,12 +14,14 @@ from whymiss.mpi import MAX_RANKS
 from whymiss.profile.database import connect, plain_path
 from whymiss.profile.layout import (
     Manifest,
+    irregular_entry,
     read_contents,
     read_manifest,
     run_directory,
     run_numbers,
     table_files,
 )
+from whymiss.profile.metrics import METRIC_VIEWS
 from whymiss.profile.schema import TABLES, VERSION
 from whymiss.profile.views import VIEWS
 
@@ -39,13 +41,10 @@ class Profile:
         missing_ranks: list[int],
     ) -> None:
         self._connection = connection
+        self.views = list(views)
         self._undefined = views
         self._stored = stored
         self.missing_ranks = missing_ranks
-
-    def define_all(self) -> None:
-        """For SQL that may list the views, or spell their names in any way."""
-        self._define(list(self._undefined))
 
     def stores(self, table: str) -> bool:
         """Whether any run has rows in it."""
@@ -75,17 +74,17 @@ class Profile:
         return [column[0] for column in result.description], fetch(result)
 
     def execute(self, sql: str, parameters: Parameters = ()) -> duckdb.DuckDBPyConnection:
-        self._define(_SOURCE.findall(sql))
+        self.define(_SOURCE.findall(sql))
         result = self._connection.execute(sql, parameters)
         if result is None:  # what DuckDB answers to blanks and comments
             raise WhymissError("The query is empty; try 'SELECT * FROM costs LIMIT 5'.")
         return result
 
-    def _define(self, names: list[str]) -> None:
+    def define(self, names: list[str]) -> None:
         """Each view takes milliseconds, so it waits until a query names it."""
         for name in names:
             if select := self._undefined.pop(name, None):
-                self._define(_SOURCE.findall(select))
+                self.define(_SOURCE.findall(select))
                 self._connection.execute(f'CREATE TEMPORARY VIEW "{name}" AS {select}')
 
 
@@ -98,6 +97,7 @@ def fetch(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
 def open_profile(path: Path, rank: int | None = None) -> Iterator[Profile]:
     """With `rank`, the views hold only that rank of an MPI job."""
     try:
+        _check_contained(path)
         manifest = _manifest(path)
         runs = run_numbers(path)
         ranks = range(min(manifest.job.size, MAX_RANKS) if manifest.job else 0)
@@ -116,11 +116,23 @@ def open_profile(path: Path, rank: int | None = None) -> Iterator[Profile]:
         }
         try:
             yield Profile(
-                connection, VIEWS | stored, {table for table in files if files[table]}, missing
+                connection,
+                METRIC_VIEWS | VIEWS | stored,
+                {table for table in files if files[table]},
+                missing,
             )
         except (duckdb.Error, UnicodeDecodeError) as error:
             cause = str(error).splitlines()[0].replace(f"{root}/", "")
             raise _damaged(path, cause) from None
+
+
+def _check_contained(path: Path) -> None:
+    """A profile may be anyone's. A link could lead to our own files, and a pipe would hang us."""
+    if entry := irregular_entry(path):
+        raise WhymissError(
+            f"{path / entry} is a link or a special file, which whymiss does not read; "
+            "if you trust it, open a copy made with `cp -rL`."
+        )
 
 
 def _manifest(path: Path) -> Manifest:
@@ -168,7 +180,12 @@ def _view(table: str, files: list[str]) -> str:
         branches.append(f"SELECT {columns} WHERE false")
     if files:
         branches.append(f"SELECT * FROM read_parquet({files}, union_by_name = true)")
-    return " UNION ALL BY NAME ".join(branches)
+    union = " UNION ALL BY NAME ".join(branches)
+    if not (files and table in TABLES):
+        return union
+    # Or a file could put text where reports expect a number, and may write one into their SQL.
+    casts = ", ".join(f'"{name}"::{type_} AS "{name}"' for name, type_ in TABLES[table].items())
+    return f"SELECT * REPLACE ({casts}) FROM ({union})"
 
 
 def _damaged(path: Path, cause: str) -> WhymissError:

@@ -21,6 +21,7 @@ _TOTALS_IF_ANY = {
     "true sharing": "true_sharing_misses",
     "remote lines": "remote_dram",
 }
+COUNTS = _TOTALS | _TOTALS_IF_ANY  # by title
 
 Rows = list[Row | None]  # one for each machine
 
@@ -40,10 +41,10 @@ def side_by_side(terminal: Terminal, profile: Profile, top: int | None) -> None:
     def by_variable(cells: Callable[[Rows], list[str]]) -> list[list[str]]:
         return [[name, *cells(rows)] for name, rows in zip(names, shown, strict=True)]
 
-    _table(terminal, "whole run", machines, list(_totals(totals)))
+    _table(terminal, "whole run", machines, list(total_lines(totals)))
     if shown:
         terminal.say()
-        _table(terminal, "memory time", machines, by_variable(_times))
+        _table(terminal, "memory time", machines, by_variable(times))
         terminal.say()
         _table(terminal, "L1 / LLC miss", machines, by_variable(_miss_rates))
     if left_out := len(ranked) - len(shown):
@@ -68,8 +69,8 @@ def _variables(
     return sorted(((shares[key], rows[key]) for key in rows), key=lambda pair: -pair[0])
 
 
-def _totals(totals: list[Row]) -> Iterator[list[str]]:
-    yield ["memory time", *_times([*totals])]
+def total_lines(totals: list[Row]) -> Iterator[list[str]]:
+    yield ["memory time", *times([*totals])]
     present = {
         title: name for title, name in _TOTALS_IF_ANY.items() if any(t[name] for t in totals)
     }
@@ -77,7 +78,7 @@ def _totals(totals: list[Row]) -> Iterator[list[str]]:
         yield [title, *(count(total[name]) for total in totals)]
 
 
-def _times(rows: Rows) -> list[str]:
+def times(rows: Rows) -> list[str]:
     """Each after the first is also given as a multiple of the first."""
     first, *rest = (row["memtime"] if row else None for row in rows)
     return [

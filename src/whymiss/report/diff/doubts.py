@@ -1,0 +1,97 @@
+"""Reasons to distrust the comparison of two profiles."""
+
+import shlex
+from collections.abc import Iterator
+
+from whymiss.errors import WhymissError
+from whymiss.profile.reader import Row
+from whymiss.report import caveats
+from whymiss.report.extract import Extract
+from whymiss.report.text import plural, short
+
+_SIMULATED = {"simulation", "replay"}
+_WITHOUT_EFFECT = {
+    "name",
+    "description",
+    "sources",
+    "core",
+    "calibrated",
+    "inventory",
+}  # on memtime
+_MOST_FIGURES = 3
+
+
+def require_comparable(before: Extract, after: Extract) -> None:
+    for when, side in _named(before, after):
+        if not (side.totals["memtime"] or 0) > 0:
+            raise WhymissError(
+                f"The profile {when} has no memory time on {short(side.machine)}; "
+                "name one from `run` or `replay`."
+            )
+    old, new = _run(before)["source"], _run(after)["source"]
+    if old != new and {old, new} != _SIMULATED:
+        raise WhymissError(
+            f"The profiles have different sources ({old} and {new}), whose memory times are not "
+            "comparable; make both with the same command."
+        )
+
+
+def obstacles(before: Extract, after: Extract) -> Iterator[str]:
+    """What can hide a regression or feign one, so that a gate must not decide."""
+    if figures := list(_differences(before.description, after.description)):
+        listed = ", ".join(figures[:_MOST_FIGURES]) + ", ..." * bool(figures[_MOST_FIGURES:])
+        yield f"The machines differ ({listed}); make both profiles with the same --machine."
+    for when, side in _named(before, after):
+        if side.profile.is_partial():
+            yield f"The profile {when} is partial; profile the whole run."
+    old, new = _status(before), _status(after)
+    if old != new:
+        yield f"The program's exit status was {old} before and {new} after; make both runs succeed."
+
+
+def warnings(before: Extract, after: Extract) -> Iterator[str]:
+    old, new = _run(before), _run(after)
+    if old["source"] != new["source"]:
+        yield "One profile is of a run and one of a replay, which schedule threads differently."
+    if (first := _arguments(old)) != (second := _arguments(new)):
+        yield f"The program's arguments differ: {first} before, {second} after."
+    for noun in "thread", "rank":
+        if (was := before.totals[f"{noun}s"]) != (now := after.totals[f"{noun}s"]):
+            yield f"There were {plural(was, noun)} before and {now} after."
+    for when, side in _named(before, after):
+        if side.has_changes:
+            yield f"The profile {when} is of a what-if."
+        for sentence in caveats.unseen(side.profile, side.machine):
+            yield f"{when.capitalize()}: {sentence}"
+
+
+def _named(before: Extract, after: Extract) -> list[tuple[str, Extract]]:
+    return [("before", before), ("after", after)]
+
+
+def _run(side: Extract) -> Row:
+    return side.rows("SELECT source, command FROM runs WHERE machine = $1 ORDER BY run LIMIT 1")[0]
+
+
+def _status(side: Extract) -> int:
+    failed = side.rows("FROM runs WHERE machine = $1 AND exit_status != 0 ORDER BY run")
+    return int(failed[0]["exit_status"]) if failed else 0
+
+
+def _arguments(run: Row) -> str:
+    return short(shlex.join((run["command"] or [])[1:])) or "none"
+
+
+def _differences(old: object, new: object, name: str = "") -> Iterator[str]:
+    """A figure that only one has is from another release of whymiss."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old:
+            if key in new and (name or key not in _WITHOUT_EFFECT):
+                yield from _differences(old[key], new[key], f"{name}.{key}".lstrip("."))
+    elif isinstance(old, list) and isinstance(new, list):
+        if len(old) != len(new):
+            yield f"{len(old)} and {len(new)} {name}"
+        for index, pair in enumerate(zip(old, new, strict=False)):
+            yield from _differences(*pair, f"{name}[{index}]")
+    elif old != new:
+        yield f"{name} {old} and {new}"
