@@ -6,6 +6,7 @@ Shell scripts and builds run the same few programs over and over, at the same ad
 import ctypes
 import mmap
 
+from whymiss.capture.choices import Choices
 from whymiss.capture.code_map import CodeMap
 from whymiss.capture.layout import ARENA_SIZE, CHANNELS_OFFSET, MIB, RINGS_OFFSET, Channel, Header
 from whymiss.capture.memory import ProcessMemory
@@ -18,11 +19,11 @@ MAX_SPARE_CODE = 128 * MIB  # in all; some of it is dead, and only a fresh arena
 
 
 class Arena:
-    def __init__(self, executable: str, sites: Sites, notes: set[str]) -> None:
+    def __init__(self, executable: str, sites: Sites, choices: Choices, notes: set[str]) -> None:
         self.executable = executable
         self.file = SharedFile("whymiss-arena", ARENA_SIZE)
         self.header = Header.from_buffer(self.file.view)
-        self._code_map = CodeMap(self.header, sites)
+        self._code_map = CodeMap(self.header, sites, choices)
         self.translator = Translator(self.file.view, self._code_map, sites, notes)
 
     def attach(self, memory: ProcessMemory) -> None:
@@ -39,7 +40,8 @@ class Arena:
 
 
 class ArenaPool:
-    def __init__(self, sites: Sites, notes: set[str]) -> None:
+    def __init__(self, sites: Sites, choices: Choices, notes: set[str]) -> None:
+        self._choices = choices
         self._sites = sites
         self._notes = notes
         self._spare: list[Arena] = []  # the least recently used first
@@ -50,7 +52,7 @@ class ArenaPool:
             arena = max(matching, key=lambda arena: arena.translator.code_size)
             self._spare.remove(arena)
         else:
-            arena = Arena(executable, self._sites, self._notes)
+            arena = Arena(executable, self._sites, self._choices, self._notes)
         arena.attach(memory)
         return arena
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 from mmap import PAGESIZE
 from typing import NamedTuple
 
+from whymiss.capture.choices import NO_EXTRAS, Choices, Extra
 from whymiss.capture.hooks import Hook, hooks_in, is_openmp_runtime
 from whymiss.capture.layout import Header
 from whymiss.capture.memory import ProcessMemory
@@ -22,8 +23,9 @@ class Function(NamedTuple):
     start: int  # 0 in code that has no known functions
     end: int
     has_frame: bool = False  # whether the stack pointer at its start is that of a call
-    hook: Hook | None = None
+    hooks: tuple[Hook, ...] = ()
     site_flags: int = 0
+    extras: Extra = NO_EXTRAS
 
 
 class _Landmarks(NamedTuple):
@@ -39,13 +41,14 @@ def _landmarks(elf: Elf) -> _Landmarks:
 class Region:
     """An executable mapping."""
 
-    def __init__(self, mapping: Mapping, sites: Sites) -> None:
+    def __init__(self, mapping: Mapping, sites: Sites, choices: Choices) -> None:
         self.mapping = mapping
         self.start, self.end = mapping.start, mapping.end
         # Such code can change with no system call to give warning.
         self.volatile = "w" in mapping.permissions or "s" in mapping.permissions
         self.is_openmp = is_openmp_runtime(mapping.path)
         self._sites = sites
+        self._choices = choices
         self._elf: Elf | None
         try:
             self._elf = load_elf(mapping.path)
@@ -66,25 +69,29 @@ class Region:
 
     def _describe(self, start: int | None, end: int) -> Function:
         number = self._sites.function(CodeAddress(self.path, start or 0))
+        extras = self._choices.extras(self._elf, start)
         if start is None or not self._elf:
-            return Function(number, 0, end)
-        landmarks = _landmarks(self._elf)
+            return Function(number, 0, end, extras=extras)
+        landmarks, has_frame = _landmarks(self._elf), not self._elf.is_fragment(start)
+        hooks = [landmarks.hooks.get(start), *self._choices.hooks(self._elf, start)]
         return Function(
             number,
             start + self.bias,
             end,
-            not self._elf.is_fragment(start),
-            landmarks.hooks.get(start),
+            has_frame,
+            tuple(sorted(filter(None, hooks))) if has_frame else (),
             int(SiteFlag.CHARGE_CALLER) if start in landmarks.string_functions else 0,
+            extras,
         )
 
 
 class CodeMap:
     """Lists its regions in the arena too, so that the runtime knows which unmappings matter."""
 
-    def __init__(self, header: Header, sites: Sites) -> None:
+    def __init__(self, header: Header, sites: Sites, choices: Choices) -> None:
         self._header = header
         self._sites = sites
+        self._choices = choices
         self._regions: list[Region] = []
         self._pages_read: dict[int, tuple[Region, bytes]] = {}  # as each was when first read
 
@@ -94,7 +101,7 @@ class CodeMap:
         self._regions.clear()
         if not self._pages_read:
             return []
-        regions = [Region(each, self._sites) for each in memory.mappings() if each.is_executable]
+        regions = [self._region(each) for each in memory.mappings() if each.is_executable]
         present = {(region.mapping, region.path) for region in regions}
         return [
             page
@@ -116,9 +123,12 @@ class CodeMap:
         for mapping in self._memory.mappings():
             if mapping.start <= pc < mapping.end and mapping.is_executable:
                 self._watch(mapping.start, mapping.end)
-                self._regions.append(Region(mapping, self._sites))
+                self._regions.append(self._region(mapping))
                 return self._regions[-1]
         return None
+
+    def _region(self, mapping: Mapping) -> Region:
+        return Region(mapping, self._sites, self._choices)
 
     def forget(self, start: int, end: int) -> None:
         self._regions = [r for r in self._regions if r.end <= start or end <= r.start]

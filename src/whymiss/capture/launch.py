@@ -1,6 +1,7 @@
 """Starts the first process, with the runtime preloaded."""
 
 import contextlib
+import ctypes
 import os
 import resource
 import subprocess
@@ -15,7 +16,7 @@ from whymiss.errors import WhymissError
 
 ADDR_NO_RANDOMIZE = 0x0040000
 QUERY_PERSONALITY = 0xFFFFFFFF
-PR_SET_CHILD_SUBREAPER = 36
+PR_SET_CHILD_SUBREAPER, PR_GET_CHILD_SUBREAPER = 36, 37
 PRELOAD_SEPARATORS = frozenset(" :$")  # the loader has no way to quote them
 
 
@@ -35,11 +36,13 @@ def preloadable_runtime(module: str = "whymiss.capture._runtime") -> Iterator[st
 @contextlib.contextmanager
 def adopting_orphans() -> Iterator[None]:
     """Where ptrace is restricted, only the memory of descendants can be read."""
+    before = ctypes.c_int()
+    libc.prctl(PR_GET_CHILD_SUBREAPER, ctypes.byref(before), 0, 0, 0)
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         yield
     finally:
-        libc.prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+        libc.prctl(PR_SET_CHILD_SUBREAPER, before, 0, 0, 0)
 
 
 def check_limits() -> None:

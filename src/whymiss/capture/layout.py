@@ -43,6 +43,7 @@ class Reason(IntEnum):
     ATOMIC = 9  # in a threading library
     SPIN_PROBE = 10
     GET_CPU_ENTRY = 11
+    DETAILED_ENTRY = 12  # of a function whose arguments and result are wanted
 
 
 class Request(IntEnum):

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from whymiss.capture.arena import ArenaPool
+from whymiss.capture.choices import Choices
 from whymiss.capture.doorbell import Doorbell
 from whymiss.capture.execs import Execs
 from whymiss.capture.launch import (
@@ -30,6 +31,7 @@ from whymiss.capture.programs import check_command
 from whymiss.capture.ring import Ring
 from whymiss.capture.topology import Topology
 from whymiss.errors import WhymissError
+from whymiss.events.controls import NO_CONTROLS, Controls
 from whymiss.events.sites import Sites
 
 TICK = 0.1  # seconds
@@ -58,11 +60,14 @@ class Consumer(Protocol):
 
 
 class Session:
-    def __init__(self, sites: Sites, topology: Topology, adopt: Adopter) -> None:
+    def __init__(
+        self, sites: Sites, topology: Topology, adopt: Adopter, controls: Controls = NO_CONTROLS
+    ) -> None:
         """`adopt` takes each program executed."""
         self.notes: set[str] = set()
         self.was_cut_short = False
-        self._arenas = ArenaPool(sites, self.notes)
+        self._choices = Choices(controls)
+        self._arenas = ArenaPool(sites, self._choices, self.notes)
         self._topology = topology
         self._adopt = adopt
         self._followed: dict[int, tuple[Process, Consumer]] = {}  # by process id

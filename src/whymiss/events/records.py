@@ -9,6 +9,8 @@ from enum import IntEnum
 RECORD_SIZE = 12
 TAG_OFFSET = 8
 KIND_BITS = 4
+DETAIL_BITS = 4
+FROM_POOL = 1  # the operand of an ALLOCATE by one of the user's allocators
 MAX_REPEATED = 32  # so a reader must keep twice this many records behind it
 RECORD_FIELDS = [("value", "<u8"), ("tag", "<u4")]  # as a NumPy dtype
 
@@ -36,11 +38,29 @@ class Kind(IntEnum):
     STRING = 11
 
     ALLOCATE = 12  # the value is a heap block's address; an ARGUMENT with its size follows
-    FREE = 13  # the value is a heap block's address
+    FREE = 13  # the value is a heap block's address; with an operand, it is a Detail instead
     # The `operand` accesses just before this go on in turn, `value` more in all. Each address
     # advances as it did from the `operand` accesses before those.
     REPEAT = 14
     CONTROL = 15  # for the pipeline, not the models; the operand is a Control
+
+
+class Detail(IntEnum):
+    """In the low bits of the operand of a FREE record. The rest of the operand is a number."""
+
+    # These describe the next record that is no detail, or the group that it begins.
+    LOADED = 1  # 8 bytes of the value, lowest first, or one lane's; the number is the site
+    STORED = 2
+    STACK_POINTER = 3  # before the instruction; the number is the site
+    ARGUMENT = 4  # of an ENTER: rdi, rsi, rdx, rcx, r8, r9, then the low halves of xmm0 to xmm7
+    RESULT = 5  # of a RETURN: rax, rdx, xmm0, xmm1
+
+    # These rebuild the call stack from the outside in, where calls were not recorded.
+    NO_FRAMES = 6
+    CALLER = 7  # as CALL, but no access
+    CALLEE = 8  # as ENTER, but no event
+
+    POOL_FREE = 9  # the value is the address of a block that was allocated FROM_POOL
 
 
 class Control(IntEnum):
@@ -94,3 +114,7 @@ class Sync(IntEnum):
 
 def tag(kind: Kind, operand: int = 0) -> int:
     return operand << KIND_BITS | kind
+
+
+def detail_tag(detail: Detail, number: int = 0) -> int:
+    return tag(Kind.FREE, number << DETAIL_BITS | detail)

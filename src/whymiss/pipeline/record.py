@@ -56,7 +56,9 @@ def record_command(
     names = GatheringNames(sites)
     job = Job(replace(model, build=_build_counter), sites, names, beginning.threads)
     recorder = _Recorder(job, names, beginning, file, limit, tell)
-    followed = following(beginning.command, job, names, recorder.scribe, progress, tell)
+    followed = following(
+        beginning.command, job, names, recorder.scribe, progress, tell, beginning.controls
+    )
     with contextlib.closing(file), followed as ending:
         recorder.close(ending)
     return Recorded(ending, job.simulator.accesses, recorder.stopped)

@@ -12,6 +12,7 @@ from whymiss.capture.layout import MAX_THREADS
 from whymiss.capture.session import Session
 from whymiss.capture.topology import Topology
 from whymiss.errors import WhymissError
+from whymiss.events.controls import NO_CONTROLS, Controls
 from whymiss.events.journal import Chunk, Ending, Unfollowed
 from whymiss.events.sites import Sites
 from whymiss.pipeline.interruptions import outliving_interruptions
@@ -47,6 +48,7 @@ def profile_command(
     progress: Progress = lambda accesses: None,
     tell: Tell = lambda sentence: None,
     watcher: Watcher | None = None,
+    controls: Controls = NO_CONTROLS,
 ) -> list[Outcome]:
     """The first model sets the schedule, and the others play what it did."""
     sites = Sites()
@@ -66,7 +68,7 @@ def profile_command(
     scribe = Scribe(deliver) if players else None
     if watcher:
         watcher.attach(jobs, scribe.flush if scribe else lambda: None)
-    with following(command, jobs[0], names, scribe, tick, tell) as ending:
+    with following(command, jobs[0], names, scribe, tick, tell, controls) as ending:
         if scribe:
             scribe.flush()
         for player in players:
@@ -82,6 +84,7 @@ def following(
     scribe: Scribe | None,
     progress: Progress,
     tell: Tell,
+    controls: Controls = NO_CONTROLS,
 ) -> Iterator[Ending]:
     """Runs the command to its end. Until the block ends too, no signal interrupts whymiss."""
     machine, threads = job.simulator.machine, job.binding.threads
@@ -100,7 +103,7 @@ def following(
     is_host = machine.name == "host" and machine.cpus == os.cpu_count()
     shown = job.binding.shown if threads or not is_host else ()
     topology = Topology(machine, shown)
-    session = Session(job.sites, topology, partial(LiveProcess, job, names, scribe, None))
+    session = Session(job.sites, topology, partial(LiveProcess, job, names, scribe, None), controls)
     with _TURN, outliving_interruptions(session.interrupt):
         status = session.run(command, {"OMP_NUM_THREADS": str(threads)} if threads else {}, tick)
         if job.stalls:

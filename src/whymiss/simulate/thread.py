@@ -411,7 +411,8 @@ class Thread:
             if rarely(self.ledger.is_remapped):
                 self.ledger.remap.renew(record.value)
             return self.space.allocate(record.value, record[1].value, self.stack)
-        self.space.heap.free(record.value)
+        if record.tag == FREE:  # or else it is a detail
+            self.space.heap.free(record.value)
         return 0
 
     def run_plain(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:

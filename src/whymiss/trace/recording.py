@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from whymiss.errors import WhymissError
+from whymiss.events.controls import NO_CONTROLS, Controls
 from whymiss.events.journal import Chunk, Ending, Entry, Piece
 from whymiss.events.sites import Sites
 from whymiss.mpi import Rank
@@ -25,6 +26,7 @@ class Beginning(Struct):
     command: list[str]
     threads: int | None = None  # as given to --threads
     rank: Rank | None = None
+    controls: Controls = NO_CONTROLS
 
 
 class Preface(Struct, omit_defaults=True):

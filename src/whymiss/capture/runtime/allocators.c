@@ -23,14 +23,17 @@ static void allocator_returns(struct thread *thread)
 
 bool is_in_allocator(const struct thread *thread)
 {
-    const struct watch *watch = innermost_watch(thread);
-    return watch && watch->on_return == allocator_returns;
+    for (u64 index = thread->watch_count; index--;)
+        if (thread->watches[index].on_return == allocator_returns)
+            return true;
+    return false;
 }
 
 void allocator_entered(struct thread *thread, enum allocator allocator)
 {
     const u64 *r = thread->context.registers;
-    if (enclosing_watch(thread) && is_in_allocator(thread))
+    enclosing_watch(thread);
+    if (is_in_allocator(thread))
         return; /* one allocator function has called another */
     bool frees = allocator == ALLOCATOR_FREE || allocator == ALLOCATOR_REALLOC;
     thread->old_block = frees ? r[RDI] : 0;

@@ -88,6 +88,9 @@ noreturn void pass_gate(struct thread *thread, const struct gate *gate)
     case REASON_GET_CPU_ENTRY:
         get_cpu_entered(thread);
         break;
+    case REASON_DETAILED_ENTRY:
+        detailed_function_entered(thread);
+        break;
     case REASON_WATCHED_RETURN:
         watched_return(thread);
         break;

@@ -28,6 +28,7 @@ typedef uint64_t u64;
 #define SYSCALL_SIZE 2
 #define PAGE_SIZE (4 * KIB)
 #define MAX_SPIN_RECORDS 96
+#define MAX_WATCHES 16384
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ul /* its multiples are spread evenly */
 
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11 };
@@ -84,7 +85,6 @@ struct thread {
     u64 known_cpu;               /* 1 + its number, once asked for */
     u64 affinity[MAX_CPUS / 64]; /* empty until the program sets it */
 
-    struct watch watches[16];
     u64 watch_count;
 
     struct action *actions, own_actions[SIGNAL_COUNT + 1];
@@ -94,6 +94,8 @@ struct thread {
     u64 block_size, old_block, *block_destination; /* of the allocation under way */
     u64 flushes_since_large_block;
 
+    /* A new thread finds the rest as it was left. */
+    struct watch watches[MAX_WATCHES];
     char text[132 * KIB]; /* room for a path, or for the longest string that exec takes */
     const char *environment[128 * KIB];
     char stack[256 * KIB] __attribute__((aligned(16)));
@@ -172,6 +174,14 @@ static inline void emit_argument(struct thread *thread, u64 value)
 {
     emit(thread, KIND_CONTROL, CONTROL_ARGUMENT, value);
 }
+
+static inline void emit_detail(struct thread *thread, enum detail detail, u64 number, u64 value)
+{
+    emit(thread, KIND_FREE, number << DETAIL_BITS | detail, value);
+}
+
+/* details.c */
+void detailed_function_entered(struct thread *thread);
 
 /* threads.c */
 struct thread *claim_thread(void);

@@ -21,6 +21,8 @@ static bool describe(struct iteration *iteration, const struct record *first,
     iteration->trace = iteration->count = 0;
     for (const struct record *record = first; record < end; record++) {
         enum kind kind = kind_of(record);
+        if (kind == KIND_FREE && record->tag != KIND_FREE) /* a detail */
+            continue;
         if (kind > KIND_RETURN && kind != KIND_ENTER)
             return false;
         iteration->trace = (iteration->trace ^ record->value) * GOLDEN_RATIO + record->tag;

@@ -30,7 +30,7 @@ struct thread *claim_thread(void)
         return 0;
     }
     mapped[slot] = true;
-    memset(thread, 0, offsetof(struct thread, text));
+    memset(thread, 0, offsetof(struct thread, watches));
     thread->claim = &claims[slot];
     thread->actions = shared_actions;
     thread->context.self = (u64)thread;

@@ -70,6 +70,12 @@ def load(register: Register_, memory: Memory) -> bytes:
     return from_memory(Code.MOV_R64_RM64, register, memory)
 
 
+def load_unsigned(register: Register_, memory: Memory, size: int) -> bytes:
+    """Of 1, 2, 4 or 8 bytes."""
+    narrow = {1: Code.MOVZX_R32_RM8, 2: Code.MOVZX_R32_RM16, 4: Code.MOV_R32_RM32}.get(size)
+    return from_memory(narrow, low_32(register), memory) if narrow else load(register, memory)
+
+
 def load_low_16(register: Register_, memory: Memory) -> bytes:
     """Keeps the register's other bits."""
     return from_memory(Code.MOV_R16_RM16, _narrowed(register, Register.AX), memory)

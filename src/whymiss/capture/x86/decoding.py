@@ -1,16 +1,18 @@
 """Reads a run of instructions: as far as control can flow without a jump."""
 
+from collections import defaultdict
 from collections.abc import Container
 from typing import NamedTuple
 
 from iced_x86 import Decoder, Instruction
 
+from whymiss.capture.choices import NO_EXTRAS, Extra
 from whymiss.capture.x86.templates import Flow, Template, make_template
 
 MAX_INSTRUCTION_SIZE = 15
 RUN_SIZE = 1024  # bytes
 
-_templates: dict[bytes | int, Template] = {}
+_templates: defaultdict[Extra, dict[bytes | int, Template]] = defaultdict(dict)
 
 
 class Step(NamedTuple):
@@ -23,7 +25,9 @@ class Step(NamedTuple):
     counted_ahead: int = 0  # accesses that its loop has counted and not yet made
 
 
-def decode_run(code: bytes, pc: int, end: int, known: Container[int], volatile: bool) -> list[Step]:
+def decode_run(
+    code: bytes, pc: int, end: int, known: Container[int], volatile: bool, extras: Extra = NO_EXTRAS
+) -> list[Step]:
     """Stops before `end` and before any address in `known`. There is at least one step.
 
     Code that can be rewritten is read only as far as its first store or branch.
@@ -31,7 +35,7 @@ def decode_run(code: bytes, pc: int, end: int, known: Container[int], volatile: 
     steps: list[Step] = []
     decoder = Decoder(64, code, ip=pc)
     instruction = Instruction()
-    start = pc
+    start, templates = pc, _templates[extras]
     while True:
         decoder.decode_out(instruction)
         if steps and instruction.is_invalid:  # perhaps data, after a call that never returns
@@ -45,10 +49,10 @@ def decode_run(code: bytes, pc: int, end: int, known: Container[int], volatile: 
             operand = instruction.ip_rel_memory_address
             at = pc - start + decoder.get_constant_offsets(instruction).displacement_offset
             key = code[pc - start : at] + bytes(4) + code[at + 4 : next_pc - start]
-        template = _templates.get(key)
+        template = templates.get(key)
         if template is None:
-            template = make_template(instruction, code[pc - start : next_pc - start])
-            _templates[key] = template
+            template = make_template(instruction, code[pc - start : next_pc - start], extras)
+            templates[key] = template
         steps.append(Step(pc, next_pc, operand, template))
         pc = next_pc
         if template.flow == Flow.STOP or pc >= end or pc in known:

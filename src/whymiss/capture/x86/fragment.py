@@ -27,6 +27,7 @@ class Fragment:
         self.code = b""
         self.address_holes: list[tuple[int, int]] = []
         self.tag_holes: list[TagHole] = []
+        self.detail_holes: list[TagHole] = []  # their kind is the tag of a detail with no number
 
     def emit(self, *code: bytes) -> None:
         self.code += b"".join(code)
@@ -38,10 +39,12 @@ class Fragment:
         self.emit(asm.move_immediate(register, 0))
         self.mark_address(address)
 
-    def mark_tag(self, operand: int, kind: int, size: int, flags: int) -> None:
-        self.tag_holes.append(TagHole(len(self.code) - 4, operand, kind, size, flags))
+    def tag_hole(self, operand: int, kind: int, size: int, flags: int) -> TagHole:
+        """For the tag that was just emitted."""
+        return TagHole(len(self.code) - 4, operand, kind, size, flags)
 
     def prepend(self, code: bytes) -> None:
         self.code = code + self.code
         self.address_holes = [(at + len(code), what) for at, what in self.address_holes]
-        self.tag_holes = [hole._replace(offset=hole.offset + len(code)) for hole in self.tag_holes]
+        for holes in self.tag_holes, self.detail_holes:
+            holes[:] = [hole._replace(offset=hole.offset + len(code)) for hole in holes]

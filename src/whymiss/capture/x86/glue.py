@@ -111,12 +111,11 @@ def guard(pc: int) -> Test:
 
 def verify(address: int, expected: bytes) -> Test:
     """Jumps unless memory still holds these one or four bytes."""
-    code = Code.MOV_R32_RM32 if len(expected) == 4 else Code.MOVZX_R32_RM8
     negated = -int.from_bytes(expected, "little") % 2**32
     signed = negated - (negated >> 31 << 32)
     difference = (
         asm.move_immediate(RCX, address)
-        + asm.from_memory(code, Register.ECX, Memory(RCX))
+        + asm.load_unsigned(RCX, Memory(RCX), len(expected))
         + asm.from_memory(Code.LEA_R32_M, Register.ECX, Memory(RCX, signed))
     )
     return Test(_BORROW_RCX + difference + _TEST_RCX, _AFTER_TEST)

@@ -8,19 +8,29 @@ from collections.abc import Collection
 
 from iced_x86 import Code, Instruction, MemorySizeExt, Register, Register_, RegisterExt
 
+from whymiss.capture.choices import Extra
 from whymiss.capture.layout import Context
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86.accesses import Access, mnemonics
 from whymiss.capture.x86.assembler import Memory
 from whymiss.capture.x86.fragment import Address, Fragment
-from whymiss.capture.x86.glue import CURSOR, PARKED_CURSOR, SCRATCH, in_context, spill_slot
-from whymiss.events.records import RECORD_SIZE, TAG_OFFSET, Kind, tag
+from whymiss.capture.x86.glue import CURSOR, PARKED_CURSOR, RSP, SCRATCH, in_context, spill_slot
+from whymiss.events.records import RECORD_SIZE, TAG_OFFSET, Detail, Kind, detail_tag, tag
 
 THREAD_POINTER = Memory(segment=Register.FS)  # the ABI has the first word point to itself
 SCRATCH_32 = asm.low_32(SCRATCH)
 MASKED_MOVES = mnemonics("VMOV")
 VECTOR_MASKED_MOVES = mnemonics("VMASKMOVP", "VPMASKMOV")
 PACKING_MOVES = mnemonics("VCOMPRESS", "VPCOMPRESS", "VEXPAND", "VPEXPAND")
+# These may leave bytes of their operand alone, which then need not be readable.
+PARTIAL = VECTOR_MASKED_MOVES | mnemonics("MASKMOV", "VMASKMOVDQU", "BT", "TILE")
+VALUE_SIZES = 1, 2, 4, 8, 10, 16, 32, 64
+VALUES = {
+    Kind.LOAD: (Detail.LOADED,),
+    Kind.RETURN: (Detail.LOADED,),
+    Kind.MODIFY: (Detail.LOADED, Detail.STORED),
+    Kind.PREFETCH: (),
+}
 SIGN_BITS = {  # by vector and element size
     (16, 4): Code.VEX_VMOVMSKPS_R32_XMM,
     (32, 4): Code.VEX_VMOVMSKPS_R32_YMM,
@@ -84,8 +94,10 @@ def _is_plain_register(memory: Memory) -> bool:
 
 
 class Recorder:
-    def __init__(self, fragment: Fragment) -> None:
+    def __init__(self, fragment: Fragment, extras: Extra) -> None:
+        self.first_address = Memory(CURSOR)  # where that of the first access is recorded
         self._fragment = fragment
+        self._extras = extras
         self._size = 0
         self._afterwards = b""
 
@@ -97,19 +109,57 @@ class Recorder:
         if not accesses:
             return
         if instruction.is_vsib:
+            self._record_stack_pointer(accesses[0], 0)
             self._record_lanes(instruction, accesses[0])
             return
         is_repeated = instruction.has_rep_prefix or instruction.has_repne_prefix
-        if instruction.is_string_instruction and is_repeated:
+        is_string = instruction.is_string_instruction and is_repeated
+        if not (is_string or instruction.op_mask or instruction.mnemonic in PARTIAL):
+            for operand, access in enumerate(accesses):
+                self.record(access, operand)
+            return
+        self._record_stack_pointer(accesses[0], 0)
+        if is_string:
             pointer = RegisterExt.full_register(accesses[0].memory.base)
-            self._afterwards = asm.store(Memory(CURSOR), pointer)
+            self._afterwards = asm.store(Memory(CURSOR, self._size), pointer)
             self._emit_tag(tag(Kind.STRING, len(accesses)))
         else:
             self._record_mask(instruction)
         for operand, access in enumerate(accesses):
-            self.record(access, operand)
+            self._record_address(access, operand)
 
     def record(self, access: Access, operand: int) -> None:
+        self._record_stack_pointer(access, operand)
+        has_value = self._extras & Extra.VALUE and access.size in VALUE_SIZES
+        words = [
+            (detail, offset, self._emit_detail(detail, access, operand))
+            for detail in (VALUES.get(access.kind, (Detail.STORED,)) if has_value else ())
+            for offset in range(0, access.size, 8)
+        ]
+        address = Memory(CURSOR, self._size)
+        self.first_address = self.first_address if operand else address
+        self._record_address(access, operand)
+        for detail, offset, word in words:
+            copy = asm.load(SCRATCH, address)
+            copy += _copy(Memory(SCRATCH, offset), min(access.size - offset, 8), word)
+            if detail == Detail.LOADED:
+                self._fragment.emit(copy)
+            else:
+                self._afterwards += copy
+
+    def _record_stack_pointer(self, access: Access, operand: int) -> None:
+        if self._extras & Extra.STACK_POINTER:
+            word = self._emit_detail(Detail.STACK_POINTER, access, operand)
+            self._fragment.emit(asm.store(word, RSP))
+
+    def _emit_detail(self, detail: Detail, access: Access, operand: int) -> Memory:
+        """Returns where its value belongs."""
+        self._emit_tag(0)
+        hole = self._fragment.tag_hole(operand, detail_tag(detail), access.size, access.flags)
+        self._fragment.detail_holes.append(hole)
+        return Memory(CURSOR, self._size - RECORD_SIZE)
+
+    def _record_address(self, access: Access, operand: int) -> None:
         memory = access.memory
         if _is_plain_register(memory):
             self._emit_site(memory.base, access, operand)
@@ -131,7 +181,8 @@ class Recorder:
     def _emit_site(self, address: Register_, access: Access, operand: int) -> None:
         self._fragment.emit(asm.store(Memory(CURSOR, self._size), address))
         self._emit_tag(0)
-        self._fragment.mark_tag(operand, int(access.kind), access.size, access.flags)
+        hole = self._fragment.tag_hole(operand, int(access.kind), access.size, access.flags)
+        self._fragment.tag_holes.append(hole)
 
     def _emit_prefix(self, mask_to_scratch: bytes, kind: Kind, operand: int) -> None:
         self._fragment.emit(mask_to_scratch, asm.store(Memory(CURSOR, self._size), SCRATCH))
@@ -156,15 +207,29 @@ class Recorder:
         bits = (
             _mask_bits(mask, lanes) if mask else _sign_bits(instruction.op2_register, access.size)
         )
+        if self._extras & Extra.VALUE:
+            detail = Detail.LOADED if access.kind == Kind.LOAD else Detail.STORED
+            self._afterwards = _spill_lanes(data, is_evex=bool(mask))
+            for lane in range(lanes):
+                value = in_context(Context.lanes.offset + lane * access.size)
+                self._afterwards += _copy(value, access.size, self._emit_detail(detail, access, 0))
         self._emit_prefix(bits, Kind.LANES, lanes)
 
-        store = (EVEX_STORES if mask else VEX_STORES)[vector_size]
-        self._fragment.emit(asm.to_memory(store, in_context(Context.lanes.offset), memory.index))
+        self._fragment.emit(_spill_lanes(memory.index, is_evex=bool(mask)))
         widen = Code.MOV_R64_RM64 if index_size == 8 else Code.MOVSXD_R64_RM32
         for lane in range(lanes):
             index = in_context(Context.lanes.offset + lane * index_size)
             self._fragment.emit(asm.from_memory(widen, SCRATCH, index), _lane_address(memory))
             self._emit_site(SCRATCH, access, 0)
+
+
+def _copy(source: Memory, size: int, word: Memory) -> bytes:
+    return asm.load_unsigned(SCRATCH, source, size) + asm.store(word, SCRATCH)
+
+
+def _spill_lanes(vector: Register_, is_evex: bool) -> bytes:
+    store = (EVEX_STORES if is_evex else VEX_STORES)[RegisterExt.size(vector)]
+    return asm.to_memory(store, in_context(Context.lanes.offset), vector)
 
 
 def _lane_address(memory: Memory) -> bytes:

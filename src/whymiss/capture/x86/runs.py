@@ -15,11 +15,13 @@ from whymiss.capture.x86.code_cache import WORD, Block, CodeCache, distance
 from whymiss.capture.x86.decoding import Step
 from whymiss.capture.x86.loops import Loop, strided_loop
 from whymiss.capture.x86.templates import Flow
-from whymiss.events.records import KIND_BITS
+from whymiss.events.records import DETAIL_BITS, KIND_BITS
 from whymiss.events.sites import CodeAddress, Sites
 
 MAX_BLOCK_STEPS = 128  # with 17 records each at most, within the ring's overrun
+MAX_DETAILED_STEPS = 64  # with twice as many
 LOOP_RECORDS = 48  # a shorter loop is quicker to read than its summary
+BEFORE_ENTER = (Reason.DETAILED_ENTRY,)  # hooks
 
 _fill_32 = Struct("<I").pack_into
 _fill_64 = Struct("<Q").pack_into
@@ -60,7 +62,8 @@ class Run:
 
     def _block_starts(self) -> set[int]:
         steps = self._steps
-        starts = {step.pc for step in steps[::MAX_BLOCK_STEPS]}
+        longest = MAX_DETAILED_STEPS if self._function.extras else MAX_BLOCK_STEPS
+        starts = {step.pc for step in steps[::longest]}
         for pc, next_pc, target, template, _ in steps:
             if template.has_target:
                 starts.add(target)
@@ -137,10 +140,14 @@ class Run:
 
     def _emit_function_entry(self, pc: int) -> None:
         function = self._function
+        before, after = b"", b""
+        for reason, argument in function.hooks:
+            if reason in BEFORE_ENTER:
+                before += glue.call_runtime(reason, pc, argument)
+            else:
+                after += glue.call_runtime(reason, pc, argument)
         if function.has_frame:
-            self._code += glue.enter_function(function.number)
-        if function.hook:
-            self._code += glue.call_runtime(function.hook.reason, pc, function.hook.argument)
+            self._code += before + glue.enter_function(function.number) + after
 
     def _emit_steps(self, steps: list[Step]) -> None:
         code, origin, mark = self._code, self._origin, self.offsets.append
@@ -168,6 +175,9 @@ class Run:
                 at = CodeAddress(path, step.pc - bias)
                 site = number_site(at, operand, size, flags | function_flags, function)
                 _fill_32(code, start + offset, site << KIND_BITS | kind)
+            for offset, operand, tag, size, flags in template.detail_holes:
+                site = number_site(at, operand, size, flags | function_flags, function)
+                _fill_32(code, start + offset, site << DETAIL_BITS << KIND_BITS | tag)
 
     def _emit_exit(self, branch: bytes, pc: int) -> int:
         """Returns where the branch starts. A displacement that will change is kept in one word."""

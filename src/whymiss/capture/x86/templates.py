@@ -19,6 +19,7 @@ from iced_x86 import (
     RegisterExt,
 )
 
+from whymiss.capture.choices import NO_EXTRAS, Extra
 from whymiss.capture.layout import Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86 import glue
@@ -62,10 +63,12 @@ class Template:
     code: bytes
     address_holes: list[tuple[int, int]]
     tag_holes: list[TagHole]
+    detail_holes: list[TagHole]
     flow: Flow
     has_target: bool  # the code ends in a branch that lacks its displacement
     flags_live: bool | None  # before it; None if that depends on what follows
     spilled: int  # where it can fault, the registers whose values are in the context
+    lent_from: int  # before this offset, both taken registers are in the context whatever that says
     stores: bool
     is_plain: bool  # it goes on to the next, and its records have no prefix
     is_atomic: bool
@@ -76,18 +79,26 @@ def register_mask(registers: set[Register_]) -> int:
     return sum(1 << RegisterExt.number(register) for register in registers)
 
 
-def make_template(instruction: Instruction, original: bytes, recorded: bool = True) -> Template:
-    return _Builder(instruction, original, recorded).build()
+TAKEN = register_mask({CURSOR, SCRATCH})
+
+
+def make_template(
+    instruction: Instruction, original: bytes, extras: Extra = NO_EXTRAS, recorded: bool = True
+) -> Template:
+    return _Builder(instruction, original, extras, recorded).build()
 
 
 class _Builder:
-    def __init__(self, instruction: Instruction, original: bytes, recorded: bool) -> None:
+    def __init__(
+        self, instruction: Instruction, original: bytes, extras: Extra, recorded: bool
+    ) -> None:
         self._instruction = instruction
         self._original = original
         self._info: InstructionInfo = _info_factory.info(instruction)
         self._accesses = accesses_of(instruction, self._info) if recorded else []
         self._fragment = Fragment()
-        self._recorder = Recorder(self._fragment)
+        self._recorder = Recorder(self._fragment, extras)
+        self._lent_from = 0
         self._spilled = {CURSOR, SCRATCH}
         self._has_target = False
 
@@ -98,10 +109,12 @@ class _Builder:
             fragment.code,
             fragment.address_holes,
             fragment.tag_holes,
+            fragment.detail_holes,
             flow,
             self._has_target,
             self._flags_live(flow),
             register_mask(self._spilled),
+            self._lent_from,
             any(access.kind != Kind.LOAD for access in self._accesses),
             self._is_plain(flow),
             is_atomic(self._instruction, self._accesses),
@@ -199,6 +212,7 @@ class _Builder:
         used = {RegisterExt.full_register(use.register) for use in named}
         self._recorder.record_all(instruction, self._accesses)
         self._spilled -= used
+        self._lent_from = len(fragment.code)
         fragment.emit(lend(used))
         if not is_relative:
             fragment.emit(self._original)
@@ -258,7 +272,7 @@ class _Builder:
         memory = explicit_memory(instruction)
         if memory.base == Register.RIP or registers_in(memory) & self._spilled:
             memory = Memory(SCRATCH)
-            fragment.emit(asm.load(SCRATCH, Memory(CURSOR)))  # the address that was just recorded
+            fragment.emit(asm.load(SCRATCH, self._recorder.first_address))
         fragment.emit(asm.load(SCRATCH, memory))
 
     def _return(self) -> Flow:

@@ -11,7 +11,7 @@ from whymiss.capture.x86.code_cache import CodeCache
 from whymiss.capture.x86.decoding import MAX_INSTRUCTION_SIZE, RUN_SIZE, Step, decode_run
 from whymiss.capture.x86.polling import MAX_POLLING_SIZE, only_polls
 from whymiss.capture.x86.runs import Run
-from whymiss.capture.x86.templates import Flow
+from whymiss.capture.x86.templates import TAKEN, Flow
 from whymiss.events.sites import Sites
 from whymiss.symbols.x86.computing import LONGEST_LOOP, iteration_cycles, path_without_accesses
 
@@ -57,13 +57,15 @@ class Translator:
         self._cache.forget(start, start + size)
 
     def fault_point(self, address: int) -> FaultPoint:
-        step = self._steps[bisect_right(self._step_offsets, address - ARENA) - 1]
-        return FaultPoint(step.pc, step.next_pc, step.template.spilled, step.counted_ahead)
+        index = bisect_right(self._step_offsets, address - ARENA) - 1
+        pc, next_pc, _, template, counted_ahead = self._steps[index]
+        has_lent = address - ARENA - self._step_offsets[index] >= template.lent_from
+        return FaultPoint(pc, next_pc, template.spilled if has_lent else TAKEN, counted_ahead)
 
     def _translate_run(self, pc: int, region: Region, original: bytes) -> None:
         function = region.function_at(pc)
         end = min(function.end, pc + RUN_SIZE)
-        steps = decode_run(original, pc, end, self._cache.blocks, region.volatile)
+        steps = decode_run(original, pc, end, self._cache.blocks, region.volatile, function.extras)
         self._notes.update(step.template.unseen for step in steps if step.template.unseen)
         read = partial(self._code_map.read, region)
         probes = {

@@ -1,0 +1,62 @@
+"""Finds functions by the names that users know them by."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from whymiss.symbols.demangle import demangle
+from whymiss.symbols.elf import Elf
+from whymiss.symbols.module import Module
+
+TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
+FORTRAN_PROCEDURE = re.compile(r"__(\w+)_MOD_(\w+)|([a-z]\w*)_")
+# What the compiler made of a part of a function, or of a call with known arguments.
+VARIANT = re.compile(r"\.(cold|part|isra|constprop|_omp_fn)\b")
+
+
+def functions_named(name: str, elf: Elf) -> dict[int, str]:
+    """The symbol at each address. Overloads, instances and the compiler's variants all count."""
+    stem = max(re.findall(r"\w+", _without_templates(name).rpartition("::")[2]) or [""], key=len)
+    stem = "" if stem == "operator" else stem.lower()  # it spares demangling nearly every symbol
+    return {
+        address: symbol
+        for address, symbols in _functions(elf).items()
+        for symbol in symbols
+        if stem in symbol.lower() and _is_called(symbol, name)
+    }
+
+
+def is_variant(symbol: str) -> bool:
+    return bool(VARIANT.search(symbol))
+
+
+def nearest_name(name: str, files: Iterable[Elf]) -> str | None:
+    symbols = (symbol for elf in files for each in _functions(elf).values() for symbol in each)
+    names = {each.lower(): each for each in map(demangle, symbols) if each != name}
+    return next((names[key] for key in difflib.get_close_matches(name.lower(), names, 1)), None)
+
+
+@lru_cache(maxsize=512)
+def _functions(elf: Elf) -> dict[int, list[str]]:
+    module = Module(elf.path, elf)
+    return (elf if module.is_runtime else module.symbol_file).functions
+
+
+def _is_called(symbol: str, name: str) -> bool:
+    if fortran := FORTRAN_PROCEDURE.fullmatch(symbol.partition(".")[0]):
+        module, member, external = fortran.groups()
+        if name.lower() in (external, member, f"{module}::{member}"):
+            return True
+    spelled = demangle(symbol).partition("._omp_fn")[0]
+    # Namespaces may be left out, and so may the result type that a template's symbol has.
+    return name == symbol or any(
+        each == name or each.endswith((f"::{name}", f" {name}"))
+        for each in (spelled, _without_templates(spelled))
+    )
+
+
+def _without_templates(name: str) -> str:
+    while (shorter := TEMPLATE_ARGUMENTS.sub("", name)) != name:
+        name = shorter
+    return name
