@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 from whymiss.cli import (
     completion,
     diff,
+    doctor,
     export,
     machine,
     project,
@@ -43,6 +44,7 @@ app.command(query.query)
 app.command(diff.diff)
 app.command(project.project)
 app.command(machine.app)
+app.command(doctor.doctor)
 app.command(completion.completion)
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import NULL, cast, pointer
-from cython.cimports.whymiss.simulate.native import p_u8, p_u32, p_u64, u16, u64
+from cython import NULL, cast
+from cython.cimports.whymiss.simulate.native import p_u8, p_u16, p_u32, p_u64, u64
 
 from whymiss.sampling.abi import GENERAL_REGISTERS, Attr, Field, Read, Record
 from whymiss.sampling.samples import COLUMN_TYPES, REGISTERS, Samples
@@ -134,7 +134,7 @@ class Decoder:
         for name, old in self.columns.items():
             self.columns[name] = _zeros(name, self.capacity)
             self.columns[name][: self.count] = old[: self.count]
-        self.event = cast(pointer[u16], self.column("event"))
+        self.event = cast(p_u16, self.column("event"))
         self.in_kernel = cast(p_u8, self.column("in_kernel"))
         self.pid = cast(p_u32, self.column("pid"))
         self.tid = cast(p_u32, self.column("tid"))

@@ -62,6 +62,9 @@ class EventSpec:
         return attr.but(exclude_kernel=1, exclude_hv=1)
 
 
+DUMMY = EventSpec("dummy", SOFTWARE, Software.DUMMY, fields=frozenset(), period=1)
+
+
 def timer(frequency: int | None = None, stack_size: int = 0) -> EventSpec:
     """Samples CPU time, with the registers of user code. Its period is in ns."""
     if stack_size % 8 or not 0 <= stack_size <= MOST_STACK:
@@ -87,8 +90,7 @@ def page_faults(period: int | None = 1) -> EventSpec:
 
 
 def hardware_event(pmu: Pmu, terms: str, name: str = "") -> EventSpec:
-    words = pmu.encode(terms).values()
-    config, config1, config2 = words
+    config, config1, config2 = pmu.encode(terms).values()
     return EventSpec(name or f"{pmu.name}/{terms}/", pmu.type, config, config1, config2, pmu=pmu)
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from whymiss.errors import WhymissError
 from whymiss.sampling import abi
-from whymiss.sampling.abi import COLUMN_FIELDS, Attr, Field, Read, Software
-from whymiss.sampling.events import EventSpec
+from whymiss.sampling.abi import COLUMN_FIELDS, Attr, Field, Read
+from whymiss.sampling.events import DUMMY, EventSpec
 from whymiss.sampling.limits import limits
 from whymiss.sampling.refusals import refusal
 from whymiss.sampling.samples import Event
@@ -23,7 +23,6 @@ IBS_THRESHOLDS = range(128, 2049)
 IBS_SHORTEST_PERIOD = 0x90
 ALWAYS = frozenset({"pid", "tid", "cpu", "time", "in_kernel"})
 COLUMNS = frozenset({*COLUMN_FIELDS, "in_kernel"})
-TRACKER = EventSpec("dummy", abi.SOFTWARE, Software.DUMMY, fields=frozenset(), period=1)
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ def plan(specs: Iterable[EventSpec], wishes: Wishes, root: Path = ROOT) -> list[
 
 def _trackers(wishes: Wishes) -> Iterator[Planned]:
     """From the newest kernel's down."""
-    wanted = _wanted(TRACKER, replace(wishes, kernel=False), False, ROOT)
+    wanted = _wanted(DUMMY, replace(wishes, kernel=False), False, ROOT)
     attr = wanted.attr.but(mmap=1, mmap2=1, mmap_data=1, comm=1, comm_exec=1, task=1)
     with_sizes = attr.but(sample_type=attr.sample_type | Field.DATA_PAGE_SIZE)  # Linux 5.11
     with_build_ids = with_sizes.but(build_id=1)  # 5.12
@@ -147,7 +146,7 @@ def _first_accepted(
                     opened.callback(os.close, leader)
             return choice
         except OSError as error:
-            name = "sampling" if choice.spec is TRACKER else choice.spec.name
+            name = "sampling" if choice.spec is DUMMY else choice.spec.name
             last = refusal(error, name, choice.attr, thread, root)
             if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):
                 break

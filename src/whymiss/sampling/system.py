@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from whymiss.errors import WhymissError
@@ -25,7 +26,7 @@ class Pmu:
     def type(self) -> int:
         return int(read_text(self.path / "type"))
 
-    @property
+    @cached_property
     def cpus(self) -> tuple[int, ...] | None:
         """Those that have it, where cores are of several kinds."""
         return cpu_list(read_text(self.path / "cpus")) if (self.path / "cpus").exists() else None

@@ -59,7 +59,7 @@ class Tap:
         return b"".join(ring.read(head) for ring, head in heads)
 
     def lost(self) -> int:
-        """In all; 0 before Linux 6.0. A ring tells of a loss only with the next record that fits."""
+        """In all; 0 before Linux 6.0. A ring tells of a loss only when a record fits again."""
         if not self._planned[-1].attr.read_format & Read.LOST:
             return 0
         return sum(LOST.unpack(os.read(d, 16))[1] for each in self._descriptors for d in each)

@@ -27,8 +27,8 @@ class Targets:
         self.pids = [pids] if isinstance(pids, int) else list(pids)
         if not self.pids:
             raise WhymissError("No process was given; give at least one pid.")
-        self._leaders: list[int] = []
-        self._descriptors: list[int] = []
+        self._is_leader: dict[int, bool] = {}  # by descriptor
+        self._old_limits: tuple[int, int] | None = None
 
     def threads(self) -> set[int]:
         """As `open_event` wants them."""
@@ -45,9 +45,14 @@ class Targets:
                 if not threads_of(pid):
                     raise WhymissError(f"There is no process {pid}; check the pid with `ps`.")
             threads = self.threads()
-            for thread in sorted(threads):
-                with suppress(ProcessLookupError):  # it has just ended
-                    open_thread(thread)
+            try:
+                for thread in sorted(threads):
+                    with suppress(ProcessLookupError):  # it has just ended
+                        open_thread(thread)
+            except BaseException:
+                forget()
+                self.close()
+                raise
             if self.threads() <= threads or not attempts_left:
                 return
             forget()
@@ -60,36 +65,45 @@ class Targets:
         except ProcessLookupError:
             raise
         except OSError as error:
-            if error.errno == errno.EMFILE and _allow_more_descriptors():
+            if error.errno == errno.EMFILE and self._allow_more_descriptors():
                 return self.open(name, attr, thread, cpu, leader)
             raise refusal(error, name, attr, thread) from None
-        self._descriptors.append(descriptor)
-        if leader == -1:
-            self._leaders.append(descriptor)
+        self._is_leader[descriptor] = leader == -1
         return descriptor
 
-    def release(self, descriptor: int) -> None:
-        self._descriptors.remove(descriptor)
-        self._leaders.remove(descriptor)
-        os.close(descriptor)
+    def release(self, descriptors: Iterable[int]) -> None:
+        for descriptor in descriptors:
+            del self._is_leader[descriptor]
+            os.close(descriptor)
 
     def enable(self) -> None:
         if not self.on_exec:
-            for descriptor in self._leaders:
-                fcntl.ioctl(descriptor, abi.ENABLE)
+            self._tell_leaders(abi.ENABLE)
 
     def disable(self) -> None:
-        for descriptor in self._leaders:
-            fcntl.ioctl(descriptor, abi.DISABLE)
+        self._tell_leaders(abi.DISABLE)
 
     def close(self) -> None:
-        self._leaders.clear()
-        while self._descriptors:
-            os.close(self._descriptors.pop())
+        self.release(list(self._is_leader))
+        if self._old_limits:
+            resource.setrlimit(resource.RLIMIT_NOFILE, self._old_limits)
+            self._old_limits = None
+
+    def _tell_leaders(self, request: int) -> None:
+        for descriptor, is_leader in self._is_leader.items():
+            if is_leader:
+                fcntl.ioctl(descriptor, request)
+
+    def _allow_more_descriptors(self) -> bool:
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if soft != hard:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+            self._old_limits = soft, hard
+        return soft != hard
 
 
 def threads_of(pid: int) -> list[int]:
-    """None once the process has ended."""
+    """Empty once the process has ended."""
     try:
         return [int(name) for name in os.listdir(f"/proc/{pid}/task")]
     except OSError:
@@ -98,9 +112,3 @@ def threads_of(pid: int) -> list[int]:
 
 def all_processes() -> list[int]:
     return [int(path.name) for path in Path("/proc").iterdir() if path.name.isdigit()]
-
-
-def _allow_more_descriptors() -> bool:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    return soft != hard

@@ -5,7 +5,6 @@ import shlex
 import struct
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -40,13 +39,13 @@ def is_perf_data(first_bytes: bytes) -> bool:
 
 def read_perf_data(source: str | os.PathLike[str] | BinaryIO) -> Recording:
     """Reads a path, or a binary stream from its start. Only the pipe form needs no seeking."""
-    path = Path(source) if isinstance(source, str | os.PathLike) else None
-    name = str(path or getattr(source, "name", "The input"))
+    name = str(source if isinstance(source, str | os.PathLike) else getattr(source, "name", "It"))
     try:
-        if isinstance(source, str | os.PathLike):
-            path = Path(source, "data") if os.path.isdir(source) else Path(source)
-        with path.open("rb") if path else nullcontext(source) as file:
-            return _Reader(file, name, path).read()  # type: ignore[arg-type]
+        if not isinstance(source, str | os.PathLike):
+            return _Reader(source, name, None).read()
+        path = Path(source, "data") if os.path.isdir(source) else Path(source)
+        with path.open("rb") as file:
+            return _Reader(file, name, path).read()
     except OSError as error:
         raise WhymissError(f"Cannot read {name} ({error.strerror}); check the path.") from None
     except (Damage, zstandard.ZstdError) as damage:
