@@ -174,7 +174,7 @@ def test_a_nest_of_short_loops_costs_next_to_nothing():
 def test_noise_comes_back_exactly_and_hardly_grows():
     array = np.frombuffer(random.Random(1).randbytes(12 * 400_000), RECORD_FIELDS).copy()
     array["tag"][array["tag"] % KINDS == Kind.REPEAT] = 0
-    assert round_trip(array) < 13.01 * len(array)
+    assert round_trip(array) < (0.5 + 1 + 5 + 1 + 8) * len(array)
 
 
 def test_flushes_are_small_and_may_be_joined():
@@ -184,7 +184,7 @@ def test_flushes_are_small_and_may_be_joined():
     for at in range(0, len(records), 10_000):
         feed(encoder, records[at : at + 10_000])
         flushes.append(encoder.flush())
-    assert max(map(len, flushes)) < 64
+    assert max(map(len, flushes)) < 80
     assert decode(b"".join(flushes)) == records
 
 
@@ -242,7 +242,22 @@ def one_record(value, tag_):
     return column(bytes([9 * 8 + 4])) + column(struct.pack("<IQ", tag_, 2 * value))
 
 
+def batch(pairs, heads=b"", tails=b""):
+    return b"\x82" + column(bytes(pairs)) + column(bytes(heads)) + column(tails)
+
+
 def test_bytes_put_together_from_the_manual_decode():
+    load, store = tag(Kind.LOAD, 1), tag(Kind.STORE, 2)
+    first = batch(
+        [14 + 16 * 14, 9 + 16 * 15], [2 * load, 249, 2 * load, 15, 2 * store], b"\x40\x06"
+    )
+    addresses = 800, 792, 792, 784, 776, 768, 760
+    tags = load, load, store, load, load, load, load
+    second = batch([4 + 16 * 1, 1 + 16 * 6], [2 * load])
+    assert decode(first + second) == list(zip(addresses, tags, strict=True))
+
+
+def test_a_batch_of_version_1_decodes():
     load = tag(Kind.LOAD, 9)
     again = column(bytes([2 * 8 + 4])) + column(struct.pack("<IB", load, 2 * 8 - 1))
     data = one_record(800, load) + again + folded(b"\0", 1, 2) + column(b"")
@@ -264,6 +279,16 @@ def test_bytes_put_together_from_the_manual_decode():
         folded(b"\0", 0, 5) + column(b""),
         one_record(2**60, tag(Kind.REPEAT, 1)),
         one_record(1, tag(Kind.REPEAT, MAX_REPEATED + 1)),
+        batch([]),
+        batch([0], [1]),
+        batch([10]),
+        batch([4]),
+        batch([15, 0]),
+        batch([0xFF]),
+        batch([10], [255], bytes(7)),
+        batch([10], [247], b"left over"),
+        batch([0xAA] * 50_000, [255] * 100_000),
+        batch([0xF0 + 14], [2 * tag(Kind.REPEAT, 1), 255], struct.pack("<Q", 2**60)),
     ],
     ids=lambda data: data[:20].hex(),
 )

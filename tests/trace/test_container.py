@@ -88,6 +88,20 @@ def test_what_recurs_megabytes_later_is_stored_once(path):
     assert len(noise) < reader.stored["events"] < len(data) < 1.02 * len(noise)
 
 
+def test_a_section_may_change_between_light_and_thorough_compression(path):
+    digits = bytes(random.Random(3).choices(b"0123", k=3 << 18))
+    chunks = [{"events": digits[at::3]} for at in range(3)] + [{"events": b""}, {"events": b"."}]
+    file = io.BytesIO()
+    writer, sizes = Writer(file), []
+    for chunk, light in zip(chunks, [{"events"}, (), {"events"}, (), ()], strict=True):
+        before = writer.size
+        writer.write(chunk, light)
+        sizes.append(writer.size - before)
+    writer.close()
+    assert read(path, file.getvalue()) == (chunks, None)
+    assert sizes[1] < 0.4 * 2**18 < 0.8 * 2**18 < min(sizes[0], sizes[2])  # two bits a digit
+
+
 def test_passes_agree_on_a_file_that_grows(path):
     data, ends = written(CHUNKS)
     path.write_bytes(data[: ends[1]])
@@ -159,8 +173,8 @@ def test_a_limit_or_a_full_disk_leaves_a_good_file(path, is_limit):
 
 
 def test_other_files_and_versions_are_refused(path):
-    with pytest.raises(WhymissError, match="version 2"):
-        read(path, forged(END, version=2))
+    with pytest.raises(WhymissError, match="version 3"):
+        read(path, forged(END, version=3))
     assert is_trace(path)
     with pytest.raises(WhymissError, match="not a whymiss trace"):
         read(path, b"0 1000\n")

@@ -1,11 +1,10 @@
 """Runs a command under capture and writes its accesses to a trace."""
 
 import contextlib
+from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple
-
-import numpy as np
+from typing import NamedTuple, cast
 
 from whymiss.events.journal import Chunk, Ending
 from whymiss.events.sites import Sites
@@ -19,9 +18,13 @@ from whymiss.symbols.naming import Naming
 from whymiss.trace import container
 from whymiss.trace.destination import TraceFile
 from whymiss.trace.glossary import GatheringNames
-from whymiss.trace.recording import Beginning, Preface, sections
+from whymiss.trace.recording import EVENTS, Beginning, Preface, sections
 
 CHUNKS_IN_LIMIT = 32  # so that little of the room that the user allows is wasted
+# Compressing thoroughly costs as much as all the rest of recording. It is done where room is
+# limited, and once a trace has outgrown this.
+SMALL_TRACE = 4 << 20  # bytes, and on top of that
+DENSE = 1.1  # bytes for each access
 
 
 class Recorded(NamedTuple):
@@ -37,6 +40,14 @@ class CountingSimulator(Simulator):
         added = super().add_thread(space, process, thread, cpu)
         added.only_count()
         return added
+
+    def busy_functions(self) -> list[int]:
+        """A frame's accesses are among those of its function with its callees."""
+        accesses: Counter[int] = Counter()
+        for tally in [*self._finished, *(thread.tally() for thread in self._running)]:
+            for function, loads, stores, *_ in tally.inclusive:
+                accesses[function] += loads + stores
+        return sorted(function for function, count in accesses.items() if count >= BUSY_FRAME)
 
 
 def _build_counter(model: Model, sites: Sites, names: Naming) -> Simulator:
@@ -77,10 +88,11 @@ class _Recorder:
         size = min(limit // CHUNKS_IN_LIMIT, LARGEST_CHUNK) if limit else LARGEST_CHUNK
         self.scribe = Scribe(self._take, size)
         self.stopped: str | None = None
-        self._simulator, self._names = job.simulator, names
+        self._simulator, self._names = cast(CountingSimulator, job.simulator), names
         self._beginning, self._file, self._limit, self._tell = beginning, file, limit, tell
         self._writer: container.Writer | None = None
         self._ending: Ending | None = None
+        self._light: tuple[str, ...] = () if limit else (EVENTS,)
         self._worker = ThreadPoolExecutor(1)  # compresses a chunk while the next is gathered
         self._writing: Future[None] = self._worker.submit(lambda: None)
 
@@ -94,24 +106,21 @@ class _Recorder:
         if self.stopped:
             self.scribe.is_stopped = True
             return
-        glossary = self._names.take_glossary(self._simulator.origins, self._busy_functions())
+        simulator = self._simulator
+        glossary = self._names.take_glossary(simulator.origins, simulator.busy_functions())
         preface = Preface(glossary, None if self._writer else self._beginning, self._ending)
         # Only now, so that a command that cannot start replaces no trace.
         self._writer = self._writer or container.Writer(self._file.open(), self._limit)
+        if self._writer.size > SMALL_TRACE + DENSE * simulator.accesses:
+            self._light = ()
         self._writing = self._worker.submit(self._write, self._writer, preface, chunk)
 
     def _write(self, writer: container.Writer, preface: Preface, chunk: Chunk) -> None:
         try:
-            writer.write(sections(preface, chunk))
+            writer.write(sections(preface, chunk), self._light)
             if preface.ending:
                 writer.close()
         except container.Full as reason:
             self.stopped = str(reason)
             if not preface.ending:
                 self._tell(f"The trace ends here, as {reason}. The program goes on.")
-
-    def _busy_functions(self) -> list[int]:
-        """A frame's accesses are among those of its function with its callees."""
-        inclusive = self._simulator.results().inclusive
-        accesses = np.bincount(inclusive["function"], inclusive["loads"] + inclusive["stores"])
-        return np.flatnonzero(accesses >= BUSY_FRAME).tolist()

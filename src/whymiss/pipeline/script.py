@@ -13,6 +13,7 @@ from whymiss.pipeline.roster import Roster
 from whymiss.trace.reel import Reel, damage
 
 BUDGET = 4 << 20  # accesses between two reports of progress
+LEAD = 8  # buffers decoded ahead, to last while the other core decompresses a chunk
 
 
 class Script(Roster[Reel]):
@@ -27,6 +28,7 @@ class Script(Roster[Reel]):
     def supply(self, ring: int, records: bytes) -> None:
         if ring not in self._reels:
             self._reels[ring] = Reel(ring)
+        self._reels[ring].lead = max(LEAD // len(self._reels), 1)
         self._reels[ring].supply(records)
         if (lane := self.lanes.get(ring)) in self._starved:
             self._starved.remove(lane)

@@ -19,6 +19,7 @@ from cython.cimports.whymiss.simulate.native import (
     Record,
     Totals,
     i64,
+    prefetch,
     rarely,
     status,
     u64,
@@ -27,6 +28,7 @@ from cython.cimports.whymiss.simulate.native import (
 from whymiss.simulate.stack import CallStack
 
 STRING_STEP = cython.declare(cython.const[u64], 64)  # bytes: the usual line
+AHEAD = cython.declare(cython.const[u64], 128)  # records; they come from another core's cache
 
 
 class Counter:
@@ -39,14 +41,16 @@ class Counter:
     ) -> pointer[Record]:
         """Runs for as long as there are only single accesses, calls and returns."""
         while record != end:
-            loads: u64 = 0
-            stores: u64 = 0
+            first = record
+            kinds: u64 = 0  # their sum, to which a STORE adds 1 and a MODIFY 2
+            stores: u64 = 0  # alone
             while record != end and record.tag % KINDS <= MODIFY:
-                loads += ~record.tag & 1
-                stores += record.tag % KINDS != LOAD
+                prefetch(record + AHEAD)
+                kinds += record.tag % KINDS
+                stores += record.tag % 2
                 record += 1
-            self.totals.loads += loads
-            self.totals.stores += stores
+            self.totals.loads += record - first - stores
+            self.totals.stores += (kinds + stores) // 2
             if record == end or record.tag % KINDS > ENTER:
                 break
             kind, operand = record.tag % KINDS, record.tag // KINDS

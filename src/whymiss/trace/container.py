@@ -10,7 +10,7 @@ import os
 import stat
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from enum import IntEnum
 from struct import Struct
 from typing import Annotated, BinaryIO
@@ -21,10 +21,11 @@ import zstandard
 from whymiss.errors import WhymissError
 
 MAGIC = b"\x89whymiss trace\r\n\x1a\n"  # as in PNG, a transfer in text mode spoils it
-VERSION = 1
+VERSION = 2
 MAX_CHUNK = 256 << 20  # bytes, compressed or not
 MAX_STREAMS = 4
 WINDOW_BITS = 27
+LIGHT, THOROUGH = -200, 1  # levels of zstd; the first finds little but long repetitions
 
 _WORD = Struct("<I")
 _CHUNK = Struct("<BI")  # its type, and the size of its body
@@ -58,20 +59,30 @@ class Full(Exception):
 
 class _Compressor:
     def __init__(self) -> None:
-        # Distant matches are worth having only if long, and a sparse search for those is cheap.
-        parameters = zstandard.ZstdCompressionParameters.from_level(
-            1,
-            window_log=WINDOW_BITS,
-            enable_ldm=True,
-            ldm_min_match=256,
-            ldm_hash_rate_log=10,
-            ldm_hash_log=18,
-        )
-        self._stream = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
+        self._frame: zstandard.ZstdCompressionObj | None = None
+        self._level = 0
 
-    def compress(self, data: bytes) -> tuple[int, bytes]:
-        stream = self._stream
-        return len(data), stream.compress(data) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+    def compress(self, data: bytes, level: int) -> tuple[int, bytes]:
+        """A new level takes a new frame, which cannot refer to those before."""
+        parts = []
+        if not self._frame or (data and level != self._level):
+            parts += [self._frame.flush()] if self._frame else []
+            self._frame, self._level = _begin_frame(level), level
+        parts += self._frame.compress(data), self._frame.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+        return len(data), b"".join(parts)
+
+
+def _begin_frame(level: int) -> "zstandard.ZstdCompressionObj":
+    # Distant matches are worth having only if long, and a sparse search for those is cheap.
+    parameters = zstandard.ZstdCompressionParameters.from_level(
+        level,
+        window_log=WINDOW_BITS,
+        enable_ldm=True,
+        ldm_min_match=256,
+        ldm_hash_rate_log=10,
+        ldm_hash_log=18,
+    )
+    return zstandard.ZstdCompressor(compression_params=parameters).compressobj()
 
 
 class Writer:
@@ -86,28 +97,32 @@ class Writer:
         with contextlib.suppress(Full):  # the first write will say so
             self._append(_HEADER)
 
-    def write(self, sections: dict[str, bytes]) -> None:
-        """Adds a whole chunk, or raises Full from now on."""
+    def write(self, sections: dict[str, bytes], light: Container[str] = ()) -> None:
+        """Adds a whole chunk, or raises Full from now on. It hurries over `light` sections."""
         if self._refusal:
             raise Full(self._refusal)
         if len({*self._streams, *sections}) > MAX_STREAMS:
             raise ValueError("the sections have too many names")
-        compressed = {name: self._streams[name].compress(data) for name, data in sections.items()}
+        compressed = {
+            name: self._streams[name].compress(data, LIGHT if name in light else THOROUGH)
+            for name, data in sections.items()
+        }
         body = msgspec.msgpack.encode(compressed)
         if max(len(body), sum(map(len, sections.values()))) > MAX_CHUNK:
             raise self._give_up(_Type.UNWRITABLE, f"a chunk is larger than {MAX_CHUNK >> 20} MiB")
-        self._append(_CHUNK.pack(_Type.SECTIONS, len(body)) + body)
+        self._append(_CHUNK.pack(_Type.SECTIONS, len(body)), body)
 
     def close(self) -> None:
         """Marks a clean end, unless a chunk was refused."""
         if not self._refusal:
             self._give_up(_Type.END, "the trace is closed")
 
-    def _append(self, data: bytes) -> None:
-        if self._limit is not None and self.size + len(data) + _WORD.size + _END_SIZE > self._limit:
+    def _append(self, *parts: bytes) -> None:
+        size = self.size + sum(map(len, parts)) + _WORD.size
+        if self._limit is not None and size + _END_SIZE > self._limit:
             raise self._give_up(_Type.AT_LIMIT, f"it reached its limit of {self._limit:,} bytes")
         try:
-            self._write_checked(data)
+            self._write_checked(*parts)
         except OSError as error:
             reason = f"it could not be written ({error.strerror})"
             raise self._give_up(_Type.UNWRITABLE, reason) from error
@@ -119,18 +134,21 @@ class Writer:
                 self._write_checked(_CHUNK.pack(end, 0))
         return Full(reason)
 
-    def _write_checked(self, data: bytes) -> None:
-        checksum = zlib.crc32(data, self._checksum)
-        rest = memoryview(data + _WORD.pack(checksum))
+    def _write_checked(self, *parts: bytes) -> None:
+        checksum = self._checksum
+        for part in parts:
+            checksum = zlib.crc32(part, checksum)
         try:
-            while rest:
-                rest = rest[self._file.write(rest) :]
+            for part in *parts, _WORD.pack(checksum):
+                rest = memoryview(part)
+                while rest:
+                    rest = rest[self._file.write(rest) :]
         except OSError:
             with contextlib.suppress(OSError):  # a pipe cannot take anything back
                 self._file.truncate(self.size)
                 self._file.seek(self.size)
             raise
-        self.size += len(data) + _WORD.size
+        self.size += sum(map(len, parts)) + _WORD.size
         self._checksum = checksum
 
 
@@ -170,7 +188,7 @@ class _Decompressor:
     def __init__(self) -> None:
         self._source = io.BytesIO()
         context = zstandard.ZstdDecompressor(max_window_size=1 << WINDOW_BITS)
-        self._stream = context.stream_reader(self._source)
+        self._stream = context.stream_reader(self._source, read_across_frames=True)
 
     def decompress(self, size: int, compressed: memoryview) -> bytes:
         """Only a stream reader can be told how much to give."""
@@ -241,9 +259,9 @@ class Reader:
             )
         [version] = _WORD.unpack(cursor.take(_WORD.size))
         cursor.verify()
-        if version != VERSION:
+        if not 1 <= version <= VERSION:
             raise WhymissError(
-                f"{self._path} is a trace of version {version} and this whymiss reads version "
+                f"{self._path} is a trace of version {version} and this whymiss reads up to "
                 f"{VERSION}; replay it with the whymiss that recorded it, or record it again."
             )
 

@@ -2,7 +2,8 @@
 
 import ctypes
 import os
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 
 from whymiss.errors import WhymissError
@@ -35,20 +36,22 @@ class _Buffer:
 
 
 class Reel(Tape):
-    """While one buffer is simulated, another core decodes into the other."""
+    """While one buffer is simulated, another core decodes into the next ones."""
 
     def __init__(self, number: int) -> None:
         self.number = number
+        self.lead = 1  # how many buffers may be decoded ahead
         self._decoder = Decoder()
-        self._current, self._spare = _Buffer(0), _Buffer(SMALLEST)
+        self._current = _Buffer(0)
+        self._spares: list[_Buffer] = []
+        self._capacity = SMALLEST
         self._tail = self._current.start
         self._count = 0
-        self._ahead: Future[int] | None = None
+        self._ahead: deque[tuple[_Buffer, Future[int]]] = deque()
         self._is_dry = True
 
     def supply(self, records: bytes) -> None:
-        if self._ahead:
-            self._ahead.result()
+        wait([reading for _, reading in self._ahead])
         self._decoder.supply(records)
         self._is_dry = False
 
@@ -71,19 +74,25 @@ class Reel(Tape):
         self._count -= count
 
     def _refill(self) -> None:
-        ahead, self._ahead = self._ahead, None
-        fresh = self._spare
-        count = ahead.result() if ahead else self._decoder.read(fresh.start, fresh.capacity)
+        fresh, reading = self._ahead.popleft() if self._ahead else (self._take_spare(), None)
+        count = reading.result() if reading else self._decoder.read(fresh.start, fresh.capacity)
         if not count:
-            self._is_dry = not ahead  # more may have been supplied since it looked
+            self._spares.append(fresh)
+            self._is_dry = not reading  # more may have been supplied since it looked
             return
         tail, behind = fresh.start - self._count * RECORD_SIZE, BEHIND * RECORD_SIZE
         ctypes.memmove(tail - behind, self._tail - behind, behind + self._count * RECORD_SIZE)
         self._tail, self._count = tail, self._count + count
+        self._spares.append(self._current)
+        self._current = fresh
 
-        is_full = count == fresh.capacity
-        capacity = min(4 * fresh.capacity, LARGEST) if is_full else fresh.capacity
-        spare = self._current if self._current.capacity == capacity else _Buffer(capacity)
-        self._current, self._spare = fresh, spare
-        if count == LARGEST:
-            self._ahead = _reader(os.getpid()).submit(self._decoder.read, spare.start, capacity)
+        if count == self._capacity:
+            self._capacity = min(4 * count, LARGEST)
+        while count == LARGEST and len(self._ahead) < self.lead:
+            spare = self._take_spare()
+            reading = _reader(os.getpid()).submit(self._decoder.read, spare.start, LARGEST)
+            self._ahead.append((spare, reading))
+
+    def _take_spare(self) -> _Buffer:
+        self._spares = [spare for spare in self._spares if spare.capacity == self._capacity]
+        return self._spares.pop() if self._spares else _Buffer(self._capacity)

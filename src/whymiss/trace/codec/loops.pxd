@@ -13,9 +13,12 @@ cdef class Loops:
     cdef Progression* body
     cdef Record* spelling
     cdef Record* window
+    cdef Record* start
     cdef Record* unwritten
     cdef Record* end
     cdef i64 width, first, length, absorbed, trip, index
+    cdef status keep_last(self) except -1 nogil
+    cdef void move_to(self, Record* start) noexcept nogil
     cdef status scan(self, Record* record) except -1 nogil
     cdef status write_until(self, Record* end) except -1 nogil
     cdef status open(self, Record* repeat) except -1 nogil

@@ -20,18 +20,18 @@ from cython.cimports.whymiss.simulate.native import (
     status,
     u64,
 )
-from cython.cimports.whymiss.trace.codec.native import MAX_REPEAT, Progression
+from cython.cimports.whymiss.trace.codec.native import MAX_REPEAT, Progression, kind_in_four
 
 from whymiss.simulate.containers import Buffer
 from whymiss.trace.codec.prediction import Packer
 
 LOOK_BACK = cython.declare(cython.const[i64], 96)  # records; the runtime writes out fewer
-WINDOW = cython.declare(cython.const[i64], 1024)  # records
+WINDOW = cython.declare(cython.const[i64], 512)  # records
 LONGEST = cython.declare(cython.const[u64], 1 << 40)  # far above any REPEAT that is fed
 
 
 class Loops:
-    """Records pass through a window, whose last few wait to see if a REPEAT follows.
+    """Records are read where they lie, but the last few wait in a window for a REPEAT to follow.
 
     A loop stays open while records continue it. Its accesses have positions, counted from the
     REPEAT that opened it, so those that were written out before have negative ones.
@@ -39,11 +39,12 @@ class Loops:
 
     def __init__(self, packer: Packer) -> None:
         self.packer: Packer = packer
-        records = 2 * MAX_REPEATED + 1 + LOOK_BACK + WINDOW
+        records = 2 * MAX_REPEATED + 1 + WINDOW
         self.memory: Buffer = Buffer(MAX_REPEATED * sizeof(Progression) + records * sizeof(Record))
         self.body: pointer[Progression] = cast(pointer[Progression], self.memory.data)
         self.spelling: pointer[Record] = cast(pointer[Record], self.body + MAX_REPEATED)
         self.window: pointer[Record] = self.spelling + 2 * MAX_REPEATED + 1
+        self.start: pointer[Record] = self.window  # of the records at hand
         self.unwritten: pointer[Record] = self.window
         self.end: pointer[Record] = self.window
 
@@ -61,24 +62,37 @@ class Loops:
 
     def feed(self, address: u64, count: u64) -> None:
         source = cast(pointer[Record], address)
+        copied: u64 = min(count, cast(u64, LOOK_BACK))
         with cython.nogil:
-            while count:
-                if self.end == self.window + LOOK_BACK + WINDOW:
-                    self.write_until(self.window + WINDOW)
-                    memmove(self.window, self.window + WINDOW, LOOK_BACK * sizeof(Record))
-                    self.unwritten -= WINDOW
-                    self.end -= WINDOW
-                room: u64 = self.window + LOOK_BACK + WINDOW - self.end
-                taken: u64 = min(count, room)
-                memcpy(self.end, source, taken * sizeof(Record))
-                self.end += taken
-                self.scan(self.end - taken)
-                source += taken
-                count -= taken
+            if self.end + copied > self.window + WINDOW:
+                self.keep_last()
+            memcpy(self.end, source, copied * sizeof(Record))
+            self.end += copied
+            self.scan(self.end - copied)
+            if count > copied:  # the rest looks back no further than the source's start
+                self.write_until(self.end - copied)
+                self.move_to(source)
+                self.end = source + count
+                try:
+                    self.scan(source + copied)
+                finally:
+                    self.keep_last()
 
     def flush(self) -> None:
         self.close()
         self.write_until(self.end)
+
+    def keep_last(self) -> status:
+        """Leaves just the last few records, in the window."""
+        self.write_until(self.end - LOOK_BACK)
+        memmove(self.window, self.end - LOOK_BACK, LOOK_BACK * sizeof(Record))
+        self.move_to(self.window)
+        return 0
+
+    def move_to(self, start: pointer[Record]) -> None:
+        """Goes on from another copy of the last few records."""
+        end = start + LOOK_BACK
+        self.start, self.unwritten, self.end = start, end - (self.end - self.unwritten), end
 
     def scan(self, record: pointer[Record]) -> status:
         end = self.end
@@ -88,6 +102,8 @@ class Loops:
                 if record == end:
                     break
                 self.close()
+            while record + 4 <= end and not kind_in_four(record, REPEAT, KINDS - 1):
+                record += 4
             while record != end and record.tag % KINDS != REPEAT:
                 record += 1
             if record != end:
@@ -103,7 +119,7 @@ class Loops:
 
     def open(self, repeat: pointer[Record]) -> status:
         width: i64 = repeat.tag // KINDS
-        if not 0 < width <= MAX_REPEATED or repeat - self.window < 2 * width:
+        if not 0 < width <= MAX_REPEATED or repeat - self.start < 2 * width:
             raise ValueError("a record repeats too many accesses, or none")
         if repeat.value > LONGEST:
             raise ValueError("a record repeats accesses without end")

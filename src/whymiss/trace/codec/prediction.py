@@ -1,9 +1,8 @@
 # cython: infer_types=True
 """Reduces each record to how it differs from what its site did before.
 
-A batch of records becomes two columns: a one-byte code for each record, and the operands of those
-that were not foreseen. Neither says where in memory or in a loop the program is, so the columns
-repeat whenever its pattern does. docs/trace-format.md gives the codes.
+Each record becomes a code, and what was not foreseen an operand. Neither says where in memory or in
+a loop the program is, so they repeat whenever its pattern does. docs/trace-format.md has the rest.
 """
 
 from __future__ import annotations
@@ -15,137 +14,96 @@ from cython.cimports.whymiss.simulate.native import (
     MAX_REPEATED,
     REPEAT,
     Record,
-    highest_bit,
-    i64,
+    lowest_bit,
     p_u8,
+    p_u64,
     rarely,
     status,
     u32,
     u64,
 )
 from cython.cimports.whymiss.trace.codec.native import (
-    MAX_COLUMN,
     MAX_REPEAT,
+    NEW_STRIDE,
+    NEW_TAG,
+    SAME_OFFSET,
+    SAME_STRIDE,
     History,
-    find_in_four,
-    load_word,
-    store_word,
+    equal_in_four,
+    if_equal,
 )
 
 from whymiss.simulate.containers import Buffer
+from whymiss.trace.codec.columns import Batch, Columns
 from whymiss.trace.codec.damage import Damaged
-from whymiss.trace.codec.nests import Folder
 
 # Tags that share a history are merely foreseen less well. Unused pages of the table cost nothing.
 HISTORIES = cython.declare(cython.const[u64], 1 << 16)
-SLICE = cython.declare(cython.const[u64], 2048)  # records between checks of the operands' end
-LONGEST_OPERANDS = cython.declare(cython.const[u64], 12)  # bytes of one record
-
-# A code is mode x MODE + the index of a successor, or NEW_TAG.
-NEW_TAG = cython.declare(cython.const[u64], 4)
-MODE = cython.declare(cython.const[u64], 8)
-SAME_STRIDE = cython.declare(cython.const[u64], 0)
-SAME_OFFSET = cython.declare(cython.const[u64], 1)  # plus n: a new stride follows, in n bytes
+SLICE = cython.declare(cython.const[u64], 1024)  # records, each of up to two operands
 
 
 class Packer:
-    def __init__(self) -> None:
+    def __init__(self, columns: Columns) -> None:
+        self.columns: Columns = columns
         self.table: Buffer = Buffer(HISTORIES * sizeof(History))
         self.latest: pointer[History] = cast(pointer[History], self.table.data)
-        self.codes: Buffer = Buffer()
-        self.operands: Buffer = Buffer()
-        self.code_size: u64 = 0
-        self.operand_size: u64 = 0
-        self.folders: tuple[Folder, Folder] | None = None
-        self.folded: list[bytes] = []  # the batches before
-        self.folded_size: u64 = 0
-
-    @property
-    def size(self) -> int:
-        return self.folded_size + self.code_size + self.operand_size
-
-    def flush(self) -> bytes:
-        """Hands over the batches and frees their memory, as the thread may now be idle."""
-        if self.code_size:
-            self.end_batch()
-            self.codes, self.operands, self.folders = Buffer(), Buffer(), None
-        folded, self.folded, self.folded_size = self.folded, [], 0
-        return b"".join(folded)
-
-    def end_batch(self) -> None:
-        self.folders = self.folders or (Folder(), Folder())
-        columns = self.codes.read(self.code_size), self.operands.read(self.operand_size)
-        for parts in map(Folder.fold, self.folders, columns):
-            self.folded += parts
-            self.folded_size += sum(map(len, parts))
-        self.code_size = self.operand_size = 0
+        self.operands: Buffer = Buffer(2 * SLICE * sizeof(u64))
 
     def pack(self, record: pointer[Record], count: u64) -> status:
-        room = count * LONGEST_OPERANDS + sizeof(u64)
-        if self.code_size + self.operand_size + room > MAX_COLUMN:
-            with cython.gil:
-                self.end_batch()
-        code = self.codes.reserve(self.code_size + count) + self.code_size
-        operand = self.operands.reserve(self.operand_size + room) + self.operand_size
+        operands = cast(p_u64, self.operands.data)
+        while count:
+            taken: u64 = min(count, SLICE)
+            end = self.predict(record, taken, self.columns.add_codes(taken), operands)
+            self.columns.add_operands(operands, end - operands)
+            record += taken
+            count -= taken
+        return 0
+
+    def predict(self, record: pointer[Record], count: u64, code: p_u8, operand: p_u64) -> p_u64:
+        """Returns the end of the operands."""
         table, history = cast(pointer[History], self.table.data), self.latest
         previous, end = history.value, record + count
         while record != end:
             tag, value = record.tag, record.value
-            successor = find_in_four(history.successors, tag)
-            if rarely(successor == NEW_TAG):
+            matches = equal_in_four(history.successors, tag)
+            if rarely(not matches):
                 add_successor(history, tag)
-                store_word(operand, tag)
-                operand += sizeof(u32)
+                matches, operand[0] = 1 << NEW_TAG, tag
+                operand += 1
             history = history_of(table, tag)
-            stride: i64 = value - history.value
-            offset: i64 = value - previous
-            # No branches: they would be as hard to foresee as the program's own.
-            zigzag: u64 = cast(u64, stride) << 1 ^ cast(u64, stride >> 63)
-            size: u64 = highest_bit(zigzag | 1) // 8 + 1
-            new_stride: u64 = stride != history.stride
-            size &= -(new_stride & (offset != history.offset))
-            store_word(operand, zigzag)
-            operand += size
-            code[0] = (new_stride * SAME_OFFSET + size) * MODE + successor
+            stride, offset = value - history.value, value - previous
+            mode = if_equal(offset, history.offset, SAME_OFFSET, NEW_STRIDE)
+            mode = if_equal(stride, history.stride, SAME_STRIDE, mode)
             history.value, history.stride, history.offset = value, stride, offset
+            code[0], operand[0] = mode + lowest_bit(matches), stride
+            operand += mode // NEW_STRIDE
             previous = value
             record += 1
             code += 1
         self.latest = history
-        self.code_size += count
-        self.operand_size = operand - self.operands.data
-        return 0
+        return operand
 
 
 class Unpacker:
     def __init__(self) -> None:
         self.table: Buffer = Buffer(HISTORIES * sizeof(History))
         self.latest: pointer[History] = cast(pointer[History], self.table.data)
-        self.columns: object = None  # keeps alive what the pointers point into
+        self.batch: Batch | None = None  # keeps alive what the pointers point into
         self.code: p_u8 = NULL
         self.codes_end: p_u8 = NULL
-        self.operand: p_u8 = NULL
-        self.operands_end: p_u8 = NULL
+        self.operand: p_u64 = NULL
 
-    def load(self, codes: bytes, operands: bytes) -> None:
-        if not codes:
-            raise Damaged
-        padded: bytes = operands + bytes(SLICE * LONGEST_OPERANDS + sizeof(u64))
-        self.columns = codes, padded
-        self.code, self.operand = cast(p_u8, codes), cast(p_u8, padded)
-        self.codes_end, self.operands_end = self.code + len(codes), self.operand + len(operands)
+    def load(self, batch: Batch) -> None:
+        self.batch = batch
+        self.code, self.operand = cast(p_u8, batch.codes), cast(p_u64, cast(p_u8, batch.operands))
+        self.codes_end = self.code + len(batch.codes)
 
     def read(self, address: u64, capacity: u64) -> int:
         count: u64 = min(capacity, cast(u64, self.codes_end - self.code))
-        done: u64 = 0
         with cython.nogil:
-            while done < count:
-                self.unpack(cast(pointer[Record], address) + done, min(count - done, SLICE))
-                done += SLICE
+            self.unpack(cast(pointer[Record], address), count)
         if self.code == self.codes_end:
-            self.columns = None
-            if self.operand != self.operands_end:
-                raise Damaged
+            self.batch = None
         return count
 
     def unpack(self, record: pointer[Record], count: u64) -> status:
@@ -153,34 +111,24 @@ class Unpacker:
         table, history = cast(pointer[History], self.table.data), self.latest
         value = history.value
         while record != end:
-            mode: u64 = code[0] // MODE
+            mode: u64 = code[0] & -SAME_OFFSET
             tag: u32 = history.successors[code[0] % NEW_TAG]
             if rarely(code[0] & NEW_TAG):
-                tag = load_word(operand)
-                operand += sizeof(u32)
+                tag = operand[0]
+                operand += 1
                 add_successor(history, tag)
             history, previous = history_of(table, tag), value
-            if mode == SAME_STRIDE:
-                value = history.value + history.stride
-            elif mode == SAME_OFFSET:
-                value = previous + history.offset
-            else:
-                size = mode - SAME_OFFSET
-                if rarely(size > sizeof(u64)):
-                    break
-                zigzag = load_word(operand) & (cast(u64, 1) << 4 * size << 4 * size) - 1
-                operand += size
-                value = history.value + (zigzag >> 1 ^ -(zigzag & 1))
-            history.stride, history.offset = value - history.value, value - previous
-            history.value = record.value = value
-            record.tag = tag
+            last = history.value
+            value = last + if_equal(mode, SAME_STRIDE, history.stride, operand[0])
+            value = if_equal(mode, SAME_OFFSET, previous + history.offset, value)
+            operand += mode // NEW_STRIDE
+            history.value, history.stride, history.offset = value, value - last, value - previous
+            record.value, record.tag = value, tag
             if rarely(tag % KINDS == REPEAT) and not is_in_limits(record):
-                break
+                with cython.gil:
+                    raise Damaged
             record += 1
             code += 1
-        if record != end or operand > self.operands_end:
-            with cython.gil:
-                raise Damaged
         self.code, self.operand, self.latest = code, operand, history
         return 0
 
