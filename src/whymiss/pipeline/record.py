@@ -17,14 +17,11 @@ from whymiss.simulate.layouts import BUSY_FRAME
 from whymiss.symbols.naming import Naming
 from whymiss.trace import container
 from whymiss.trace.destination import TraceFile
+from whymiss.trace.effort import Effort
 from whymiss.trace.glossary import GatheringNames
 from whymiss.trace.recording import EVENTS, Beginning, Preface, sections
 
 CHUNKS_IN_LIMIT = 32  # so that little of the room that the user allows is wasted
-# Compressing thoroughly costs as much as all the rest of recording. It is done where room is
-# limited, and once a trace has outgrown this.
-SMALL_TRACE = 4 << 20  # bytes, and on top of that
-DENSE = 1.1  # bytes for each access
 
 
 class Recorded(NamedTuple):
@@ -92,7 +89,7 @@ class _Recorder:
         self._beginning, self._file, self._limit, self._tell = beginning, file, limit, tell
         self._writer: container.Writer | None = None
         self._ending: Ending | None = None
-        self._light: tuple[str, ...] = () if limit else (EVENTS,)
+        self._effort = Effort(is_room_limited=limit is not None)
         self._worker = ThreadPoolExecutor(1)  # compresses a chunk while the next is gathered
         self._writing: Future[None] = self._worker.submit(lambda: None)
 
@@ -111,13 +108,14 @@ class _Recorder:
         preface = Preface(glossary, None if self._writer else self._beginning, self._ending)
         # Only now, so that a command that cannot start replaces no trace.
         self._writer = self._writer or container.Writer(self._file.open(), self._limit)
-        if self._writer.size > SMALL_TRACE + DENSE * simulator.accesses:
-            self._light = ()
-        self._writing = self._worker.submit(self._write, self._writer, preface, chunk)
+        light = [EVENTS] if self._effort.is_light(self._writer.size, simulator.accesses) else []
+        self._writing = self._worker.submit(self._write, self._writer, preface, chunk, light)
 
-    def _write(self, writer: container.Writer, preface: Preface, chunk: Chunk) -> None:
+    def _write(
+        self, writer: container.Writer, preface: Preface, chunk: Chunk, light: list[str]
+    ) -> None:
         try:
-            writer.write(sections(preface, chunk), self._light)
+            writer.write(sections(preface, chunk), light)
             if preface.ending:
                 writer.close()
         except container.Full as reason:
