@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from whymiss.api.record import record as record
     from whymiss.api.replay import replay as replay
     from whymiss.api.run import run as run
+    from whymiss.api.sample import sample as sample
     from whymiss.errors import WhymissError as WhymissError
     from whymiss.report.diff.changes import Diff as Diff
 
@@ -29,6 +30,7 @@ _HOMES = {
     "record": "api.record",
     "replay": "api.replay",
     "run": "api.run",
+    "sample": "api.sample",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

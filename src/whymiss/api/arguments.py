@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from whymiss.errors import WhymissError
 from whymiss.mpi import MAX_RANKS, Rank
+from whymiss.profile.destination import Destination
+from whymiss.profile.ranks import RankDestination
 
 if TYPE_CHECKING:
     from whymiss.machine import Machine
@@ -39,6 +41,17 @@ def command_words(command: Command) -> list[str]:
 
 def optional_path(name: Name | None) -> Path | None:
     return None if name is None else Path(name)
+
+
+def destination(program: str, output: Name | None, force: bool, rank: Rank | None) -> Destination:
+    if rank:
+        return RankDestination.checked(program, optional_path(output), force, rank=rank)
+    return Destination.checked(program, optional_path(output), force)
+
+
+def check_port(port: int | None, live: bool) -> None:
+    if port and not live:
+        raise WhymissError("--port is where --live listens; add --live, or leave it out.")
 
 
 def load_machines(specs: Sequence[str] | None) -> list["Machine"]:

@@ -1,19 +1,16 @@
 """Runs a program on simulated machines."""
 
 import contextlib
-import importlib
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from whymiss.api import arguments
 from whymiss.api.arguments import Command, Name, OneOrMore, Size
+from whymiss.api.importing import importing_ahead
 from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
 from whymiss.errors import WhymissError
 from whymiss.mpi import find_rank
-from whymiss.profile.destination import Destination
-from whymiss.profile.ranks import RankDestination
 
 if TYPE_CHECKING:
     from whymiss.pipeline.outcome import Outcome
@@ -24,7 +21,6 @@ _NEEDED_AT_THE_END = (
     "whymiss.advise.findings",
     "whymiss.report.summary",
 )
-_IMPORT_DELAY = 0.4  # seconds; any sooner, and imports take the GIL from the busy translator
 
 
 def run(
@@ -46,9 +42,8 @@ def run(
     A program that fails has a profile too; see its `exit_status`.
     """
     words, specs = arguments.command_words(command), arguments.texts(machine) or [arguments.HOST]
-    observer, rank, wanted = observer or Observer(), find_rank(), arguments.optional_path(output)
-    if port and not live:
-        raise WhymissError("--port is where --live listens; add --live, or leave it out.")
+    observer, rank = observer or Observer(), find_rank()
+    arguments.check_port(port, live)
     models = [
         arguments.model_of(each, rank, ranks_per_machine, bind, section_size)
         for each in arguments.load_machines(specs)
@@ -57,11 +52,7 @@ def run(
         raise WhymissError(
             "An MPI job runs on one machine at a time; record it, then replay it on several."
         )
-    destination = (
-        RankDestination.checked(words[0], wanted, force, rank=rank)
-        if rank
-        else Destination.checked(words[0], wanted, force)
-    )
+    destination = arguments.destination(words[0], output, force, rank)
 
     from whymiss.pipeline.run import profile_command
 
@@ -76,16 +67,18 @@ def run(
             add_findings(each, model.machine, None, record_options=recording, replay_options=again)
         return runs
 
-    monitor = None
+    monitor = watcher = None
     if live:
-        from whymiss.monitor.probe import Probe as Monitor
+        from whymiss.monitor.lookout import Lookout
+        from whymiss.monitor.simulation import Simulation
 
-        monitor = Monitor(words, destination, rank, port or 0, advise, observer.say)
+        monitor = Lookout(destination, rank, port or 0, observer.say)
+        watcher = Simulation(monitor, words, advise)
     with observer._interruptions(), monitor or contextlib.nullcontext():
         # A monitor forks, and neither a half-done import nor DuckDB's threads would survive that.
-        with contextlib.nullcontext() if monitor else _importing_ahead():
+        with contextlib.nullcontext() if monitor else importing_ahead(_NEEDED_AT_THE_END):
             outcomes = profile_command(
-                words, models, threads, observer.count, observer.say, monitor
+                words, models, threads, observer.count, observer.say, watcher
             )
             observer.ended(outcomes[0].exit_status)
         if monitor:
@@ -99,20 +92,3 @@ def run(
             monitor.end(path)
         observer._saved(destination, path)
     return Profile(path)
-
-
-@contextlib.contextmanager
-def _importing_ahead() -> Iterator[None]:
-    importer = threading.Timer(_IMPORT_DELAY, _import_ahead)
-    importer.start()
-    try:
-        yield
-    finally:
-        importer.cancel()
-        importer.join()
-
-
-def _import_ahead() -> None:
-    for module in _NEEDED_AT_THE_END:
-        importlib.import_module(module)
-    importlib.import_module("whymiss.profile.database").connect().close()

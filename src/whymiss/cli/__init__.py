@@ -20,6 +20,7 @@ from whymiss.cli import (
     replay,
     report,
     run,
+    sample,
     sweep,
 )
 from whymiss.errors import WhymissError
@@ -37,6 +38,7 @@ app = App(
 app.command(run.run, usage=f"Usage: {run.USAGE}")
 app.command(record.record, usage=f"Usage: {record.USAGE}")
 app.command(replay.replay)
+app.command(sample.sample, usage=f"Usage: {sample.USAGE}")
 app.command(sweep.sweep)
 app.command(export.export)
 app.command(report.report)
@@ -71,7 +73,7 @@ def main() -> NoReturn:
 def _misuse(error: CycloptsError) -> WhymissError:
     cause = " ".join(str(error).split()).rstrip(".?")
     command = ["whymiss", *(error.command_chain or ())]
-    usage = {"run": run.USAGE, "record": record.USAGE}.get(command[-1])
+    usage = {"run": run.USAGE, "record": record.USAGE, "sample": sample.USAGE}.get(command[-1])
     remedy = f"write `{usage}`" if usage else f"see `{' '.join(command)} --help`"
     return WhymissError(f"{cause}; {remedy}.")
 

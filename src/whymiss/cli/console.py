@@ -21,8 +21,8 @@ _GRACE = 10  # seconds that a rank which failed waits for the others
 class Console(ProgressLine, Observer):
     status = 0  # the program's, as a shell gives it
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, counted: str = "accesses") -> None:
+        super().__init__(counted)
         options.import_numpy()
 
     def ended(self, exit_status: int | None) -> None:

@@ -19,6 +19,7 @@ Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 Threads = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=8192))]
 Ranks = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=MAX_RANKS))]
 Top = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=1 << 32))]
+Port = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=65535))]
 Repeated = Annotated[list[str] | None, Parameter(json_list=False)]
 
 

@@ -1,13 +1,7 @@
-from typing import Annotated
-
-from cyclopts import Parameter, validators
-
 import whymiss
 from whymiss.cli import options
 
 USAGE = "whymiss run [OPTIONS] -- PROGRAM [ARGUMENT...]"
-
-Port = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=65535))]
 
 
 def run(
@@ -18,7 +12,7 @@ def run(
     section_size: str = "64",
     ranks_per_machine: options.Ranks = None,
     live: bool = False,
-    port: Port = None,
+    port: options.Port = None,
     output: options.Output = None,
     force: bool = False,
 ) -> int:

@@ -1,6 +1,6 @@
 """The allocation log, which all processes of a command share. Its C header is made from this.
 
-Each thread owns one chunk of entries at a time, so threads never wait for each other or for whymiss.
+Each thread owns one chunk of entries at a time, so it never waits for another or for whymiss.
 """
 
 from ctypes import Structure, c_uint32, c_uint64
@@ -8,7 +8,7 @@ from enum import IntEnum
 
 LOG_VARIABLE = "WHYMISS_ALLOCATION_LOG"  # holds the log's path
 MAX_CALLS = 16  # in a call stack; as many as a simulated run tells apart
-CHUNKS = 8192
+CHUNKS = 4096
 CHUNK_ENTRIES = 2048
 EVENT_BITS = 3
 EVENT_MASK = (1 << EVENT_BITS) - 1
@@ -50,7 +50,7 @@ class Chunk(Structure):
 class Summary(Structure):
     _fields_ = (
         ("lost", c_uint64),  # entries that found no free chunk
-        ("padding", c_uint64 * 7),
+        ("is_closed", c_uint64),  # nobody reads it any more
     )
 
 

@@ -20,6 +20,7 @@ Entries = NDArray[Any]
 class AllocationLog:
     def __init__(self) -> None:
         self.stacks: dict[int, list[int]] = {}  # return addresses, innermost first, by hash
+        self.lost = 0  # entries, until the last that were taken
         self._file = file = SharedFile("whymiss-allocations", layout.LOG_SIZE)
         self._summary = layout.Summary.from_buffer(file.view)
         self._chunks = np.frombuffer(file.view, layout.Chunk, layout.CHUNKS, layout.CHUNKS_OFFSET)
@@ -32,16 +33,16 @@ class AllocationLog:
         """A path, not a descriptor, since programs close those before they execute others."""
         return {layout.LOG_VARIABLE: f"/proc/{os.getpid()}/fd/{self._file.descriptor}"}
 
-    @property
-    def lost(self) -> int:
-        return int(self._summary.lost)
+    def stop(self) -> None:
+        """What the program does from now on is not wanted."""
+        self._summary.is_closed = True
 
     def close(self) -> None:
         self._file.close()
 
     def take(self, until: int, ended: Collection[int] = ()) -> dict[int, Entries]:
-        """The entries from before a time, in order, by process. `ended` are threads gone by then."""
-        chunks = self._chunks
+        """The entries before a time, in order, by process. `ended` are threads gone by then."""
+        chunks, self.lost = self._chunks, int(self._summary.lost)
         chunks["state"][np.isin(chunks["tid"], list(ended))] = State.FULL
         is_full = chunks["state"] == State.FULL
         counts = chunks["count"].copy()  # after the states: a full chunk's count is final

@@ -15,6 +15,12 @@ const STATES = {
   ended: ["The run has ended", "muted"],
   lost: ["The run was cut off", "warn"],
 };
+const MISSES = [
+  ["L1 miss", "l1_misses"],
+  ["last-level miss", "llc_misses"],
+  ["TLB miss", "tlb_misses"],
+  ["false sharing", "false_sharing_misses"],
+];
 
 const readings = [];
 const snapshot = { seconds: 0, due: 0, isComing: false };
@@ -120,6 +126,7 @@ async function render(page) {
   const { totals } = reading;
   const ranks = reading.ranks.map((each) => each.rank);
   if (!own) page.applied.delete("rank");
+  if (job.sampler) return sampled(page, job, reading, !own);
   return [
     notice(job),
     stats(
@@ -133,6 +140,23 @@ async function render(page) {
     ),
     card("Top variables", variables(page, reading, !own)),
     columns(card("Reads from memory", history(page, reading, ranks)), reading.nodes > 1 && card("Traffic between nodes", traffic(page, reading))),
+    job.ranks.length > 1 && card("Ranks", rankTable(page, job)),
+  ];
+}
+
+/** All counts are of samples, which know nothing of most misses. */
+function sampled(page, job, reading, hasHistory) {
+  const { totals } = reading;
+  return [
+    notice(job),
+    stats(
+      ["samples", count(reading.accesses), reading.left_out > 0 ? `${count(reading.left_out)} left out in pauses` : `by ${job.sampler}`],
+      ["at a memory access", percent(ratio(accesses(totals), reading.accesses - reading.left_out))],
+      reading.nodes > 1 && ["on a remote page", percent(ratio(totals.remote_dram, lines(totals)))],
+      ["threads running", count(sum(reading.ranks, (each) => each.threads))],
+    ),
+    card("Top variables", variables(page, reading, hasHistory)),
+    reading.nodes > 1 && card("Samples between nodes", traffic(page, reading)),
     job.ranks.length > 1 && card("Ranks", rankTable(page, job)),
   ];
 }
@@ -151,7 +175,7 @@ function notice({ state, profile, ranks }) {
   );
 }
 
-function variables(page, { variables, totals, seconds, nodes }, hasHistory) {
+function variables(page, { variables, totals, seconds, nodes, sampler }, hasHistory) {
   const earlier = hasHistory && !isOver() && readings.findLast((each) => each.seconds <= seconds - RECENT);
   const before = new Map((earlier?.variables ?? []).map(({ name, counts }) => [name, counts.memtime]));
   const lately = ({ name, memtime }) => ratio(memtime - before.get(name), totals.memtime - earlier.totals.memtime);
@@ -162,11 +186,8 @@ function variables(page, { variables, totals, seconds, nodes }, hasHistory) {
       { title: "variable", value: "name", show: (name) => page.link("variable", name, { view: "variables" }) },
       { title: "memory time", value: "memtime", show: (time) => bar(ratio(time, totals.memtime)) },
       earlier && { title: `last ${RECENT} s`, help: "Share of recent memory time", value: lately, show: percent },
-      { title: "accesses", value: accesses },
-      rate("L1 miss", (row) => row.l1_misses),
-      rate("last-level miss", (row) => row.llc_misses),
-      rate("TLB miss", (row) => row.tlb_misses),
-      rate("false sharing", (row) => row.false_sharing_misses),
+      { title: sampler ? "samples" : "accesses", value: accesses },
+      ...(sampler ? [] : MISSES.map(([title, name]) => rate(title, (row) => row[name]))),
       nodes > 1 && rate("remote", (row) => row.remote_dram, lines),
     ],
     sort: "memory time",
@@ -213,11 +234,11 @@ function history(page, { nodes, line_size }, ranks) {
   });
 }
 
-function traffic(page, { traffic, line_size }) {
+function traffic(page, { traffic, line_size, sampler }) {
   const node = page.chosen("node");
   const both = (row) => row.reads + row.writes;
   const total = sum(traffic, both);
-  const size = (lines) => bytes(lines * line_size);
+  const size = (lines) => (sampler ? count(lines) : bytes(lines * line_size));
   return dataTable(page, "live-traffic", {
     rows: traffic.filter((row) => node == null || row.from_node === node),
     columns: [
@@ -232,7 +253,7 @@ function traffic(page, { traffic, line_size }) {
   });
 }
 
-function rankTable(page, { ranks, totals }) {
+function rankTable(page, { ranks, totals, sampler }) {
   return dataTable(page, "live-ranks", {
     rows: ranks,
     columns: [
@@ -240,7 +261,7 @@ function rankTable(page, { ranks, totals }) {
       { title: "host", value: "host" },
       { title: "state", value: "state" },
       { title: "threads", value: "threads" },
-      { title: "accesses", value: "accesses" },
+      { title: sampler ? "samples" : "accesses", value: "accesses" },
       { title: "left out", value: "left_out" },
       { title: "memory time", value: (rank) => rank.totals.memtime, show: (time) => bar(ratio(time, totals.memtime)) },
     ],

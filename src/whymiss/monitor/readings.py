@@ -3,9 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import astuple
+
+if TYPE_CHECKING:
+    from whymiss.machine import Machine
 
 TOP_VARIABLES = 50
 
@@ -85,6 +89,22 @@ class Reading(Struct):
     variables: list[Variable] = field(default_factory=list)
     traffic: list[Traffic] = field(default_factory=list)
     profile: str | None = None  # where it was saved
+    sampler: str | None = None  # if there is one, all counts are of its samples
+
+
+class Figures(NamedTuple):
+    """What one rank has measured."""
+
+    command: Sequence[str]
+    machine: "Machine"
+    threads: int
+    seconds: float
+    accesses: int
+    left_out: int
+    totals: Counts
+    variables: list[Variable]
+    traffic: list[Traffic]
+    sampler: str | None = None
 
 
 def top_variables(variables: Iterable[Variable]) -> list[Variable]:
@@ -120,4 +140,5 @@ def combine(readings: Sequence[Reading]) -> Reading:
         variables=top_variables(each for reading in readings for each in reading.variables),
         traffic=[traffic[nodes] for nodes in sorted(traffic)],
         profile=next((reading.profile for reading in readings if reading.profile), None),
+        sampler=sample.sampler,
     )

@@ -20,7 +20,8 @@ class ProgressLine:
     put back, which leaves prompts and unfinished lines intact.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, counted: str = "accesses") -> None:
+        self._counted = counted
         self._start = time.monotonic()
         self._shown = False
 
@@ -32,7 +33,7 @@ class ProgressLine:
             self.show("")
 
     def count(self, accesses: int) -> None:
-        self.show(f"{count(accesses)} accesses, {time.monotonic() - self._start:.0f} s")
+        self.show(f"{count(accesses)} {self._counted}, {time.monotonic() - self._start:.0f} s")
 
     def say(self, sentence: str) -> None:
         """On a line of its own, terminal or not."""

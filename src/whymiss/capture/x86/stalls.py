@@ -1,7 +1,7 @@
 """Works out which access a timer interrupt found the processor waiting for.
 
-The interrupt is taken once the oldest instruction has retired, so that is the one before the sampled
-address, and the registers are as it left them. It has often overwritten a part of its own address.
+The interrupt is taken once the oldest instruction has retired, so that is the one before the
+sampled address. The registers are as it left them, often with a part of its address overwritten.
 """
 
 from bisect import bisect_left

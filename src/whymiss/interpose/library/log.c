@@ -54,6 +54,8 @@ u64 now(void)
 
 static struct chunk *claim_chunk(void)
 {
+    if (summary->is_closed)
+        return NULL;
     for (struct chunk *chunk = chunks; chunk < chunks + CHUNKS; chunk++) {
         if (chunk->state == STATE_FREE
             && __sync_bool_compare_and_swap(&chunk->state, STATE_FREE, STATE_OWNED)) {

@@ -1,0 +1,25 @@
+"""Imports what the end of a run needs while the program is still running."""
+
+import contextlib
+import importlib
+import threading
+from collections.abc import Iterator, Sequence
+
+_DELAY = 0.4  # seconds; any sooner, and imports take the GIL while a program is starting
+
+
+@contextlib.contextmanager
+def importing_ahead(modules: Sequence[str]) -> Iterator[None]:
+    importer = threading.Timer(_DELAY, _import, [modules])
+    importer.start()
+    try:
+        yield
+    finally:
+        importer.cancel()
+        importer.join()
+
+
+def _import(modules: Sequence[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
+    importlib.import_module("whymiss.profile.database").connect().close()

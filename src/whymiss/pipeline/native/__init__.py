@@ -1,0 +1,1 @@
+"""Samples programs that run natively, and finds what each sample touched."""

@@ -1,0 +1,198 @@
+"""The modules, heap blocks and stacks of a process that runs natively."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whymiss.capture.memory import ProcessMemory, read_words
+from whymiss.capture.x86.stalls import call_before
+from whymiss.events.objects import Extent, Origin, Storage
+from whymiss.events.sites import CodeAddress, Sites
+from whymiss.interpose.layout import EVENT_MASK, Event
+from whymiss.interpose.log import Entries
+from whymiss.pipeline.native.blocks import Blocks
+from whymiss.pipeline.native.decoding import Clue, Decoder, Words
+from whymiss.pipeline.native.stacks import Stacks
+from whymiss.placement.kernel import page_homes
+from whymiss.sampling.samples import Mapping, Samples
+from whymiss.simulate.objects import Objects
+from whymiss.symbols.elf import PAGE_SIZE, Elf, load_elf
+from whymiss.symbols.libraries import OWN_INTERPOSER
+from whymiss.symbols.names import Names
+from whymiss.symbols.snapshot import Snapshot
+
+CALL_SIZE = 8  # the store of its return address
+
+
+@dataclass
+class Registry:
+    """What all processes number alike."""
+
+    sites: Sites = field(default_factory=Sites)
+    objects: Objects = field(default_factory=Objects)
+    stacks: dict[int, list[int]] = field(default_factory=dict)  # as in AllocationLog
+
+    def __post_init__(self) -> None:
+        self.names = Names(self.sites)
+
+
+class Touches(NamedTuple):
+    """For each of some samples; see Attribution."""
+
+    ip: Words
+    address: Words
+    access: NDArray[np.uint8]
+    size: NDArray[np.uint16]
+    object: NDArray[np.int32]
+    offset: NDArray[np.int64]
+    home: NDArray[np.int16]
+
+    @staticmethod
+    def unknown(samples: Samples) -> Touches:
+        assert samples.ip is not None
+        address = np.zeros_like(samples.ip) if samples.address is None else samples.address.copy()
+        rest = (np.uint8, 0), (np.uint16, 0), (np.int32, 0), (np.int64, -1), (np.int16, -1)
+        return Touches(samples.ip.copy(), address, *(np.full(len(samples), n, t) for t, n in rest))  # type: ignore[arg-type]
+
+
+class _Module(NamedTuple):
+    path: str
+    bias: int
+    span: range
+
+
+class NativeProcess:
+    def __init__(self, pid: int, registry: Registry, parent: NativeProcess | None = None) -> None:
+        self.pid, self._registry = pid, registry
+        self._blocks: Blocks = Blocks(registry.objects, parent and parent._blocks)
+        self._modules: list[_Module] = list(parent._modules) if parent else []
+        # Reading symbols takes a while, and most modules' variables are never sampled.
+        self._unread: set[_Module] = set(parent._unread) if parent else set()
+        self._discovered: list[Extent] = list(parent._discovered) if parent else []
+        self.is_logged: bool = bool(parent and parent.is_logged)
+        self._decoder = Decoder(self._code_at)
+        self._stacks = Stacks(registry.sites, registry.names, registry.objects, self._code_at)
+
+    def map(self, mapping: Mapping) -> None:
+        start, size, path = mapping.start, mapping.size, mapping.path
+        module = self._module_at(start)
+        if not path.startswith("/") or path.startswith("//"):
+            # The kernel reports the whole of what it merged with, so only a file is surely gone.
+            self._blocks.remove(start, size, _is_file)
+        elif not module or module.path != self._registry.names.latest(path):
+            self._blocks.place([Extent(start, size, Origin(Storage.MAPPING, path))])
+            if module:
+                self._unload(module)
+            if mapping.executable:
+                self._load(mapping)
+
+    def _load(self, mapping: Mapping) -> None:
+        names = self._registry.names
+        if image := names.image(names.latest(mapping.path), mapping.offset):
+            bias = mapping.start - image.mapped
+            span = range(bias + image.low & -PAGE_SIZE, bias + image.high)
+            self._modules.append(module := _Module(image.path, bias, span))
+            self._unread.add(module)
+            self._decoder = Decoder(self._code_at)
+
+    def _unload(self, module: _Module) -> None:
+        self._modules.remove(module)
+        self._unread.discard(module)
+        self._blocks.remove(module.span.start, len(module.span), _is_static)
+
+    def _module_at(self, address: int) -> _Module | None:
+        return next((module for module in self._modules if address in module.span), None)
+
+    def _code_at(self, address: int) -> tuple[Elf, int] | None:
+        module = self._module_at(address)
+        return (load_elf(module.path), module.bias) if module else None
+
+    def attribute(self, samples: Samples, is_timed: NDArray[np.bool_], entries: Entries) -> Touches:
+        """Takes in the allocations that were made meanwhile. Both are in order of time."""
+        self.is_logged |= len(entries) > 0
+        touches = Touches.unknown(samples)
+        inside = self._decode(samples, is_timed, touches) if is_timed.any() else touches.address
+        for module in [each for each in self._unread if _holds_any(each.span, inside)]:
+            self._unread.remove(module)
+            self._blocks.place(self._registry.names.module_extents(module.path, module.bias))
+        assert samples.time is not None
+        times = np.ascontiguousarray(samples.time)
+        objects, starts = self._blocks.follow(entries, self._origin_of, times, inside)
+        is_exact = touches.address != 0
+        touches.object[:] = objects
+        touches.offset[:] = np.where(
+            is_exact & (objects != 0), (inside - starts).view(np.int64), -1
+        )
+        if samples.registers is not None and len(samples):
+            self._stacks.attribute(samples, inside, touches.object, touches.offset)
+            touches.offset[~is_exact] = -1
+        if is_exact.any():
+            with contextlib.suppress(OSError):  # it has ended, or the kernel has no NUMA
+                homes = page_homes(self.pid, touches.address[is_exact])
+                touches.home[is_exact] = np.maximum(homes, -1)
+        return touches
+
+    def _decode(self, samples: Samples, is_timed: NDArray[np.bool_], touches: Touches) -> Words:
+        """Fills in what the instructions tell. Gives an address in each sample's variable."""
+        assert samples.registers is not None
+        decoded = self._decoder.decode(touches.ip[is_timed], samples.registers[is_timed])
+        clue, value = decoded.clue, decoded.value
+        touches.ip[is_timed], touches.size[is_timed] = decoded.ip, decoded.size
+        touches.access[is_timed] = decoded.access
+        touches.address[is_timed] = np.where(clue == Clue.ADDRESS, value, 0)
+        places, rows = np.unique(value[clue == Clue.POINTER], return_inverse=True)
+        pointers = [word or 0 for word in read_words(self.pid, places.tolist())]
+        value[clue == Clue.POINTER] = np.array(pointers, np.uint64)[rows]
+        inside = touches.address.copy()
+        inside[is_timed] = value
+        return inside
+
+    def _origin_of(self, tag: int) -> Origin:
+        storage = Storage.MAPPING if tag & EVENT_MASK == Event.MAP else Storage.HEAP
+        sites, calls = self._registry.sites, []
+        for address in self._registry.stacks.get(tag & ~EVENT_MASK, ()):
+            if (module := self._module_at(address)) and OWN_INTERPOSER not in module.path:
+                call = call_before(load_elf(module.path), address - module.bias)
+                calls.append(sites.site(CodeAddress(module.path, call), 0, CALL_SIZE, 0, 0))
+        return Origin(storage, calls=tuple(calls))
+
+    def observe(self, threads: list[Snapshot]) -> None:
+        """Names heap blocks by the variables that lead to them, and finds those of main."""
+        names, origins = self._registry.names, self._registry.objects.origins
+        modules = [(module.path, module.bias) for module in self._modules]
+        for thread in threads:
+            self._blocks.place(self._stacks.new_variables_of_main(self.pid, modules, thread))
+            if self.is_logged:
+                names.observe(self.pid, modules, thread, self._blocks, origins)
+        if not self.is_logged:
+            found = names.discover(self.pid, modules, threads, _anonymous_memory(self.pid))
+            if not found:  # it may have just ended
+                return
+            for stale in set(self._discovered) - set(found):
+                self._blocks.free(stale.start)
+            for block in set(found) - set(self._discovered):
+                self._blocks.allocate(block)
+            self._discovered = found
+
+
+def _anonymous_memory(pid: int) -> list[range]:
+    with contextlib.suppress(OSError), contextlib.closing(ProcessMemory(pid)) as memory:
+        return [range(m.start, m.end) for m in memory.mappings() if m.path in ("", "[heap]")]
+    return []
+
+
+def _holds_any(span: range, addresses: Words) -> bool:
+    return bool(((addresses >= span.start) & (addresses < span.stop)).any())
+
+
+def _is_file(origin: Origin) -> bool:
+    return origin.storage == Storage.MAPPING and bool(origin.path)
+
+
+def _is_static(origin: Origin) -> bool:
+    return origin.storage == Storage.STATIC

@@ -1,0 +1,130 @@
+"""Samples a target until it ends."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from whymiss.capture.launch import adopting_orphans, preloadable_runtime
+from whymiss.interpose.log import AllocationLog
+from whymiss.pipeline.interruptions import outliving_interruptions
+from whymiss.pipeline.native.snapshots import latest_snapshots, snapshot_event
+from whymiss.pipeline.native.targets import Command, Processes, Target
+from whymiss.sampling.counters import roofline_counters
+from whymiss.sampling.sampler import Sampler
+from whymiss.sampling.samples import Batch
+from whymiss.sampling.sources import Source
+
+if TYPE_CHECKING:
+    from whymiss.pipeline.native.harvest import Harvest
+
+INTERPOSER = "whymiss.interpose._library"
+INTERVAL = 0.05  # seconds between batches
+
+Hook = Callable[["Harvest"], None]
+
+
+@dataclass(frozen=True)
+class Order:
+    """With neither a command nor pids, the whole system is sampled."""
+
+    source: Source
+    command: Sequence[str] = ()
+    pids: Sequence[int] = ()
+    duration: float | None = None  # seconds; a command goes on afterwards, unsampled
+    frequency: int | None = None
+    period: int | None = None
+    latency_threshold: int | None = None
+
+
+@contextlib.contextmanager
+def sampling(order: Order, begin: Hook, tick: Hook) -> Iterator[tuple[Harvest, Target]]:
+    """Samples to the end. Until the block ends too, no signal interrupts whymiss."""
+    with contextlib.ExitStack() as outer:
+        with contextlib.ExitStack() as stack:
+            log = stack.enter_context(contextlib.closing(AllocationLog()))
+            target = stack.enter_context(contextlib.closing(_target(order, log, stack)))
+            outer.enter_context(outliving_interruptions(target.interrupt))
+            harvest = _Session(order, target, log).run(begin, tick)
+        yield harvest, target
+
+
+def _target(order: Order, log: AllocationLog, stack: contextlib.ExitStack) -> Target:
+    if not order.command:
+        return Processes(order.pids) if order.pids else Target()
+    stack.enter_context(adopting_orphans())
+    library = stack.enter_context(preloadable_runtime(INTERPOSER))
+    return Command(order.command, log.environment, library)
+
+
+class _Session:
+    def __init__(self, order: Order, target: Target, log: AllocationLog) -> None:
+        self._order, self._target, self._log = order, target, log
+        pids, on_exec = target.pids or None, bool(order.command)
+        self._sampler = Sampler(
+            replace(order.source, events=(*order.source.events, snapshot_event())),
+            pids=pids,
+            system_wide=not pids,
+            on_exec=on_exec,
+            period=order.period,
+            frequency=order.frequency,
+            latency_threshold=order.latency_threshold,
+            interval=INTERVAL,
+        )
+        self._counters = roofline_counters(pids=pids, system_wide=not pids, on_exec=on_exec)
+        self._early: list[Batch] = []
+
+    def run(self, begin: Hook, tick: Hook) -> Harvest:
+        with self._sampler, self._counters or contextlib.nullcontext():
+            self._target.start()
+            began = time.monotonic()
+            # Only now, so that the program does not wait for it.
+            from whymiss.pipeline.native.harvest import Harvest
+
+            harvest = Harvest(self._log, self._target.command, began)
+            begin(harvest)
+            end = began + (self._order.duration or float("inf"))
+            while True:
+                self._gather(harvest)
+                tick(harvest)
+                left = end - time.monotonic()
+                if left <= 0 or self._target.wait(min(left, INTERVAL)):
+                    break
+            harvest.end()
+        self._gather(harvest, is_last=True)
+        self._log.stop()
+        return harvest
+
+    def _gather(self, harvest: Harvest, is_last: bool = False) -> None:
+        """Samples and allocations come by different ways, so both are cut at one moment."""
+        horizon = time.monotonic_ns()
+        if self._counters and not is_last:
+            harvest.add_counts(horizon, self._counters.read())
+        batch, late = _split(Batch.join([*self._early, self._sampler.drain()]), horizon)
+        self._early = [late]
+        ended = [task.tid for task in batch.tasks if task.kind == "exit"]
+        is_snapshot = batch.samples.event == len(batch.events) - 1
+        snapshots = latest_snapshots(batch.samples[is_snapshot])
+        batch = replace(batch, samples=batch.samples[~is_snapshot], events=batch.events[:-1])
+        harvest.add(batch, self._log.take(horizon, ended), snapshots)
+
+
+def _split(batch: Batch, horizon: int) -> tuple[Batch, Batch]:
+    samples = batch.samples.in_time_order()
+    assert samples.time is not None
+    cut = int(np.searchsorted(samples.time, np.uint64(horizon)))
+    early, late = (
+        Batch(
+            samples[rows],
+            batch.events,
+            tuple(each for each in batch.mappings if (each.time < horizon) == is_early),
+            tuple(each for each in batch.tasks if (each.time < horizon) == is_early),
+        )
+        for rows, is_early in ((slice(cut), True), (slice(cut, None), False))
+    )
+    return replace(early, lost=batch.lost, throttled=batch.throttled), late
