@@ -1,0 +1,174 @@
+"""`whymiss sample` with the timer, which every computer has."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from driver import WHYMISS, execute, query, started, whymiss
+from toolchain import EXAMPLES
+
+from whymiss.monitor import Monitor
+
+CHASES = Path(__file__).parent / "programs/chases.c"
+SAMPLE = "sample", "--source", "timer"
+
+
+@pytest.fixture(scope="module")
+def chases(build):
+    return build(CHASES, "-O2", "-g", "-pthread")
+
+
+def sample(profile, *words, **options):
+    result = whymiss(*SAMPLE, "-o", profile, *words, **options)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def seconds_by_variable(profile):
+    sql = "SELECT object, sum(memtime) AS time FROM costs GROUP BY ALL ORDER BY time DESC"
+    return {row["object"]: row["time"] for row in query(profile, sql)}
+
+
+@contextlib.contextmanager
+def running(chases):
+    with started([chases, "ready"], text=True) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process
+
+
+def test_each_kind_of_variable_gets_its_name_and_its_time(chases, tmp_path):
+    sample(tmp_path / "p", "--", "sh", "-c", f"{chases}; true")
+    seconds = seconds_by_variable(tmp_path / "p")
+    spent = {
+        "fixed": 0.2,
+        "mesh->cells": 0.2,
+        "local": 0.2,
+        "mapped": 0.2,
+        "second": 0.2,
+        "first": 0.1,
+    }
+    assert {name: seconds.get(name, 0) for name in spent} == pytest.approx(spent, rel=0.45)
+    sql = "SELECT DISTINCT object, peak_bytes, element_type FROM objects WHERE object = 'second'"
+    assert [tuple(row.values()) for row in query(tmp_path / "p", sql)] == [
+        ("second", 60000, "struct slot")
+    ]
+    [touch] = query(
+        tmp_path / "p", "SELECT sum(bytes) AS n FROM first_touches WHERE object = 'mapped'"
+    )
+    assert touch["n"] == 16 << 17
+
+
+@pytest.mark.parametrize(
+    ("source", "variable"),
+    [("columns.c", "grid"), ("lookup.c", "table"), ("particles.cpp", "world.particles")],
+)
+def test_the_slow_variable_of_an_example_comes_first(build, tmp_path, source, variable):
+    program = build(EXAMPLES / source, "-O2", "-g")
+    result = sample(tmp_path / "p", "--", program)
+    assert next(iter(seconds_by_variable(tmp_path / "p"))) == variable
+    assert "timer" in result.stderr
+
+
+def test_addresses_lie_in_their_variable_and_have_the_kernels_home(build, tmp_path):
+    sample(tmp_path / "p", "--", build(EXAMPLES / "columns.c", "-O2", "-g"))
+    sql = """
+        SELECT min(s.address - o.address) AS low, max(s.address - o.address) AS high,
+            any_value(peak_bytes) AS size, count(home) AS placed
+        FROM samples s JOIN objects o USING (object_id) WHERE s.object = 'grid'
+    """
+    [found] = query(tmp_path / "p", sql)
+    assert found["low"] < found["size"] // 10 and 0.9 < found["high"] / found["size"] < 1
+    assert found["placed"] or not Path("/sys/devices/system/node").exists()
+
+
+def test_running_processes_are_named_by_their_pointers_and_go_on(chases, tmp_path):
+    with running(chases) as first, running(chases) as second:
+        result = sample(tmp_path / "p", "--pid", f"{first.pid},{second.pid}", "--duration", "1.5")
+        assert first.poll() is second.poll() is None
+    seconds = seconds_by_variable(tmp_path / "p")
+    assert set(list(seconds)[:2]) == {"grid->cells", "rows[]"}
+    assert sum(list(seconds.values())[2:]) < sum(seconds.values()) / 5
+    pids = {row["process"] for row in query(tmp_path / "p", "SELECT DISTINCT process FROM costs")}
+    assert pids == {first.pid, second.pid}
+    assert "Allocations were not seen" in result.stderr
+
+
+def test_ctrl_c_ends_an_attachment_and_saves_it(chases, tmp_path):
+    with running(chases) as target:
+        command = [*WHYMISS, *SAMPLE, "-o", tmp_path / "p", "--pid", target.pid]
+        with started(command, text=True) as process:
+            assert "Ctrl-C" in process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            assert process.wait() == 0
+        assert target.poll() is None
+    assert query(tmp_path / "p", "SELECT command FROM runs") == [
+        {"command": [str(chases), "ready"]}
+    ]
+
+
+def test_a_command_keeps_its_input_output_and_status(tmp_path):
+    script = "cat; yes | head -1; exit 7"
+    result = whymiss(*SAMPLE, "-o", tmp_path / "p", "--", "sh", "-c", script, input="in\n")
+    assert (result.returncode, result.stdout) == (7, "in\ny\n")
+    assert "Broken pipe" not in result.stderr
+    assert query(tmp_path / "p", "SELECT exit_status FROM runs") == [{"exit_status": 7}]
+
+
+def test_a_signal_is_passed_on_and_the_profile_kept(chases, tmp_path):
+    with started(
+        [*WHYMISS, *SAMPLE, "-o", tmp_path / "p", "--", chases, "up"], text=True
+    ) as process:
+        assert process.stdout.readline() == "up\n"
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == 128 + signal.SIGTERM
+    assert query(tmp_path / "p", "SELECT partial FROM runs") == [{"partial": True}]
+
+
+def test_a_static_program_is_sampled_without_the_log(build, tmp_path):
+    sample(tmp_path / "p", "--", build(EXAMPLES / "lookup.c", "-O2", "-g", "-static"))
+    assert next(iter(seconds_by_variable(tmp_path / "p"))) == "table"
+
+
+def test_a_live_run_can_be_read_paused_and_queried(chases, tmp_path):
+    command = [*WHYMISS, *SAMPLE, "--live", "-o", tmp_path / "p", "--", chases, "up"]
+    with started(command, text=True) as process:
+        monitor = Monitor(Path(re.search("the link is in (.*)", process.stderr.readline())[1]))
+        reading = next(each for each in monitor.updates() if each.totals.loads > 300)
+        assert "timer" in reading.sampler
+        assert {each.name for each in reading.variables[:2]} == {"grid->cells", "rows[]"}
+        monitor.pause()
+        next(each for each in monitor.updates() if each.left_out)
+        process.stdin.close()
+        assert process.wait() == 0
+    assert "paused" in json.dumps(query(tmp_path / "p", "FROM notes"))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "Give one thing to sample"),
+        (["--pid", "1", "--", "true"], "Give one thing to sample"),
+        (["--pid", "999999999"], "There is no process 999999999"),
+        (["--pid", "solver"], "--pid is 'solver'"),
+        (["--duration", "0", "--", "true"], "positive number of seconds"),
+        (["--frequency", "0", "--", "true"], "frequency is 0"),
+        (["--source", "pebbles", "--", "true"], "auto, hardware or timer"),
+        (["--", "no-such-program"], "was not found"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, words, message):
+    result = whymiss("sample", *words, cwd=tmp_path)
+    assert result.returncode and message in result.stderr
+    assert not os.listdir(tmp_path)
+
+
+def test_the_api_gives_a_profile(chases, tmp_path):
+    code = f"import whymiss; print(whymiss.sample({str(chases)!r}, duration=0.1).exit_status)"
+    result = execute([sys.executable, "-c", code], cwd=tmp_path)
+    assert (result.stdout, result.stderr) == ("0\n", "")
+    assert "second" not in seconds_by_variable(tmp_path / "chases.1.whymiss")
