@@ -15,7 +15,7 @@ from whymiss.interpose.log import AllocationLog
 from whymiss.pipeline.interruptions import outliving_interruptions
 from whymiss.pipeline.native.snapshots import latest_snapshots, snapshot_event
 from whymiss.pipeline.native.targets import Command, Processes, Target
-from whymiss.sampling.counters import roofline_counters
+from whymiss.sampling.roofline import roofline_counters
 from whymiss.sampling.sampler import Sampler
 from whymiss.sampling.samples import Batch
 from whymiss.sampling.sources import Source
