@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define RETURN_SLOT ((const u64 *)__builtin_dwarf_cfa() - 1)
+#define OWN_FRAME __builtin_frame_address(0)
 
 /* Looked up at first use, since other libraries' constructors may run before ours. */
 #define HIDDEN(name) \
@@ -42,15 +42,15 @@ __attribute__((constructor)) static void start(void)
         is_busy = false;
 }
 
-static void *leave(enum event event, void *block, size_t size, const u64 *slot)
+static void *leave(enum event event, void *block, size_t size, const u64 *base)
 {
     if (block && block != MAP_FAILED)
-        log_block(event, block, size, slot);
+        log_block(event, block, size, base);
     is_busy = false;
     return block;
 }
 
-#define ALLOCATED(size, call) (enter() ? leave(EVENT_ALLOCATE, call, size, RETURN_SLOT) : call)
+#define ALLOCATED(size, call) (enter() ? leave(EVENT_ALLOCATE, call, size, OWN_FRAME) : call)
 
 EXPORTED void *malloc(size_t size) { return ALLOCATED(size, HIDDEN(malloc)(size)); }
 
@@ -76,7 +76,7 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
     bool is_logged = enter();
     int error = HIDDEN(posix_memalign)(block, alignment, size);
     if (is_logged)
-        leave(EVENT_ALLOCATE, error ? NULL : *block, size, RETURN_SLOT);
+        leave(EVENT_ALLOCATE, error ? NULL : *block, size, OWN_FRAME);
     return error;
 }
 
@@ -88,7 +88,7 @@ EXPORTED void *realloc(void *old, size_t size)
     void *block = HIDDEN(realloc)(old, size);
     if (old && (block || !size)) /* or else it has failed, and the old block lives on */
         log_release(EVENT_FREE, old, 0, before);
-    return leave(EVENT_ALLOCATE, block, size, RETURN_SLOT);
+    return leave(EVENT_ALLOCATE, block, size, OWN_FRAME);
 }
 
 EXPORTED void free(void *block)
@@ -105,7 +105,7 @@ EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int f
 {
     bool is_logged = flags & MAP_ANONYMOUS && enter();
     void *block = HIDDEN(mmap)(address, size, protection, flags, file, offset);
-    return is_logged ? leave(EVENT_MAP, block, size, RETURN_SLOT) : block;
+    return is_logged ? leave(EVENT_MAP, block, size, OWN_FRAME) : block;
 }
 
 EXPORTED __typeof__(mmap) mmap64 __attribute__((alias("mmap")));

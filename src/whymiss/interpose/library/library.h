@@ -17,12 +17,12 @@ struct calls {
     u64 addresses[MAX_CALLS]; /* return addresses, innermost first */
 };
 
-/* unwind.c. `slot` holds the first return address. */
-void unwind_exactly(const u64 *slot, struct calls *calls);
-void unwind_quickly(const u64 *slot, struct calls *calls);
+/* unwind.c. `base` is a frame pointer: the saved rbp is there, and then a return address. */
+void unwind_exactly(const u64 *base, struct calls *calls);
+void unwind_quickly(const u64 *base, struct calls *calls);
 
 /* log.c */
 bool open_log(void);
 u64 now(void);
-void log_block(enum event event, const void *block, size_t size, const u64 *slot);
+void log_block(enum event event, const void *block, size_t size, const u64 *base);
 void log_release(enum event event, const void *block, size_t size, u64 time);

@@ -92,10 +92,10 @@ static u64 hash_of(const struct calls *calls)
     return hash >> EVENT_BITS << EVENT_BITS;
 }
 
-void log_block(enum event event, const void *block, size_t size, const u64 *slot)
+void log_block(enum event event, const void *block, size_t size, const u64 *base)
 {
     struct calls calls;
-    (size < LARGE_BLOCK ? unwind_quickly : unwind_exactly)(slot, &calls);
+    (size < LARGE_BLOCK ? unwind_quickly : unwind_exactly)(base, &calls);
     u64 stack = hash_of(&calls), *known = &known_stacks[stack >> (64 - KNOWN_BITS)];
     size_t spelled = *known == stack ? 0 : calls.count;
     struct entry *entry = reserve(spelled + 1);

@@ -1,40 +1,58 @@
-/* Call stacks. The unwinder takes microseconds, so what it finds is remembered: nearly always, a
- * return address tells how far up the stack the next one is. */
+/* Call stacks. The unwinder takes microseconds, so what it finds is remembered: a return address
+ * tells how to get from its frame to the next. */
 #include "library.h"
 
 #include <unwind.h>
 
 #define TABLE_BITS 15
 #define PROBES 4
-#define DISTANCE_SHIFT 48 /* above any return address */
-#define LONGEST_DISTANCE 0xFFFF
+#define DWARF_RBP 6
+#define MOST_PUSHES 6 /* of callee-saved registers */
+#define BY_FRAME_POINTER 0x3FFF /* as a distance: the frame's size may vary, as with alloca */
 
-/* A return address with the distance in words, or with 0 if it is the outermost. Each fits in one
- * word, so threads need no lock. */
-static u64 distances[(1 << TABLE_BITS) + PROBES];
+/* One word, so that threads need no lock. */
+union rule {
+    struct {
+        u64 address : 47;
+        u64 distance : 14; /* in words to the next return address; 0 in the outermost frame */
+        u64 saved_rbp : 3; /* in words below that; 0 if the function leaves rbp alone */
+    };
+    u64 word;
+};
+
+static union rule rules[(1 << TABLE_BITS) + PROBES];
 
 /* The part of this thread's stack that the unwinder has seen, and so is safe to read. */
 static THREAD_LOCAL const u64 *lowest, *highest;
 
-static bool is_for(u64 entry, u64 address) { return (entry ^ address) << (64 - DISTANCE_SHIFT) == 0; }
-
-static u64 *place_of(u64 address)
+static volatile u64 *place_of(u64 address)
 {
-    u64 *first = &distances[address * GOLDEN_RATIO >> (64 - TABLE_BITS)];
-    for (u64 *place = first; place < first + PROBES; place++)
-        if (!*place || is_for(*place, address))
-            return place;
-    return first;
+    union rule *first = &rules[address * GOLDEN_RATIO >> (64 - TABLE_BITS)];
+    for (union rule *rule = first; rule < first + PROBES; rule++)
+        if (!rule->word || rule->address == address)
+            return &rule->word;
+    return &first->word;
 }
 
-static void remember(const u64 *slot, size_t distance)
+struct frame {
+    const u64 *slot; /* of the address in its function that will be returned to */
+    u64 rbp;
+};
+
+static void remember(struct frame frame, struct frame caller)
 {
-    if (distance <= LONGEST_DISTANCE)
-        *place_of(*slot) = *slot | distance << DISTANCE_SHIFT;
+    size_t words = caller.slot - frame.slot, saved = 0;
+    if (caller.rbp != frame.rbp)
+        for (saved = 1; saved < MOST_PUSHES && saved < words && caller.slot[-saved] != caller.rbp;)
+            saved++;
+    bool has_pointer = words && frame.rbp == (u64)(caller.slot - 1);
+    union rule rule = {{*frame.slot, has_pointer ? BY_FRAME_POINTER : words, saved}};
+    if (has_pointer || words < BY_FRAME_POINTER)
+        *place_of(*frame.slot) = rule.word;
 }
 
 struct walk {
-    const u64 *slot;
+    struct frame frame;
     struct calls *calls;
 };
 
@@ -44,44 +62,49 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
     /* libgcc gives the CFA of the frame just left, below which lies the address returned to. */
     const u64 *slot = (const u64 *)_Unwind_GetCFA(context) - 1;
     u64 address = _Unwind_GetIP(context);
-    if (slot <= walk->slot)
+    if (slot <= walk->frame.slot)
         return _URC_NO_REASON; /* still in this library */
     if (!address || *slot != address) /* the outermost frame, or a signal's */
         return _URC_END_OF_STACK;
-    remember(walk->slot, slot - walk->slot);
-    walk->slot = slot;
+    struct frame caller = {slot, _Unwind_GetGR(context, DWARF_RBP)};
+    remember(walk->frame, caller);
+    walk->frame = caller;
     walk->calls->addresses[walk->calls->count++] = address;
     return walk->calls->count < MAX_CALLS ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-void unwind_exactly(const u64 *slot, struct calls *calls)
+void unwind_exactly(const u64 *base, struct calls *calls)
 {
-    struct walk walk = {slot, calls};
-    calls->addresses[0] = *slot;
+    const u64 *first = base + 1;
+    struct walk walk = {{first, *base}, calls};
+    calls->addresses[0] = *first;
     calls->count = 1;
     _Unwind_Backtrace(visit, &walk);
     if (calls->count < MAX_CALLS)
-        remember(walk.slot, 0);
-    bool is_same_stack = slot <= highest && walk.slot >= lowest;
-    lowest = is_same_stack && lowest < slot ? lowest : slot;
-    highest = is_same_stack && highest > walk.slot ? highest : walk.slot;
+        remember(walk.frame, walk.frame);
+    const u64 *last = walk.frame.slot;
+    bool is_same_stack = first <= highest && last >= lowest;
+    lowest = is_same_stack && lowest < first ? lowest : first;
+    highest = is_same_stack && highest > last ? highest : last;
 }
 
-/* Where a frame has changed its size, this meets a word that is no known return address. */
-void unwind_quickly(const u64 *first, struct calls *calls)
+void unwind_quickly(const u64 *base, struct calls *calls)
 {
-    size_t count = 0;
-    for (const u64 *slot = first; slot >= lowest && slot <= highest;) {
-        calls->addresses[count] = *slot;
-        calls->count = ++count;
-        if (count == MAX_CALLS)
+    const u64 *slot = base + 1, *top = slot < lowest ? NULL : highest;
+    u64 rbp = *base;
+    for (size_t count = 1; slot <= top; count++) {
+        calls->addresses[count - 1] = *slot;
+        union rule rule = {.word = *place_of(*slot)};
+        if (count == MAX_CALLS || (rule.address == *slot && !rule.distance)) {
+            calls->count = count;
             return;
-        u64 entry = *place_of(*slot);
-        if (!entry || (entry & ((1ul << DISTANCE_SHIFT) - 1)) != *slot)
+        }
+        const u64 *next = rule.distance == BY_FRAME_POINTER ? (u64 *)rbp + 1 : slot + rule.distance;
+        if (rule.address != *slot || next <= slot || next > top)
             break;
-        if (!(entry >> DISTANCE_SHIFT))
-            return;
-        slot += entry >> DISTANCE_SHIFT;
+        if (rule.saved_rbp)
+            rbp = *(next - rule.saved_rbp);
+        slot = next;
     }
-    unwind_exactly(first, calls);
+    unwind_exactly(base, calls);
 }
