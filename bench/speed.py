@@ -55,19 +55,25 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def time_tool(tool: str, program: str, command: list[str], runs: int, reuse: bool) -> Measurement:
+    """Saves the figures, for a later call to reuse."""
+    saved = SCRATCH / "saved" / f"{program}.{tool}.json"
+    earlier = json.loads(saved.read_text()) if saved.exists() else {}
+    if reuse and tool in BASELINES and earlier.get("command") == command:
+        return Measurement(*earlier["result"])
+    result = median(TOOLS[tool](command) for _ in range(runs))
+    print(f"{program}, {tool}: {result.wall:.2f} s", file=sys.stderr)
+    saved.parent.mkdir(parents=True, exist_ok=True)
+    saved.write_text(json.dumps({"command": command, "result": result}))
+    return result
+
+
 def time_program(program: str, options: argparse.Namespace) -> dict[str, Measurement]:
     command = WORKLOADS[program]()
-    results = {}
-    for tool in options.tools:
-        saved = SCRATCH / "saved" / f"{program}.{tool}.json"
-        earlier = json.loads(saved.read_text()) if saved.exists() else {}
-        if options.reuse and tool in BASELINES and earlier.get("command") == command:
-            results[tool] = Measurement(*earlier["result"])
-            continue
-        results[tool] = median(TOOLS[tool](command) for _ in range(options.runs))
-        print(f"{program}, {tool}: {results[tool].wall:.2f} s", file=sys.stderr)
-        saved.parent.mkdir(parents=True, exist_ok=True)
-        saved.write_text(json.dumps({"command": command, "result": results[tool]}))
+    results = {
+        tool: time_tool(tool, program, command, options.runs, options.reuse)
+        for tool in options.tools
+    }
     if len({result.output for result in results.values()}) > 1:
         sys.exit(f"The output of {program} differs between {', '.join(results)}.")
     return results

@@ -9,7 +9,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from measure import PROFILE, TWO_LEVEL, WHYMISS, measure, print_table
-from speed import CACHEGRIND
+from speed import time_tool
 from workloads import SCRATCH, WORKLOADS, compiled
 
 from whymiss.trace.container import Reader
@@ -45,6 +45,9 @@ def parse_options() -> argparse.Namespace:
     sizes.set_defaults(task=print_sizes)
     times = tasks.add_parser("times", help="record and replay against one Cachegrind run")
     times.add_argument("--programs", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    times.add_argument(
+        "--reuse", action="store_true", help="take Cachegrind's figures from this or speed.py"
+    )
     times.set_defaults(task=print_times)
     return parser.parse_args()
 
@@ -93,7 +96,9 @@ def print_times(options: argparse.Namespace) -> None:
     for name in options.programs:
         command = WORKLOADS[name]()
         shutil.rmtree(PROFILE, ignore_errors=True)
-        cachegrind, recording = measure([*CACHEGRIND, *command]), measure([*RECORD, *command])
+        TRACE.unlink(missing_ok=True)  # or else freeing the last one would be timed
+        cachegrind = time_tool("cachegrind", name, command, runs=1, reuse=options.reuse)
+        recording = measure([*RECORD, *command])
         if cachegrind.output != recording.output:
             sys.exit(f"The output of {name} differs between Cachegrind and whymiss.")
         replay = measure(REPLAY)

@@ -1,5 +1,5 @@
 /* The product of two matrices of side SIZE, in square blocks that fit in a cache. */
-#include "bench.h"
+#include "product.h"
 
 #ifndef BLOCK
 #define BLOCK 32
@@ -17,14 +17,4 @@ NOINLINE static void multiply(long n, double (*c)[n], double (*a)[n], double (*b
                         for (long k = kk; k < block_end(kk, n); k++) sum += a[i][k] * b[k][j];
                         c[i][j] += sum;
                     }
-}
-
-static void run(long n, long rounds) {
-    double(*a)[n] = malloc(n * sizeof *a);
-    double(*b)[n] = malloc(n * sizeof *b);
-    double(*c)[n] = calloc(n, sizeof *c);
-    for (long i = 0; i < n; i++)
-        for (long j = 0; j < n; j++) a[i][j] = (i + j) % 5, b[i][j] = (i * j) % 7;
-    for (long round = 0; round < rounds; round++) multiply(n, c, a, b);
-    printf("%g\n", c[n - 1][n - 2]);
 }

@@ -2,14 +2,21 @@
 
 from pathlib import Path
 
+import pytest
 from driver import TWO_LEVEL, query, replay, totals
 
-TRACE = Path(__file__).parent / "data/version-1.trace"
+from whymiss.trace.container import VERSION
+
 ROWS, COLUMNS, POINTS, BOUTS = 256, 512, 1000, 10  # of data/sample.c
 
 
-def test_version_1(tmp_path):
-    profile = replay(TRACE, tmp_path / "p", "--machine", TWO_LEVEL)
+@pytest.fixture(params=range(1, VERSION + 1))
+def trace(request):
+    return Path(__file__).parent / f"data/version-{request.param}.trace"
+
+
+def test_the_counts_are_the_same(trace, tmp_path):
+    profile = replay(trace, tmp_path / "p", "--machine", TWO_LEVEL)
     counts = totals(profile, "loads", "stores", "l1_misses")
     # Rows of 4 KiB put a whole column in one set, so every store misses.
     assert counts["grid"] == (0, ROWS * COLUMNS, ROWS * COLUMNS)
@@ -23,6 +30,6 @@ def test_version_1(tmp_path):
     ]
 
 
-def test_version_1_has_the_types_that_a_what_if_needs(tmp_path):
-    profile = replay(TRACE, tmp_path / "p", "--machine", TWO_LEVEL, "--what-if", "transpose grid")
+def test_it_has_the_types_that_a_what_if_needs(trace, tmp_path):
+    profile = replay(trace, tmp_path / "p", "--machine", TWO_LEVEL, "--what-if", "transpose grid")
     assert totals(profile, "l1_misses")["grid"] == (ROWS * COLUMNS * 8 // 64,)

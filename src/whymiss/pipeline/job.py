@@ -18,6 +18,8 @@ from whymiss.symbols.naming import Naming
 if TYPE_CHECKING:  # it imports this module
     from whymiss.pipeline.feed import Feed
 
+Progress = Callable[[int], None]  # is given the running count of accesses some times a second
+
 
 @dataclass
 class Wishes:

@@ -8,9 +8,9 @@ from typing import NamedTuple, cast
 
 from whymiss.events.journal import Chunk, Ending
 from whymiss.events.sites import Sites
-from whymiss.pipeline.job import Job
+from whymiss.pipeline.job import Job, Progress
 from whymiss.pipeline.model import Model
-from whymiss.pipeline.run import Progress, Tell, following
+from whymiss.pipeline.run import Tell, following
 from whymiss.pipeline.scribe import LARGEST_CHUNK, Scribe
 from whymiss.simulate import AddressSpace, Simulator, Thread
 from whymiss.simulate.layouts import BUSY_FRAME
@@ -60,6 +60,8 @@ def record_command(
     tell: Tell = lambda sentence: None,
 ) -> Recorded:
     """The model only decides which CPUs the program is shown."""
+    # Once glibc has freed so large a block it reuses smaller ones, and faults in no more chunks.
+    bytes(6 * LARGEST_CHUNK)
     sites = Sites()
     names = GatheringNames(sites)
     job = Job(replace(model, build=_build_counter), sites, names, beginning.threads)

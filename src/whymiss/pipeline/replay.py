@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from whymiss.events.journal import Birth, Ending
 from whymiss.events.records import RECORD_SIZE
-from whymiss.pipeline.job import Job
+from whymiss.pipeline.job import Job, Progress
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.outcome import Outcome
 from whymiss.pipeline.player import Player
@@ -23,7 +23,6 @@ from whymiss.trace.recording import Recording, suspecting_damage
 
 FOREIGN_BATCH = 1 << 18  # records
 
-Progress = Callable[[int], None]
 Item = TypeVar("Item")
 
 

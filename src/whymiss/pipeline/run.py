@@ -16,7 +16,7 @@ from whymiss.events.controls import NO_CONTROLS, Controls
 from whymiss.events.journal import Chunk, Ending, Unfollowed
 from whymiss.events.sites import Sites
 from whymiss.pipeline.interruptions import outliving_interruptions
-from whymiss.pipeline.job import Job
+from whymiss.pipeline.job import Job, Progress
 from whymiss.pipeline.live import LiveProcess
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.outcome import Outcome
@@ -27,7 +27,6 @@ from whymiss.symbols.names import Names
 TICKS_BEFORE_TELLING = 10
 _TURN = threading.RLock()  # a session sets limits of the whole process, and then restores them
 
-Progress = Callable[[int], None]  # is given the running count of accesses some times a second
 Tell = Callable[[str], None]  # is given a sentence that cannot wait for the end
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from whymiss.events.objects import FrameLayout
 from whymiss.events.sites import Sites
 from whymiss.machine import Cache, Machine, Memory
+from whymiss.pipeline.job import Progress
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.outcome import Outcome
 from whymiss.pipeline.replay import replay_trace
@@ -67,7 +68,7 @@ def export_din(
     write: Callable[[bytes], object],
     is_extended: bool,
     selection: Selection,
-    progress: Callable[[int], None] | None = None,
+    progress: Progress | None = None,
 ) -> tuple[Outcome, int]:
     """Also returns how many accesses were written."""
     built: list[DinSimulator] = []

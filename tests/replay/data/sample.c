@@ -1,5 +1,5 @@
-/* version-1.trace is `whymiss record --threads 2 -- ./sample`, built with gcc -O2 -g.
- * Never record it again: it stands for the traces that users have kept. */
+/* Each version-N.trace is `whymiss record --threads 2 -- ./sample`, built with gcc -O2 -g.
+ * Never record one again: they stand for the traces that users have kept. */
 #include <pthread.h>
 #include <stdlib.h>
 
