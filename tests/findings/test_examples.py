@@ -5,20 +5,10 @@ import shlex
 
 import pytest
 from driver import TWO_LEVEL, TWO_SOCKET, WHYMISS, execute, query
-from toolchain import EXAMPLES
+from shortened import shortened
 
 from whymiss.machine import load_machine
 
-# Fewer rounds over less data, though still more than the caches and TLBs hold.
-SHORTER = {
-    "channels.c": {"ROUNDS = 1500": "ROUNDS = 60"},
-    "columns.c": {"N = 3000": "N = 1800", "ROUNDS = 6": "ROUNDS = 1"},
-    "lookup.c": {"1 << 26": "1 << 22", "4000000": "500000"},
-    "particles.cpp": {"2'000'000": "150'000"},
-    "counters.c": {"10000000": "200000"},
-    "first_touch.c": {"8 << 20": "2 << 20", "ROUNDS = 10": "ROUNDS = 4"},
-    "shallow.f90": {"round = 1, 60": "round = 1, 4"},
-}
 FAULTS = {
     "channels.c": ("conflict", ["channel"], 18, "from 4096 elements to 4104"),
     "columns.c": ("stride", ["grid"], 19, f"steps of {1800 * 8:,} bytes"),
@@ -32,15 +22,7 @@ MACHINES = TWO_SOCKET, TWO_LEVEL, "host"
 
 @pytest.fixture
 def example(build, tmp_path):
-    def shortened(name, *flags):
-        text = (EXAMPLES / name).read_text()
-        for old, new in SHORTER[name].items():
-            assert old in text
-            text = text.replace(old, new)
-        (tmp_path / name).write_text(text)
-        return build(tmp_path / name, "-O2", "-g", "-fopenmp", *flags)
-
-    return shortened
+    return lambda name, *flags: build(shortened(name, tmp_path), "-O2", "-g", "-fopenmp", *flags)
 
 
 def can_have(kind):

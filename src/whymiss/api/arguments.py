@@ -36,6 +36,10 @@ def texts(given: Command | None) -> list[str]:
 def command_words(command: Command) -> list[str]:
     if not (given := texts(command)):
         raise WhymissError("The command is empty; give a list such as ['./solver', 'in.dat'].")
+    if any("\0" in word for word in given):
+        raise WhymissError(
+            "The command holds a null character, which Linux cannot pass; remove it."
+        )
     return given
 
 

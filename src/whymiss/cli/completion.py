@@ -1,4 +1,25 @@
+import re
 from typing import Literal
+
+# cyclopts offers files only for a Path, which a command's words and a machine's name are not.
+_EPILOGUES = {
+    "bash": "compopt -o default whymiss",
+    "fish": "",
+    "zsh": """
+_whymiss_complete() {
+  local dashes=${words[(i)--]}
+  if (( dashes < CURRENT )); then
+    shift $dashes words
+    (( CURRENT -= dashes ))
+    _normal
+  else
+    GENERATED
+    (( compstate[nmatches] )) || _files
+  fi
+}
+compdef _whymiss_complete whymiss
+if [[ $zsh_eval_context[-1] == loadautofunc ]]; then _whymiss_complete; fi""",
+}
 
 
 def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
@@ -11,4 +32,6 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
     """
     from whymiss.cli import app
 
-    print(app.generate_completion(shell=shell))
+    script = app.generate_completion(shell=shell)
+    function = "".join(re.findall(r"^(\w+)\(\) \{", script, re.MULTILINE)[:1])
+    print(script, _EPILOGUES[shell].replace("GENERATED", function), sep="\n")

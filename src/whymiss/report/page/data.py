@@ -10,6 +10,7 @@ from typing import Any
 
 from whymiss.profile.reader import open_profile
 from whymiss.report.page import views
+from whymiss.report.page.aliases import aliases, cast_of
 from whymiss.report.page.costs import costs_table
 from whymiss.report.page.packing import pack
 from whymiss.report.page.scope import Scope
@@ -36,11 +37,14 @@ def page_data(
         machines = [profile.machines() for profile in profiles]
         first = choose_machine(machines[0], machine, path)
         machines[0].sort(key=lambda each: each != first)
-        scopes = []
+        scopes, casts = [], []
         for index, name in enumerate(_names(paths)):
             for each in machines[index]:
                 scope = Scope(profiles[index], each, sources, sum(map(len, machines)))
                 about = {"profile": name, "word": path_word(Path(name)), "isOther": index > 0}
+                if other:
+                    casts.append(cast_of(scope))
+                    about["aliases"] = aliases(casts[0], casts[-1]) if index else {}
                 scopes.append(about | _facts(scope) | {"tables": _tables(scope, only)})
     return {"scopes": scopes}
 

@@ -2,7 +2,7 @@
 
 A page is passed on, and a profile may be anyone's, naming any file. So a file is taken only if it
 has the digest that the profile recorded, which shows that its author had the text already, or if it
-is source code under a directory that the user has named.
+is source code under a directory that the user has named. Elsewhere only source code is even read.
 """
 
 import os
@@ -19,7 +19,7 @@ from whymiss.symbols.source_files import digest, read_source
 
 _SOURCE_NAME = re.compile(
     r"[^.].*\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|ipp|tcc|tpp|cu|cuh|f|for|ftn|fpp|f\d\d"
-    r"|rs|go|zig|d|adb|ads|s|asm)",
+    r"|rs|go|zig|d|adb|ads|s|asm|def|y|yy|l|ll|m|mm|pyx|pxd|ispc|hip|txx|ixx|cppm|nim|pas|swift)",
     re.IGNORECASE,
 )
 _MOST_NAMED = 5
@@ -64,15 +64,22 @@ class Sources:
 
     def _search(self, file: str, sha256: str | None) -> Found:
         offered = [path for root in self._roots for path in _under(root, file)]
-        for path in [*offered, file, *_under(os.getcwd(), file)] if sha256 else ():
+        unasked = filter(_is_code, [file, *_under(os.getcwd(), file)])
+        for path in [*offered, *unasked] if sha256 else ():
             if (content := read_source(path)) and digest(content) == sha256:
                 return Found(State.SAME, _decoded(content))
         doubtful = State.CHANGED if sha256 else State.UNVERIFIED
         for path in offered:
-            if _SOURCE_NAME.fullmatch(os.path.basename(path)) and (content := read_source(path)):
+            if _is_code(path) and (content := read_source(path)):
                 return Found(doubtful, _decoded(content))
         # Without a digest, whether the file exists is no business of the profile's author.
-        return Found(doubtful if not sha256 or os.path.isfile(file) else State.MISSING)
+        exists = _is_code(file) and os.path.isfile(file)
+        return Found(doubtful if not sha256 or exists else State.MISSING)
+
+
+def _is_code(path: str) -> bool:
+    """By the name of what it leads to."""
+    return "\0" not in path and bool(_SOURCE_NAME.fullmatch(Path(os.path.realpath(path)).name))
 
 
 def _under(root: str, file: str) -> Iterator[str]:

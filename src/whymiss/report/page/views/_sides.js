@@ -72,9 +72,10 @@ export function breakdownCard(page, sides) {
   const by = choice(page, "by", "by", ["variable", "function", "line"]);
   const measure = choice(page, "measure", "show", Object.keys(MEASURES));
   const rows = new Map();
-  sides.forEach(({ costs }, n) => {
+  sides.forEach(({ costs, aliases }, n) => {
+    const inBase = new Map(aliases?.[by.value]); // a rebuild changes names that hold a line
     for (const row of costs.groupBy([by.value], SUMS)) {
-      const key = row[by.value];
+      const key = inBase.get(row[by.value]) ?? row[by.value];
       if (!rows.has(key)) rows.set(key, { [by.value]: key, values: sides.map(() => null) });
       rows.get(key).values[n] = MEASURES[measure.value](row);
     }

@@ -25,6 +25,7 @@ export default {
     const side = async (scope) => ({
       scope,
       name: nameOf(scope, page.scopes),
+      aliases: scope.aliases,
       costs: await page.table("costs", { scope }),
     });
     const sides = await Promise.all(page.scopes.map(side));
