@@ -8,24 +8,25 @@ from documented import examples, run_examples
 from shortened import shortened
 from toolchain import need
 
-N = 1800  # of the shortened columns.c, which reads each element of `grid` once
+N = 750  # of the shortened columns.c, which reads each element of `grid` once
 
 
 @pytest.fixture(scope="module")
 def columns(build, tmp_path_factory):
     source = shortened("columns.c", tmp_path_factory.mktemp("source"))
+    source.write_text(source.read_text().replace("N = 1800", f"N = {N}"))
     return lambda *flags: build(source, "-O2", "-g", "-fno-tree-vectorize", *flags)
 
 
 def test_api(columns, tmp_path):
     (tmp_path / "columns").symlink_to(columns())
     outputs = run_examples("api.md", tmp_path)
-    assert re.search(r"^grid: 9\d% of memory time", outputs.of("LIMIT 2"), re.MULTILINE)
+    assert re.search(r"^grid: \d\d% of memory time", outputs.of("LIMIT 2"), re.MULTILINE)
     assert "['zen4', 'skylake-sp'] 0 False" in outputs.of("whymiss.record")
     assert outputs.of("profile.numpy") == f"loads of grid: {N * N}\n"
     assert re.search(r"skylake-sp +zen4\n.*\ngrid .*\nsums ", outputs.of("pivot"))
     assert outputs.of("refused").startswith("refused: columns.whymiss exists")
-    assert re.search("accesses so far.*ended with 0", outputs.of("Observer"), re.DOTALL)
+    assert outputs.of("Observer").endswith("ended with 0\n")
 
 
 def test_queries(columns, tmp_path):

@@ -23,6 +23,7 @@ STATE = """
 import ctypes, gc, os, resource, signal, sys, threading, whymiss
 
 def state():
+    gc.collect()
     reaper = ctypes.c_int()
     libc.prctl(37, ctypes.byref(reaper), 0, 0, 0)  # PR_GET_CHILD_SUBREAPER
     return (

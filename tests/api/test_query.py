@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import os
 import re
 import shutil
@@ -13,7 +12,7 @@ from driver import execute
 from driver import whymiss as command
 from hypothesis import given
 from hypothesis import strategies as st
-from outcomes import CELLS, GRID, OBJECTS, SERVER, SOLVE_20, outcome, row, save, solver, team
+from outcomes import CELLS, GRID, OBJECTS, SOLVE_20, outcome, row, save, solver, team
 from toolchain import need
 
 import whymiss
@@ -28,7 +27,7 @@ from whymiss.symbols.source_files import digest
 
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
-    return save(tmp_path_factory.mktemp("query") / "p", solver(), team(machine=SERVER))
+    return save(tmp_path_factory.mktemp("query") / "p", solver(), team())
 
 
 @pytest.fixture
@@ -92,7 +91,8 @@ def test_bars_need_a_number(path):
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_no_cell_of_a_csv_starts_a_formula(path, capfd, delimiter):
     texts = ["=1", " +1", "@a", "\t-1", "a;=1", 'a;"=1', "a\r=1", "a\n=1", "a\t=1", "\uff1d1"]
-    print_answer(path, f"SELECT 'x' \"=title\", unnest({json.dumps(texts)!r}::JSON::TEXT[])", "csv")
+    literals = ", ".join(f"'{text}'" for text in texts)
+    print_answer(path, f"""SELECT 'x' AS "=title", unnest([{literals}]) AS text""", "csv")
     text = capfd.readouterr().out
     cells = [c for line in csv.reader(io.StringIO(text, ""), delimiter=delimiter) for c in line]
     assert not [cell for cell in cells if cell.strip().startswith((*"=+-@\uff1d",))]
@@ -120,12 +120,12 @@ def test_names_in_a_profile_never_become_sql(copy, tmp_path):
     odd = "x'\") ; SELECT error('ran') --"
     costs = copy / "run-0/costs.parquet"
     column = odd.replace('"', '""')
-    changed = duckdb.execute(
+    duckdb.sql(
         f'SELECT * REPLACE ($1 AS object, $1 AS function, $1 AS file), 1 AS "{column}_dram" '
         f"FROM '{costs}'",
-        [odd],
-    ).to_arrow_table()
-    duckdb.from_arrow(changed).write_parquet(str(costs))
+        params=[odd],
+    ).write_parquet(str(tmp_path / "changed"))
+    (tmp_path / "changed").replace(costs)
     shutil.copy(costs, copy / f"run-0/{odd}.parquet")
     profile = whymiss.open(copy)
     assert profile.query("SELECT object FROM by_object LIMIT 1") == [{"object": odd}]

@@ -21,7 +21,7 @@ COMPLETIONS = {
     "run -- ./program in": "run -- ./program input.dat",
 }
 INTERACTIVE = {
-    "bash": (["bash", "--norc", "-i"], "source script"),
+    "bash": (["bash", "--norc", "-i"], "source ./script"),
     "zsh": (["zsh", "-f", "-i"], "autoload compinit; compinit -u -D; source ./script"),
     "zsh, by fpath": (["zsh", "-f", "-i"], "fpath+=$PWD; autoload compinit; compinit -u -D"),
 }
@@ -66,7 +66,7 @@ def test_tab_completes(tmp_path, way):
 def test_fish_completes(tmp_path):
     environment = prepare(tmp_path, "fish")
     for typed, whole in COMPLETIONS.items():
-        script = f"function whymiss; end; source script; complete -C 'whymiss {typed}'"
+        script = f"function whymiss; end; source ./script; complete -C 'whymiss {typed}'"
         command = ["fish", "--no-config", "-c", script]
         result = execute(command, cwd=tmp_path, env=environment, stdin=subprocess.DEVNULL)
         offered = [line.split("\t")[0].rstrip("/") for line in result.stdout.splitlines()]

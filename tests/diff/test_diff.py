@@ -160,6 +160,13 @@ def test_what_cannot_be_compared_is_refused(make):
             whymiss.diff(make(100), after)
 
 
+def test_the_damaged_one_of_two_profiles_is_named(make):
+    before, after = make(1), make(1)
+    (before / "run-0/costs.parquet").write_text("cut short")
+    with pytest.raises(whymiss.WhymissError, match=f"^{before} is damaged"):
+        whymiss.diff(before, after)
+
+
 def test_each_common_machine_is_gated_unless_one_is_chosen(make):
     before, after = make(100, machines=[MACHINE, SERVER]), make(200, machines=[SERVER, MACHINE])
     assert len(whymiss.diff(before, after).regressions(2)) == 2

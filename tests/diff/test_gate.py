@@ -2,11 +2,10 @@
 
 import pytest
 from driver import TWO_SOCKET
-from driver import whymiss as command
 from shortened import shortened
 
 import whymiss
-from whymiss.report.page import page_data
+from whymiss.report.diff.formats import verdicts
 
 CULPRITS = {
     "channels.c": ["channel"],
@@ -46,11 +45,8 @@ def shifted(source, lines):
 @pytest.mark.parametrize("name", CULPRITS)
 def test_it_fails_from_the_fixed_build_to_the_slow_one(profile, tmp_path, name):
     source = shortened(name, tmp_path)
-    result = command(
-        "diff", profile(source, "-DFIXED").path, profile(source).path, "--fail-over", 2
-    )
-    assert result.returncode == 3, result.stdout + result.stderr
-    named = result.stdout.rpartition("It grew most in ")[2].removesuffix(".\n").split(", ")
+    [verdict] = verdicts(whymiss.diff(profile(source, "-DFIXED"), profile(source)), 2)
+    named = verdict.text.rpartition("It grew most in ")[2].removesuffix(".").split(", ")
     assert sorted(named) == CULPRITS[name]
 
 
@@ -71,5 +67,3 @@ def test_unnamed_blocks_are_found_though_their_lines_moved(profile, tmp_path):
     moved = {f"heap at blocks.c:{n + 1}": f"heap at blocks.c:{n}" for n in (4, 5, 6)}
     changes = whymiss.diff(before, after).machines[0].variables
     assert {each.name: each.name_before for each in changes if each.name in moved} == moved
-    page = page_data(before.path, other=after.path, only=())
-    assert dict(page["scopes"][1]["aliases"]["variable"]).items() >= moved.items()

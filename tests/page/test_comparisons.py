@@ -1,10 +1,12 @@
 """The views of machines, what-ifs, miss curves and reuse, on a real trace and held equal to SQL."""
 
+import outcomes
 import pytest
 from driver import query, record, replay, totals, whymiss
 from page.small_machines import PLACES, machine_file
 
 from whymiss.report.text import count
+from whymiss.symbols.descriptions import Basis, Description
 
 N = 1 << 17  # the elements of the program's arrays
 
@@ -44,6 +46,17 @@ def test_machines_and_profiles_stand_side_by_side(tab, page_of, recorded, change
     )
     assert row[names[1]] == f"{count(remote[1])} {remote[1] / remote[0]:.2f}\u00d7"
     assert tab.choose("by", "line").rows("parts")[0]["line"] == "places.c:22"
+
+
+def test_a_block_whose_line_moved_keeps_its_row(tab, page_of, tmp_path):
+    def build(line, cycles):
+        block = Description(f"heap at app.c:{line}", Basis.CALL_SITE)
+        made = outcomes.outcome([outcomes.row(1, 1, cycles)], objects=[block])
+        return outcomes.save(tmp_path / f"at{line}", made)
+
+    tab.open(page_of(build(5, 1000), "--compare", build(9, 3000)), view="compare")
+    [row] = tab.rows("parts")
+    assert row["variable"] == "heap at app.c:5" and row["at9"].endswith("3.00\u00d7")
 
 
 def test_a_what_if_shows_before_and_after(tab, page_of, changed):

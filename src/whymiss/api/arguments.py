@@ -37,9 +37,7 @@ def command_words(command: Command) -> list[str]:
     if not (given := texts(command)):
         raise WhymissError("The command is empty; give a list such as ['./solver', 'in.dat'].")
     if any("\0" in word for word in given):
-        raise WhymissError(
-            "The command holds a null character, which Linux cannot pass; remove it."
-        )
+        raise WhymissError("A command cannot hold a null character; remove it.")
     return given
 
 
@@ -54,6 +52,8 @@ def destination(program: str, output: Name | None, force: bool, rank: Rank | Non
 
 
 def check_port(port: int | None, live: bool) -> None:
+    if port and not 0 < port < 1 << 16:
+        raise WhymissError(f"There is no port {port}; give one from 1 to 65535.")
     if port and not live:
         raise WhymissError("--port is where --live listens; add --live, or leave it out.")
 

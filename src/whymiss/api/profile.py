@@ -3,8 +3,7 @@
 import importlib.util
 import os
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +11,9 @@ from whymiss.api.arguments import Name
 from whymiss.errors import WhymissError
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
     from numpy.typing import NDArray
 
+    from whymiss.profile import reader
     from whymiss.profile.reader import Parameters, Row
 
 
@@ -54,26 +53,27 @@ class Profile:
         """A dictionary for each row."""
         from whymiss.profile.asking import distinct
 
-        with self._asking(sql, parameters) as result:
-            names = distinct([column[0] for column in result.description])
-            return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+        with self._asking(sql) as profile:
+            names, rows = profile.stream(sql, parameters)
+            keys = distinct(names)
+            return [dict(zip(keys, row, strict=True)) for row in rows]
 
     def numpy(self, sql: str, parameters: "Parameters" = ()) -> dict[str, "NDArray[Any]"]:
         """An array for each column, masked where it is NULL."""
-        with self._asking(sql, parameters) as result:
-            return dict(result.fetchnumpy())
+        with self._asking(sql) as profile:
+            return profile.arrays(sql, parameters)
 
     def arrow(self, sql: str, parameters: "Parameters" = ()) -> Any:
         """A pyarrow.Table."""
         _require("arrow", "pyarrow")
-        with self._asking(sql, parameters) as result:
-            return result.to_arrow_table()
+        with self._asking(sql) as profile:
+            return profile.arrow(sql, parameters)
 
     def pandas(self, sql: str, parameters: "Parameters" = ()) -> Any:
         """A pandas.DataFrame."""
         _require("pandas", "pandas")
-        with self._asking(sql, parameters) as result:
-            return result.df()
+        with self._asking(sql) as profile:
+            return profile.execute(sql, parameters).df()
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -99,13 +99,10 @@ class Profile:
         with open_profile(self.path) as profile:
             return profile.rows("SELECT machine, command, exit_status FROM runs ORDER BY run")
 
-    @contextmanager
-    def _asking(self, sql: str, parameters: "Parameters") -> Iterator["DuckDBPyConnection"]:
+    def _asking(self, sql: str) -> AbstractContextManager["reader.Profile"]:
         from whymiss.profile.asking import asking
-        from whymiss.profile.reader import open_profile
 
-        with open_profile(self.path) as profile, asking(profile, sql, parameters) as result:
-            yield result
+        return asking(self.path, sql)
 
 
 def open(path: Name) -> Profile:

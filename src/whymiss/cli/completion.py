@@ -14,7 +14,6 @@ _whymiss_complete() {
     _normal
   else
     GENERATED
-    (( compstate[nmatches] )) || _files
   fi
 }
 compdef _whymiss_complete whymiss
@@ -33,5 +32,7 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
     from whymiss.cli import app
 
     script = app.generate_completion(shell=shell)
+    if shell == "zsh":
+        script = re.sub(r"(\]:[\w-]+)'", r"\1:_files'", script)  # each value that has no action
     function = "".join(re.findall(r"^(\w+)\(\) \{", script, re.MULTILINE)[:1])
     print(script, _EPILOGUES[shell].replace("GENERATED", function), sep="\n")

@@ -17,6 +17,7 @@ def _instance() -> duckdb.DuckDBPyConnection:
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,  # or a file's metadata could ask for one
+            "enable_external_file_cache": False,  # plain_path gives many files the same name
             "python_enable_replacements": False,
             "temp_directory": str(spill),
         }

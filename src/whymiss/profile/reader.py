@@ -1,5 +1,6 @@
 """Opens a profile as SQL views."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -58,20 +59,29 @@ class Profile:
     def is_partial(self) -> bool:
         return bool(self.missing_ranks or self.rows("SELECT 1 FROM runs WHERE partial"))
 
-    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[Row]:
         names, rows = self.stream(sql, parameters)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
-    def arrays(self, sql: str, parameters: Sequence[object] = ()) -> dict[str, Any]:
+    def arrays(self, sql: str, parameters: Parameters = ()) -> dict[str, Any]:
         """A NumPy array for each column, masked where it is NULL."""
         return self.execute(sql, parameters).fetchnumpy()
 
     def stream(
-        self, sql: str, parameters: Sequence[object] = ()
+        self, sql: str, parameters: Parameters = ()
     ) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         """The names of the columns, and the rows as they come."""
         result = self.execute(sql, parameters)
-        return [column[0] for column in result.description], fetch(result)
+        batches = iter(lambda: result.fetchmany(_BATCH), [])
+        names = [column[0] for column in result.description]
+        return names, (row for batch in batches for row in batch)
+
+    def arrow(self, sql: str, parameters: Parameters = ()) -> Any:
+        self.define(_SOURCE.findall(sql))
+        relation = self._connection.sql(sql, params=parameters)
+        if relation is None:
+            raise WhymissError("The query gives no table; end it with a SELECT.")
+        return relation.to_arrow_table()
 
     def execute(self, sql: str, parameters: Parameters = ()) -> duckdb.DuckDBPyConnection:
         self.define(_SOURCE.findall(sql))
@@ -86,11 +96,6 @@ class Profile:
             if select := self._undefined.pop(name, None):
                 self.define(_SOURCE.findall(select))
                 self._connection.execute(f'CREATE TEMPORARY VIEW "{name}" AS {select}')
-
-
-def fetch(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
-    for batch in iter(lambda: result.fetchmany(_BATCH), []):
-        yield from batch
 
 
 @contextmanager
@@ -123,6 +128,8 @@ def open_profile(path: Path, rank: int | None = None) -> Iterator[Profile]:
             )
         except (duckdb.Error, UnicodeDecodeError) as error:
             cause = str(error).splitlines()[0].replace(f"{root}/", "")
+            if os.path.dirname(root) in cause:  # a file of another profile that is open
+                raise
             raise _damaged(path, cause) from None
 
 

@@ -14,7 +14,7 @@ import msgspec
 
 from whymiss.errors import WhymissError
 from whymiss.profile.asking import asking, distinct
-from whymiss.profile.reader import fetch, open_profile
+from whymiss.profile.reader import open_profile
 from whymiss.report.bars import bars
 from whymiss.report.caveats import missing_ranks
 from whymiss.report.terminal import Heading, Terminal
@@ -28,11 +28,10 @@ _FORMULA = re.compile(r'^(?=[\t\r])|(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@\uff1d\uff0
 
 
 def print_answer(path: Path, sql: str, format: str) -> None:
-    with open_profile(path) as profile:
+    with asking(path, sql) as profile:
         for sentence in missing_ranks(profile):
             Terminal(stderr=True).say(sentence, "yellow")
-        with asking(profile, sql) as result:
-            _PRINTERS[format]([column[0] for column in result.description], fetch(result))
+        _PRINTERS[format](*profile.stream(sql))
 
 
 def print_schema(path: Path, view: str | None, format: str) -> None:

@@ -26,6 +26,11 @@ class Part(NamedTuple):
     position: int  # its line or address; a rebuild keeps their order
     size: int  # of a variable its bytes, and of a function its accesses
 
+    @property
+    def is_address(self) -> bool:
+        """Whether it is named after one, for want of symbols or lines."""
+        return "+0x" in self.stem
+
 
 Pair = tuple[Part | None, Part | None]
 
@@ -69,7 +74,8 @@ def match(before: Sequence[Part], after: Sequence[Part]) -> list[Pair]:
         groups: dict[Hashable, tuple[list[Part], list[Part]]] = defaultdict(lambda: ([], []))
         for side, parts in enumerate((before, after)):
             for part in sorted(parts, key=lambda part: part.position):
-                groups[part.stem, part.traits[:kept]][side].append(part)
+                if kept == most or not part.is_address:
+                    groups[part.stem, part.traits[:kept]][side].append(part)
         found = [pair for group in groups.values() for pair in _align(*group)]
         taken = {id(part) for pair in found for part in pair}
         before = [part for part in before if id(part) not in taken]
@@ -82,8 +88,8 @@ def _align(before: list[Part], after: list[Part]) -> Iterator[Pair]:
     """Namesakes, in order. Sizes show where some were swapped, added or removed."""
     old_at, new_at = ({part.position: part for part in side} for side in (before, after))
     unmoved = old_at.keys() & new_at.keys()
-    # Code without symbols, in a file that was not rebuilt. Lines, being dense, agree by chance.
-    if len(unmoved) > _UNMOVED * min(len(before), len(after)) and "+0x" in before[0].stem:
+    # In a file that was not rebuilt, addresses agree. Lines, being dense, would by chance.
+    if len(unmoved) > _UNMOVED * min(len(before), len(after)) and before[0].is_address:
         yield from ((old_at[address], new_at[address]) for address in sorted(unmoved))
         return
     old, new = ([part.size for part in side] for side in (before, after))
