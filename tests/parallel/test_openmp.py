@@ -13,13 +13,27 @@ COUNTS = (
 )
 
 
+def with_openmp(build, source, compiler):
+    need(compiler)
+    probe = [compiler, "-fopenmp", "-fsyntax-only", "-xc", "-"]
+    if execute(probe, input="#include <omp.h>\n").returncode:
+        pytest.skip(f"{MISSING}: OpenMP for {compiler}")
+    return build(source, *OPENMP, compiler=compiler)
+
+
 @pytest.fixture(scope="module", params=["gcc", "clang"])
 def program(request, build):
-    need(request.param)
-    probe = [request.param, "-fopenmp", "-fsyntax-only", "-xc", "-"]
-    if execute(probe, input="#include <omp.h>\n").returncode:
-        pytest.skip(f"{MISSING}: OpenMP for {request.param}")
-    return build(SOURCE, *OPENMP, compiler=request.param)
+    return with_openmp(build, SOURCE, request.param)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_region_has_the_line_of_its_directive(compiler, build, profiled):
+    source = PROGRAMS / "regions.c"
+    profile, _ = profiled([with_openmp(build, source, compiler)], "--threads", 2)
+    lines = [n for n, text in enumerate(source.read_text().splitlines(), 1) if "#pragma" in text]
+    phases = query(profile, "SELECT line FROM phases WHERE phase > 0 AND NOT after ORDER BY phase")
+    waits = query(profile, "SELECT DISTINCT line FROM waits WHERE kind = 'region' ORDER BY line")
+    assert phases == waits == [{"line": line} for line in lines]
 
 
 def pieces_by_thread(profile):

@@ -35,7 +35,8 @@ SYNCHRONISERS = (
     (r"omp_set_(nest_)?lock_?", Sync.OPENMP_LOCK, 1),
     (r"omp_test_(nest_)?lock_?", Sync.OPENMP_TEST, 1),
     (r"omp_unset_(nest_)?lock_?", Sync.RELEASE, 1),
-    (r"GOMP_parallel(?!\w*_(start|end)$)\w*|__kmpc_fork_call", Sync.REGION, 0),
+    (r"GOMP_parallel(?!\w*_(start|end)$)\w*", Sync.REGION, 1),  # the outlined function
+    (r"__kmpc_fork_call", Sync.REGION, 3),
     (r"GOMP_(barrier|loop_end|sections_end)(_cancel)?|__kmpc_(cancel_)?barrier", Sync.BARRIER, 0),
     (r"GOMP_task(wait|group_end)|__kmpc_(omp_taskwait|end_taskgroup)", Sync.TASKWAIT, 0),
     (r"GOMP_(critical|atomic)_start", Sync.CRITICAL, 0),

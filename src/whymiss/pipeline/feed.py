@@ -38,7 +38,7 @@ class Feed(Generic[AnyTape]):
         self._forked = forked
         self._thread_numbers = itertools.count(1 if forked else 0)
         self._roster = roster
-        self._book = WaitBook(self._number, roster, mappings.space, job.sites, mappings.begin_phase)
+        self._book = WaitBook(self._number, roster, mappings, job.sites)
         roster.on_start, roster.on_control = self._start_thread, self._control
         job.feeds.add(self)
 

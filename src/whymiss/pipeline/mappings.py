@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from whymiss.events.journal import Mapping
 from whymiss.events.objects import Extent, Origin, Storage
+from whymiss.events.sites import CodeAddress
 from whymiss.simulate import AddressSpace
 from whymiss.simulate.numa import Memory
 from whymiss.symbols.naming import Naming
@@ -30,6 +31,12 @@ class Mappings:
     @property
     def modules(self) -> list[tuple[str, int]]:
         return list(self._modules)
+
+    def code_at(self, address: int) -> CodeAddress | None:
+        for (path, bias), span in self._modules.items():
+            if address in span:
+                return CodeAddress(path, address - bias)
+        return None
 
     def fork(self, process: int, thread: int) -> "Mappings":
         space = self.space.fork()

@@ -1,7 +1,6 @@
 """Measures locks and barriers in simulated time."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,10 +9,11 @@ from whymiss.capture.hooks import is_threading_library
 from whymiss.events.records import Sync
 from whymiss.events.sites import Sites
 from whymiss.pipeline.lane import Lane
+from whymiss.pipeline.mappings import Mappings
 from whymiss.pipeline.outcome import PhaseInfo, Waits
+from whymiss.pipeline.outlined import OutlinedFunctions
 from whymiss.pipeline.phases import Phases
 from whymiss.pipeline.roster import Roster
-from whymiss.simulate import AddressSpace
 from whymiss.symbols.libraries import is_runtime
 
 POSIX_LOCKS = Sync.MUTEX, Sync.RWLOCK, Sync.SPINLOCK
@@ -47,29 +47,27 @@ class Lock:
 
 
 class WaitBook:
-    def __init__(
-        self,
-        process: int,
-        roster: Roster[Any],
-        space: AddressSpace,
-        sites: Sites,
-        on_phase: Callable[[int], None],
-    ) -> None:
+    def __init__(self, process: int, roster: Roster[Any], mappings: Mappings, sites: Sites) -> None:
         self._process = process
         self._roster = roster
-        self._space = space
+        self._space = mappings.space
         self._sites = sites
         self._waits: dict[tuple[int, Sync, int, int, int], Waits] = {}
         self._calls: defaultdict[Lane[Any], dict[int, Call]] = defaultdict(dict)  # by stack pointer
         self._locks: dict[int, Lock] = {}  # those that are held, by address
-        self._phases = Phases(process, on_phase)
+        self._phases = Phases(process, mappings.begin_phase)
+        self._outlined = OutlinedFunctions(sites, mappings.code_at)
         self._regions = 0  # under way
         self._region_site = 0  # of the latest
         roster.on_leave = self._let_waiters_go
 
     def results(self) -> tuple[list[Waits], list[PhaseInfo]]:
         used = [waits for waits in self._waits.values() if waits.count]
-        return used, self._phases.results(self._roster.now)
+        phases, first_sites = self._phases.results(self._roster.now), self._outlined.first_sites()
+        placed: list[Waits | PhaseInfo] = [*used, *phases]
+        for each in placed:
+            each.site = first_sites.get(each.site, each.site)
+        return used, phases
 
     def begin(
         self, lane: Lane[Any], stack_pointer: int, sync: Sync, address: int, second: int
@@ -88,6 +86,8 @@ class WaitBook:
             site = self._region_site
         elif stack_pointer in open_calls:
             return
+        if sync == Sync.REGION:
+            site, address = self._outlined.stand_in(address, site), 0
         waits = self._waits_for(lane, sync, address, site)
         holder = self._release(lane, second) if sync == Sync.CONDITION else None
         open_calls[stack_pointer] = Call(
