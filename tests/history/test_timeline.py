@@ -8,6 +8,7 @@ from history.test_samples import BASE, ENGINES, L1, loop, program_for
 from simulate.harness import MEMORY_LATENCY, as_dicts, feed
 
 from whymiss.events.records import Kind
+from whymiss.simulate.placement import OTHER_PHASES
 from whymiss.simulate.timeline import Limits, Timeline
 
 
@@ -67,7 +68,33 @@ def test_waits_lie_between_intervals_and_phases_begin_new_ones():
     assert not [row for row in rows if row["start"] < 2 * stopped and row["end"] > stopped]
     by_phase = itertools.groupby(rows, lambda row: row["phase"])
     loads = {phase: total(own, "loads") for phase, own in by_phase}
-    assert loads == pytest.approx({0: trips, 1: trips, 2: trips}, rel=0.005)
+    assert loads == {0: trips, 1: trips, 2: trips}
+
+
+@pytest.mark.parametrize("limits", [Limits(), Limits(intervals=1)])
+def test_short_phases_keep_their_own_accesses(limits):
+    program, rounds, trips = program_for(True), 300, {1: 20_000, 2: 7, 3: 100}
+    program.simulator.timeline = Timeline(program.simulator.machine, limits)
+    thread = program.simulator.add_thread(program.space, 0, 1, 0)
+    for phase in [*trips] * rounds:
+        program.space.begin_phase(phase)
+        feed(thread, loop(program, trips[phase], (Kind.LOAD, BASE, 0)))
+    rows = intervals(program)
+    assert len(rows) <= len(trips) * Limits().slots
+    for phase, each in trips.items():
+        assert total([row for row in rows if row["phase"] == phase], "loads") == rounds * each
+
+
+def test_an_interval_that_is_too_dear_to_cut_claims_no_phase():
+    program, sites = program_for(True), 30_000
+    program.run([program.record(Kind.LOAD, BASE, f"s{n}") for n in range(sites)])
+    for phase in [1, 2] * 150:
+        program.space.begin_phase(phase)
+        program.run(loop(program, 10, (Kind.LOAD if phase == 1 else Kind.STORE, BASE, 0)))
+    rows = intervals(program)
+    assert not any(row["stores"] for row in rows if row["phase"] == 1)
+    assert not any(row["loads"] for row in rows if row["phase"] == 2)
+    assert 0 < total([row for row in rows if row["phase"] == OTHER_PHASES], "stores") < 1500
 
 
 def test_remote_traffic_is_that_of_the_thread_that_causes_it():

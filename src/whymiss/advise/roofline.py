@@ -41,20 +41,22 @@ _SUMS = (
     *("memtime", "l1_misses", "llc_misses", "instructions", "flops"),
     *("read_bytes", "written_bytes", "remote_bytes", "page_faults", "huge_page_faults"),
 )
-_OF_LONGEST = "core", "node", "phase", "function", "file", "line"
-# $2 of a thread's intervals make a point.
+_OF_LONGEST = "core", "node", "function", "file", "line"
+# $2 of a thread's intervals in one phase make a point.
 _POINTS = f"""
-    SELECT run, mpi_rank AS rank, process, thread, min(started) AS started, max(ended) AS ended,
+    SELECT run, mpi_rank AS rank, process, thread, phase,
+        min(started) AS started, max(ended) AS ended,
         sum(model_seconds) AS seconds, sum(loads + stores)::DOUBLE AS accesses,
         sum(latency * (loads + stores)) / accesses AS latency,
         sum(read_bytes + written_bytes)::DOUBLE AS bytes, sum(tlb_misses)::DOUBLE AS tlb_misses,
         {", ".join(f"coalesce(sum({name}), 0)::DOUBLE AS {name}" for name in _SUMS)},
         {", ".join(f"arg_max_null({name}, memtime) AS {name}" for name in _OF_LONGEST)}
     FROM (
-        SELECT *, row_number() OVER (PARTITION BY run, process, thread ORDER BY started) AS number
+        SELECT *,
+            row_number() OVER (PARTITION BY run, process, thread, phase ORDER BY started) AS number
         FROM timeline WHERE machine = $1
     )
-    GROUP BY run, mpi_rank, process, thread, (number - 1) // $2
+    GROUP BY run, mpi_rank, process, thread, phase, (number - 1) // $2
     HAVING seconds > 0 ORDER BY run, process, thread, started
 """
 

@@ -5,7 +5,7 @@ from whymiss.simulate.containers cimport Buffer
 from whymiss.simulate.core cimport Core
 from whymiss.simulate.express cimport Stage
 from whymiss.simulate.ledger cimport Ledger
-from whymiss.simulate.native cimport Totals, p_u64, status, u64
+from whymiss.simulate.native cimport Totals, i64, p_u64, status, u64
 
 cdef struct Interval:  # timeline.INTERVAL
     u64 process
@@ -13,8 +13,7 @@ cdef struct Interval:  # timeline.INTERVAL
     u64 start
     u64 end
     u64 cpu
-    u64 phase
-    u64 stretch  # the cycles of its longest stretch in one phase, which is that one
+    i64 phase
     u64 cycles  # waits apart
     u64 loads
     u64 stores
@@ -48,12 +47,12 @@ cdef class Timekeeper:
     cdef p_u64 weights, written
     cdef Interval open
     cdef Totals before
-    cdef u64 shift, line_size, cold_column, phase, waited, begun, stretch_begun, written_before
+    cdef u64 shift, line_size, cold_column, phase, waited, begun, written_before, spent
     cdef status resume(self, u64 clock, u64 waited) except -1 nogil
     cdef void suspend(self) noexcept nogil
     cdef status tick(self, u64 clock) except -1 nogil
     cdef u64 accesses(self) noexcept nogil
     cdef bint can_cut(self) noexcept nogil
-    cdef void end_stretch(self, u64 busy) noexcept nogil
+    cdef status end_phase(self, u64 busy) except -1 nogil
     cdef status cut(self, u64 busy) except -1 with gil
     cdef u64 take_readings(self, Activity* activities, Reading* readings) noexcept

@@ -2,7 +2,7 @@
 """Cuts a thread's time into intervals, and notes what each site did in each.
 
 Nothing is counted twice over for this: a cut reads the thread's rows, and subtracts the last
-reading. Cuts fall only where the sampler has stopped the thread, or where it has waited.
+reading. Cuts fall where the sampler has stopped the thread, where it has waited, and between phases.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from cython.cimports.whymiss.simulate.native import (
     LOCAL_DRAM,
     REMOTE_DRAM,
     Totals,
+    i64,
     p_u64,
     rarely,
     status,
@@ -28,6 +29,10 @@ from whymiss.simulate.ledger import Ledger
 from whymiss.simulate.timeline import Timeline
 
 ACCESSES_PER_ROW = cython.declare(cython.const[u64], 64)  # between cuts, to repay the reading
+# A cut between phases cannot wait for that. It may read so many rows on top of what accesses repay:
+ROWS_AT_A_BARRIER = cython.declare(cython.const[u64], 4096)  # which itself takes far longer
+ROWS_IN_ALL = cython.declare(cython.const[u64], 1 << 22)
+SEVERAL_PHASES = cython.declare(cython.const[i64], -1)  # placement.OTHER_PHASES
 
 
 class Timekeeper:
@@ -51,7 +56,7 @@ class Timekeeper:
         self.before: Totals  # at the last cut
         self.begun: u64 = 0  # busy cycles, likewise
         self.phase: u64 = 0
-        self.stretch_begun: u64 = 0
+        self.spent: u64 = 0  # rows that cuts between phases have read beyond their allowance
         self.waited: u64 = 0
         self.written: p_u64  # the bytes that have left the last cache, whichever core caused it
         self.written_before: u64 = 0
@@ -69,16 +74,13 @@ class Timekeeper:
         self.written_before = self.written[0]
         is_new_phase: cython.bint = self.ledger.space.phase != self.phase
         if rarely(waited != self.waited or is_new_phase):
-            busy: u64 = clock - waited
-            is_long: cython.bint = 4 * (busy - self.begun) >> self.shift != 0
-            is_due: cython.bint = clock >> self.shift != self.open.start >> self.shift
-            if (is_due or (is_new_phase and is_long)) and self.can_cut():
-                self.cut(busy)
-            if not self.accesses():
-                self.open.start = clock
             if is_new_phase:
-                self.end_stretch(busy)
+                self.end_phase(clock - waited)
+            if clock >> self.shift != self.open.start >> self.shift and self.can_cut():
+                self.cut(clock - waited)
             self.waited, self.phase = waited, self.ledger.space.phase
+            if not self.accesses():
+                self.open.start, self.open.phase = clock, self.phase
         return 0
 
     def suspend(self) -> None:
@@ -105,14 +107,20 @@ class Timekeeper:
     def can_cut(self) -> cython.bint:
         return self.accesses() >= ACCESSES_PER_ROW * self.ledger.row_count
 
-    def end_stretch(self, busy: u64) -> None:
-        if busy - self.stretch_begun >= self.open.stretch:
-            self.open.phase, self.open.stretch = self.phase, busy - self.stretch_begun
-        self.stretch_begun = busy
+    def end_phase(self, busy: u64) -> status:
+        """If a cut would cost too much, the interval goes on, and belongs to no one phase."""
+        if not self.accesses():
+            return 0
+        rows: u64 = max(self.ledger.row_count, ROWS_AT_A_BARRIER) - ROWS_AT_A_BARRIER
+        repaid: u64 = (self.before.loads + self.before.stores + self.accesses()) // ACCESSES_PER_ROW
+        if self.spent + rows > ROWS_IN_ALL + repaid:
+            self.open.phase = SEVERAL_PHASES
+            return 0
+        self.spent += rows
+        return self.cut(busy)
 
     def cut(self, busy: u64) -> status:
         interval, totals = cython.address(self.open), cython.address(self.ledger.stack.totals)
-        self.end_stretch(busy)
         interval.end, interval.cycles = busy + self.waited, busy - self.begun
         interval.loads = totals.loads - self.before.loads
         interval.stores = totals.stores - self.before.stores
@@ -130,7 +138,8 @@ class Timekeeper:
             self.activity_memory.read(count * sizeof(Activity)),
         )
         self.before, self.begun, interval.start = totals[0], busy, interval.end
-        interval.stretch = interval.read_bytes = interval.remote_bytes = interval.written_bytes = 0
+        interval.phase = self.phase
+        interval.read_bytes = interval.remote_bytes = interval.written_bytes = 0
         return 0
 
     def take_readings(self, activities: pointer[Activity], readings: pointer[Reading]) -> u64:

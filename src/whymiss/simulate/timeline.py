@@ -12,7 +12,7 @@ SUMS = (
     *("cycles", "loads", "stores", "l1_misses", "llc_misses", "tlb_misses"),
     *("read_bytes", "remote_bytes", "written_bytes"),
 )
-INTERVAL = "process", "thread", "start", "end", "cpu", "phase", "stretch", *SUMS
+INTERVAL = "process", "thread", "start", "end", "cpu", "phase", *SUMS
 ACTIVITY = "interval", "site", "count", "burden", "cold"
 ACTIVITY_SIZE = 8 * len(ACTIVITY)
 
@@ -67,8 +67,10 @@ class Timeline:
         fewest = FEW_INTERVALS * np.count_nonzero(
             _changes(intervals["process"], intervals["thread"])
         )
-        while (count := len(intervals["start"])) > fewest and _exceeds(
-            self._limits, count, len(activities["site"])
+        while (
+            (count := len(intervals["start"])) > fewest
+            and _exceeds(self._limits, count, len(activities["site"]))
+            and intervals["start"].max() >> self.shift
         ):
             self.shift += 1
             intervals, activities = _joined(Intervals(intervals, activities), self.shift)
@@ -113,21 +115,21 @@ def _changes(*columns: Column) -> Column:
 
 
 def _joined(parts: Intervals, shift: int) -> Intervals:
-    """Joins a thread's intervals that begin in one slot, but not long ones of different phases."""
-    old, activities = parts
-    is_long = 4 * old["cycles"] >> shift > 0
-    # A short one goes with the last long one before it.
-    leader = np.maximum.accumulate(np.where(is_long, np.arange(len(is_long)), 0))
-    is_first = _changes(old["process"], old["thread"], old["start"] >> shift, old["phase"][leader])
-    firsts, numbers = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    """Joins a thread's intervals that begin in one slot and are of one phase.
 
-    new = {name: column[firsts] for name, column in old.items()}
-    new["end"] = np.maximum.reduceat(old["end"], firsts)
-    new |= {name: np.add.reduceat(old[name], firsts) for name in SUMS}
-    longest = np.lexsort([-old["stretch"], numbers])[firsts]
-    new |= {name: old[name][longest] for name in ("cpu", "phase")}
-    agrees = old["phase"] == new["phase"][numbers]
-    new["stretch"] = np.add.reduceat(old["stretch"] * agrees, firsts)
+    Where short phases take turns, their intervals thus come to overlap.
+    """
+    old, activities = parts
+    places = old["process"], old["thread"], old["start"] >> shift, old["phase"]
+    order = np.lexsort(places[::-1])
+    is_first = _changes(*(column[order] for column in places))
+    firsts, numbers = np.flatnonzero(is_first), np.empty_like(order)
+    numbers[order] = np.cumsum(is_first) - 1
+
+    new = {name: column[order[firsts]] for name, column in old.items()}
+    new["end"] = np.maximum.reduceat(old["end"][order], firsts)
+    new |= {name: np.add.reduceat(old[name][order], firsts) for name in SUMS}
+    new["cpu"] = old["cpu"][np.lexsort([-old["cycles"], numbers])[firsts]]
 
     keys = numbers[activities["interval"]] << 32 | activities["site"]
     order = np.argsort(keys, kind="stable")  # which is quick on sorted runs

@@ -3,6 +3,7 @@
 import numpy as np
 
 from whymiss.advise.timing import Workload
+from whymiss.advise.timing.crowding import crowding
 from whymiss.advise.timing.intervals import Parts, interval_seconds
 from whymiss.advise.timing.shape import Floats, Indices
 from whymiss.pipeline.outcome import Outcome
@@ -49,17 +50,21 @@ def timeline_table(outcome: Outcome, labels: Labels, run: Run) -> Table:
     )
     timed = Parts(*(column[tasks[of_activities] >= 0] for column in parts))
     cores = np.array([machine.core_of(cpu % machine.cpus) for cpu in intervals["cpu"].tolist()])
+    nodes, seconds = cores // machine.cores_per_node, interval_seconds(workload, timed, count)
+    seconds *= crowding(
+        intervals, seconds, nodes, workload.shape.remote_homes, machine.memory.bandwidth
+    )
     return {
         **{name: intervals[name] for name in _AS_THEY_ARE},
         "core": cores,
-        "node": cores // machine.cores_per_node,
+        "node": nodes,
         "started": intervals["start"] / machine.hertz,
         "ended": intervals["end"] / machine.hertz,
         "memtime": intervals["cycles"] / machine.hertz,
         **({"tlb_misses": intervals["tlb_misses"]} if machine.tlbs else {}),
         "latency": intervals["cycles"] / (intervals["loads"] + intervals["stores"]),
         **{name: np.rint(np.bincount(number, amounts[name], count)) for name in amounts},
-        "model_seconds": interval_seconds(workload, timed, count),
+        "model_seconds": seconds,
         **labels.places(_hottest_sites(outcome, activities, count)),
     }
 
