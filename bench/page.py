@@ -36,6 +36,7 @@ CONTROLS = {
     "a phase": "#selection select[aria-label=phase]",
     "sorting": "main th:last-child button",
     "a menu": "main select",
+    "the last menu": "main .controls > :last-child select",
     "a page": "main a[href*='diagram.page']:has(code)",
 }
 

@@ -63,7 +63,7 @@ class Tab:
         return [dict(zip(titles, row, strict=True)) for row in rows]
 
     def traces(self, chart):
-        """The data that Plotly was given."""
+        """The data that Plotly was given, or a figure's series."""
         return self.page.locator(f"[data-chart='{chart}'] > div").evaluate(
             """plot => JSON.parse(JSON.stringify(plot.data,
                 (key, value) => ArrayBuffer.isView(value) ? [...value] : value))"""

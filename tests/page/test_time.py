@@ -3,6 +3,8 @@
 import pytest
 from driver import query
 
+NODE_BANDWIDTH = 40  # GB/s
+
 
 @pytest.fixture(scope="module")
 def profile(profile_of):
@@ -32,16 +34,37 @@ def test_addresses_by_thread_and_by_level(tab, profile, page_of):
     assert {trace["name"]: len(trace["x"]) for trace in tab.traces("addresses")} == expected
 
 
-def test_dragging_zooms_the_addresses(tab, profile, page_of):
+def test_the_mouse_and_the_keyboard_zoom_the_addresses(tab, profile, page_of):
     tab.open(page_of(profile), view="addresses", variable="a", thread=5)
     plot = tab.page.locator("[data-chart=addresses] > div")
-    span = "plot => plot.layout.xaxis.range[1] - plot.layout.xaxis.range[0]"
-    before, box = plot.evaluate(span), plot.bounding_box()
+
+    def spans():
+        return [high - low for low, high in plot.evaluate("plot => plot.ranges()")]
+
+    whole, box = spans(), plot.bounding_box()
     tab.page.mouse.move(box["x"] + 400, box["y"] + 100)
     tab.page.mouse.down()
-    tab.page.mouse.move(box["x"] + 600, box["y"] + 300, steps=3)
+    tab.page.mouse.move(box["x"] + 600, box["y"] + 200, steps=3)
     tab.page.mouse.up()
-    tab.page.wait_for_function(f"plot => ({span})(plot) < {before / 3}", arg=plot.element_handle())
+    assert all(after < before / 3 for before, after in zip(whole, spans(), strict=True))
+    assert tab.click("Zoom out") and spans() == pytest.approx(whole)
+    plot.locator("canvas").press("+")
+    assert spans() == pytest.approx([each / 2 for each in whole])
+    plot.locator("canvas").press("0")
+    assert spans() == pytest.approx(whole)
+
+
+def test_what_is_painted_is_what_the_tooltip_and_the_legend_say(tab, profile, page_of):
+    tab.open(page_of(profile), view="histograms", variable="c", thread=0)
+    plot = tab.page.locator("[data-chart='latency by address']")
+    orange = """canvas => new Uint32Array(canvas.getContext("2d")
+        .getImageData(0, 0, canvas.width, canvas.height).data.buffer)
+        .filter(pixel => pixel === 0xff009fe6).length"""
+    assert plot.locator("canvas").evaluate(orange) > 1000
+    plot.locator("canvas").hover(position={"x": 70, "y": 100})
+    assert "DRAM: " in plot.locator(".tip").inner_text()
+    plot.get_by_role("button", name="DRAM", exact=True).click()
+    assert plot.locator("canvas").evaluate(orange) == 0
 
 
 def test_histograms_add_up_the_weights(tab, profile, page_of):
@@ -61,18 +84,24 @@ def test_histograms_add_up_the_weights(tab, profile, page_of):
 
 def test_a_click_on_a_lane_selects_its_variable(tab, profile, page_of):
     tab.open(page_of(profile), view="histograms")
-    plot = tab.page.locator("[data-chart='accesses by address']")
-    middle = plot.locator(".xtick").all_text_contents()[1]
-    plot.locator(".nsewdrag").click(force=True)
+    plot = tab.page.locator("[data-chart='accesses by address'] canvas")
+    plot.hover()
+    middle = tab.text(".tip").splitlines()[0]
+    assert middle in "abc"
+    plot.click()
     tab.page.wait_for_url(f"**variable={middle}*")
 
 
 def test_the_timeline_shows_phases_misses_and_bandwidth(tab, profile, page_of):
     tab.open(page_of(profile), view="timeline")
-    traces = by_name(tab.traces("timeline"))
-    assert traces[None]["y"] == [f"thread {number}" for number in range(8)]
-    assert traces[None]["z"][1][0] is None  # while the first thread fills the arrays
-    assert (traces["at work"]["y"][0], max(traces["at work"]["y"])) == pytest.approx((1, 8), 0.01)
+    [lanes], [at_work] = tab.traces("lanes"), tab.traces("at work")
+    traces = by_name(tab.traces("misses") + tab.traces("bandwidth"))
+    assert lanes["lanes"] == [f"thread {number}" for number in range(8)]
+    assert lanes["z"][1][0] is None  # while the first thread fills the arrays
+    assert (at_work["y"][0], max(at_work["y"])) == pytest.approx((1, 8), 0.01)
+    # All pages are on one node.
+    traffic = map(sum, zip(traces["read"]["y"], traces["written"]["y"], strict=True))
+    assert 0.9 * NODE_BANDWIDTH < max(traffic) < 1.001 * NODE_BANDWIDTH
     assert traces["L1 misses"]["y"][200] == pytest.approx(12.5, abs=0.1)  # a line is eight doubles
     rate = "sum(remote_bytes / model_seconds / 1e9 * memtime) / max(ended)"
     mean = sum(traces["read from other nodes"]["y"]) / len(traces["read"]["y"])
@@ -84,7 +113,7 @@ def test_the_timeline_shows_phases_misses_and_bandwidth(tab, profile, page_of):
     first = tab.rows("intervals")[0]
     assert (first["phase"][:2], first["memory time"]) == ("1:", f"{share:.1f}%")
     tab.click(first["phase"])
-    assert by_name(tab.traces("timeline"))["at work"]["y"][0] == 0
+    assert tab.traces("at work")[0]["y"][0] == 0
 
 
 def test_the_roofline_in_two_and_three_dimensions(tab, profile, page_of):
@@ -101,6 +130,12 @@ def test_the_roofline_in_two_and_three_dimensions(tab, profile, page_of):
     assert "is held back by remote memory" in tab.text(".verdict")
 
     tab.choose("Form", "3D, with latency")
-    assert tab.traces("roofline in 3D")[0]["y"] == pytest.approx([row["latency"] for row in rows])
+    dots = tab.traces("roofline in 3D")[-1]
+    assert dots["y"] == pytest.approx([row["latency"] for row in rows])
+    canvas, picture = tab.page.locator("canvas"), "canvas => canvas.toDataURL()"
+    before = canvas.evaluate(picture)
+    canvas.press("ArrowLeft")
+    assert canvas.evaluate(picture) != before
     tab.choose("Form", "2D").choose("A point for each", "core")
-    assert all(text.startswith("core 6") for text in tab.traces("roofline")[0]["text"])
+    described = "plot => plot.data[0].describe(0)"
+    assert tab.page.locator("[data-chart=roofline] > div").evaluate(described).startswith("core 6")

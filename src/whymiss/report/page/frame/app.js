@@ -5,6 +5,7 @@ import { h, keepingPlace, nodes } from "frame/dom.js";
 import { selectionBar, subject } from "frame/header.js";
 import { Page } from "frame/page.js";
 import { noData, note } from "frame/parts.js";
+import { probeOffer } from "frame/selector.js";
 import { href, parameters } from "frame/state.js";
 import { themeButton } from "frame/theme.js";
 
@@ -64,13 +65,14 @@ async function draw() {
   const page = (latest = new Page(view.id, views, data.scopes));
   main.ariaBusy = true;
   const content = await render(view, page);
+  const offer = await probeOffer(page);
   if (page !== latest) return;
   const folds = [...page.folds].map((text) => note(h("b", "Folded to fit. "), text));
   document.title = `${view.title} · ${page.scope.profile} · whymiss`;
   keepingPlace(() => {
     element("views").replaceChildren(...navigation(view));
     element("subject").replaceChildren(...nodes(subject(page)));
-    element("selection").replaceChildren(...nodes(selectionBar(page)));
+    element("selection").replaceChildren(...nodes([selectionBar(page), offer]));
     main.replaceChildren(
       ...nodes([
         h("h1", view.title),
@@ -93,7 +95,7 @@ async function prepare(page) {
   isPrepared = true;
   await warmUp();
   for (const scope of page.scopes) await page.whole("costs", scope);
-  for (const name of Object.keys(page.scope.tables)) await page.whole(name);
+  for (const name of Object.keys(page.scope.tables)) (await page.whole(name)).decode();
 }
 
 async function render(view, page) {

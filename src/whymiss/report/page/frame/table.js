@@ -91,15 +91,44 @@ export class Table {
   /** An array of values; for numbers, a Float64Array with NaN for NULL. */
   column(name) {
     const [column, rows] = [this.#columns.get(name), this.#rows];
-    if (!column || column.values) return Array.from(rows, (row) => column?.at(row) ?? null);
-    const [numbers, picked] = [column.numbers, new Float64Array(rows.length)];
-    for (let i = 0; i < rows.length; i++) picked[i] = numbers[rows[i]];
+    if (!column) return new Array(rows.length).fill(null);
+    const { numbers, values } = column;
+    const picked = values ? new Array(rows.length) : new Float64Array(rows.length);
+    if (values) for (let i = 0; i < rows.length; i++) picked[i] = values[numbers[rows[i]]];
+    else for (let i = 0; i < rows.length; i++) picked[i] = numbers[rows[i]];
     return picked;
+  }
+
+  /** Does now what the first use of each column would. */
+  decode() {
+    for (const column of this.#columns.values()) column.numbers;
+  }
+
+  /** The rows at some indexes. */
+  take(indexes) {
+    const [rows, taken] = [this.#rows, new Uint32Array(indexes.length)];
+    for (let i = 0; i < indexes.length; i++) taken[i] = rows[indexes[i]];
+    return new Table(this.#columns, taken);
+  }
+
+  /** An object for each combination of `keys`, and the number of each row's. */
+  groups(keys) {
+    const { groups, firsts } = this.#number(keys);
+    return { numbers: groups, values: firsts.map((row) => this.#object(row, keys)) };
+  }
+
+  /** Pairs of a value and the indexes of the rows that have it. */
+  indexesBy(name) {
+    const { numbers, values } = this.groups([name]);
+    const indexes = values.map(() => []);
+    for (let i = 0; i < numbers.length; i++) indexes[numbers[i]].push(i);
+    return values.map((value, group) => [value[name], indexes[group]]);
   }
 
   /** As objects, which is for thousands of rows and not for millions. */
   rows(limit = this.length) {
-    return Array.from(this.#rows.subarray(0, limit), (row) => this.#object(row, this.names));
+    const { names } = this;
+    return Array.from(this.#rows.subarray(0, limit), (row) => this.#object(row, names));
   }
 
   row(index) {
@@ -168,7 +197,8 @@ export class Table {
       const parts = firsts.map(() => new Map());
       firsts = [];
       for (let i = 0; i < rows.length; i++) {
-        const [part, value] = [parts[groups[i]], numbers[rows[i]]];
+        const part = parts[groups[i]];
+        const value = numbers[rows[i]];
         let group = part.get(value);
         if (group === undefined) part.set(value, (group = firsts.push(rows[i]) - 1));
         groups[i] = group;

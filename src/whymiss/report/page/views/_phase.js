@@ -15,8 +15,8 @@ export async function phaseCosts(page, key) {
   const total = rows.reduce((sum, row) => sum + row.cycles, 0);
   return card(
     {
-      title: `In phase ${page.phaseName(page.selection.phase)}`,
-      about: "Estimated from the sampled accesses, so a row with few samples is rough.",
+      title: `In phase ${page.phaseName(page.selection.phase)}, estimated`,
+      about: "These are estimates from the sampled accesses, so a row with few samples is rough. The Timeline has the phase's exact totals.",
     },
     dataTable(page, "phase-costs", {
       columns: [

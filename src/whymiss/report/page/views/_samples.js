@@ -1,7 +1,7 @@
 // Levels and addresses of sampled accesses, as axes and colours.
 
 import { choice, LEVELS } from "whymiss";
-import { byteUnit, extent, indexesBy } from "views/_time.js";
+import { byteUnit, extent } from "views/_time.js";
 
 const BEYOND_CACHES = new Map([
   ["other core", LEVELS[3]],
@@ -21,11 +21,11 @@ export const depth = (level) => Number(/^L(\d)$/.exec(level)?.[1] ?? 10 + [...BE
 export const levelColour = (level) => BEYOND_CACHES.get(level) ?? LEVELS[Math.min(depth(level), 3) - 1];
 
 /** Pairs of a level and the indexes of its samples, the nearest level first. */
-export const byLevel = (samples) => [...indexesBy(samples.column("level"))].sort(([a], [b]) => depth(a) - depth(b));
+export const byLevel = (samples) => samples.indexesBy("level").sort(([a], [b]) => depth(a) - depth(b));
 
 /**
  * Puts samples on an axis: the offsets of the selected variable, or else a lane for each of the
- * costliest. Gives each sample's position (NaN for none), their `end`, and Plotly's `axis`.
+ * costliest. Gives each sample's position (NaN for none), their `end`, and the `axis`.
  */
 export function addressAxis(page, samples, { isUpright = false } = {}) {
   return page.selection.variable == null ? inLanes(samples, isUpright) : inOneVariable(page, samples);
@@ -39,33 +39,26 @@ function inOneVariable(page, samples) {
   const unit = byteUnit(size);
   const text = `offset from ${origin.value === "block" ? "the start of the block" : "the lowest address"} (${unit.name})`;
   const positions = bytes.map((each) => each / unit.size);
-  return { positions, end: size / unit.size, unit, control: origin, axis: { title: { text }, exponentformat: "none" } };
+  return { positions, end: size / unit.size, unit, control: origin, axis: { title: text, range: [0, size / unit.size] } };
 }
 
 function inLanes(samples, isUpright) {
   const [weights, latencies] = [samples.column("weight"), samples.column("latency")];
   const cost = (indexes) => indexes.reduce((sum, index) => sum + weights[index] * (latencies[index] || 1), 0);
-  const all = [...indexesBy(samples.column("variable"))].map(([name, indexes]) => ({ name, indexes, cost: cost(indexes) }));
+  const all = samples.indexesBy("variable").map(([name, indexes]) => ({ name, indexes, cost: cost(indexes) }));
   const least = LEAST_SHARE * all.reduce((sum, each) => sum + each.cost, 0);
   const lanes = all.filter((each) => each.name != null && each.cost >= least).sort((a, b) => b.cost - a.cost).slice(0, MOST_LANES);
   if (isUpright) lanes.reverse(); // the costliest on top
 
   const positions = new Float64Array(samples.length).fill(NaN);
-  lanes.forEach(({ name, indexes }, lane) => {
-    const own = samples.where({ variable: name });
+  lanes.forEach(({ indexes }, lane) => {
+    const own = samples.take(indexes);
     const bytes = offsets(own, naturalOrigin(own));
     const size = extent(bytes)[1] + 1;
     indexes.forEach((index, n) => (positions[index] = lane + (1 + ((LANE_PARTS - 2) * (bytes[n] + 0.5)) / size) / LANE_PARTS));
   });
   const names = lanes.map(({ name }) => name);
-  const axis = {
-    title: { text: "address, within each variable" },
-    tickvals: names.map((_, lane) => lane + 0.5),
-    ticktext: names.map((name) => (name.length > 24 ? `${name.slice(0, 23)}…` : name)),
-    range: [0, names.length],
-    showgrid: false,
-    minor: { tickvals: [...names.keys()], showgrid: true, gridcolor: "var(--faint)" },
-  };
+  const axis = { title: "address, within each variable", names, range: [0, names.length] };
   return { positions, end: names.length, names, axis };
 }
 

@@ -10,7 +10,8 @@ export const nothingChosen = (what) => noData(`No ${what} matches the selection.
 /** The least and the greatest, of more values than Math.max takes. NaNs are passed over. */
 export function extent(values) {
   let [low, high] = [Infinity, -Infinity];
-  for (const value of values) {
+  for (let n = 0; n < values.length; n++) {
+    const value = values[n];
     if (value < low) low = value;
     if (value > high) high = value;
   }
@@ -24,7 +25,6 @@ const powers = (first, base, names) => names.map((name, n) => ({ name, size: fir
 export const timeUnit = unitFor(powers(1e-9, 1000, ["ns", "µs", "ms", "s"]));
 export const byteUnit = unitFor(powers(1, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]));
 
-export const timeTitle = (unit) => ({ text: `simulated time (${unit.name})` });
+export const timeTitle = (unit) => `simulated time (${unit.name})`;
 
-/** The indexes of the rows that have each value. */
-export const indexesBy = (values) => Map.groupBy(values.keys(), (index) => values[index]);
+export const HOW_TO_ZOOM = "Drag or press + to zoom, and double-click to go back.";

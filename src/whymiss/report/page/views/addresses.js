@@ -1,9 +1,9 @@
-import { card, chart, choice, colour, format } from "whymiss";
+import { card, choice, colour, format, plot } from "whymiss";
 import { addressAxis, byLevel, levelColour } from "views/_samples.js";
-import { extent, indexesBy, noHistory, nothingChosen, timeTitle, timeUnit } from "views/_time.js";
+import { extent, HOW_TO_ZOOM, noHistory, nothingChosen, timeTitle, timeUnit } from "views/_time.js";
 
 const COLOURS = 8;
-const MANY_POINTS = 2000; // more are drawn with WebGL
+const MANY_POINTS = 2000; // more are drawn smaller
 
 export default {
   title: "Address and time",
@@ -20,32 +20,33 @@ export default {
     if (!samples.length) return card({ controls: [shown] }, nothingChosen("sample"));
 
     const { positions, axis, names, control, unit } = addressAxis(page, samples, { isUpright: true });
-    const [times, latencies, threads, lines] = ["time", "latency", "thread", "line"].map((name) => samples.column(name));
-    const levels = samples.column("level");
-    const time = timeUnit(extent(times)[1]);
-    const trace = ({ name, color, indexes }) => {
+    const times = samples.column("time");
+    const [first, last] = extent(times);
+    const time = timeUnit(last);
+    const margin = (last - first || time.size) / 100;
+    const isDense = samples.length > MANY_POINTS;
+    const describe = (index) => {
+      const row = samples.row(index);
+      const place = unit ? `${Number(positions[index].toFixed(6))} ${unit.name}` : row.variable;
+      return `${place}, at ${format.duration(row.time)}\n${row.level}, ${row.latency} cycles\nthread ${row.thread}, ${row.line ?? "no line"}`;
+    };
+    const dots = ({ indexes, ...rest }) => {
       const placed = indexes.filter((index) => !Number.isNaN(positions[index]));
-      return {
-        type: samples.length > MANY_POINTS ? "scattergl" : "scatter",
-        mode: "markers",
-        name,
-        marker: { color, size: samples.length > MANY_POINTS ? 3 : 5 },
-        x: Float64Array.from(placed, (index) => times[index] / time.size),
-        y: Float64Array.from(placed, (index) => positions[index]),
-        text: placed.map((index) => `${levels[index]}, ${latencies[index]} cycles\nthread ${threads[index]}, ${lines[index] ?? "no line"}`),
-        hovertemplate: `%{x:.6~f} ${time.name}${unit ? `, at %{y:.6~f} ${unit.name}` : ""}<br>%{text}<extra></extra>`,
-      };
+      const [x, y] = [placed.map((index) => times[index] / time.size), placed.map((index) => positions[index])];
+      return { ...rest, mark: "dots", x, y, isDense, size: isDense ? 3 : 5, describe: (n) => describe(placed[n]) };
     };
     return card(
       {
         title: page.selection.variable ?? "The costliest variables",
-        about: `${format.plural(samples.length, "sample")}. Drag to zoom, and double-click to go back.${names ? " Click a point to see its variable alone." : ""}`,
+        about: `${format.plural(samples.length, "sample")}. ${HOW_TO_ZOOM}${names ? " Click a lane to see its variable alone." : ""}`,
         controls: [shown, by, control],
       },
-      chart(page, "addresses", {
-        traces: (by.value === "level" ? levelSeries(samples) : threadSeries(threads)).map(trace),
-        layout: { xaxis: { title: timeTitle(time), exponentformat: "none" }, yaxis: axis, showlegend: true, legend: { itemsizing: "constant" } },
-        height: 500,
+      plot(page, "addresses", {
+        series: (by.value === "level" ? levelSeries : threadSeries)(samples).map(dots),
+        x: { title: timeTitle(time), range: [first - margin, last + margin].map((end) => end / time.size) },
+        y: { ...axis, zooms: true },
+        margin: { left: names ? 140 : 84 },
+        height: 470,
         label: "Addresses of sampled accesses against simulated time",
         onClick: names && ((point) => page.select({ variable: names[Math.floor(point.y)] })),
       }),
@@ -53,13 +54,14 @@ export default {
   },
 };
 
-const levelSeries = (samples) => byLevel(samples).map(([name, indexes]) => ({ name, color: levelColour(name), indexes }));
+const levelSeries = (samples) => byLevel(samples).map(([name, indexes]) => ({ name, colour: levelColour(name), indexes }));
 
 /** Past eight threads, colours come round again. */
-function threadSeries(threads) {
-  const series = [...indexesBy(threads.map((thread) => thread % COLOURS))].sort(([a], [b]) => a - b);
-  return series.map(([shade, indexes]) => {
-    const own = [...new Set(indexes.map((index) => threads[index]))].sort((a, b) => a - b);
-    return { name: `thread ${own.slice(0, 2).join(", ")}${own.length > 2 ? ", …" : ""}`, color: colour(shade), indexes };
-  });
+function threadSeries(samples) {
+  const threads = samples.indexesBy("thread").sort(([a], [b]) => a - b);
+  return [...Map.groupBy(threads, ([thread]) => thread % COLOURS)].map(([shade, own]) => ({
+    name: `thread ${own.slice(0, 2).map(([thread]) => thread).join(", ")}${own.length > 2 ? ", …" : ""}`,
+    colour: colour(shade),
+    indexes: [].concat(...own.map(([, indexes]) => indexes)),
+  }));
 }

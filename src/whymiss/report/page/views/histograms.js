@@ -1,11 +1,9 @@
-import { bar, card, chart, choice, columns, dataTable, format, noData } from "whymiss";
+import { bar, card, choice, columns, dataTable, format, noData, plot } from "whymiss";
 import { addressAxis, byLevel, depth, LANE_PARTS, levelColour } from "views/_samples.js";
 import { noHistory, nothingChosen } from "views/_time.js";
 
 const ADDRESS_BINS = 96;
 const MOST_SET_BINS = 128;
-// Filled steps, since a thousand bars are slow to draw.
-const STEPS = { mode: "lines", stackgroup: "levels", line: { shape: "hv", width: 0 } };
 
 export default {
   title: "Histograms",
@@ -44,7 +42,7 @@ function bySet(page, samples) {
   const sets = size / ways / line;
   const width = Math.ceil(sets / MOST_SET_BINS);
   const reached = samples.filter("level", (served) => depth(served) >= level && served !== "non-temporal");
-  const axis = { title: { text: `L${level} set${width > 1 ? `, ${width} to a bin` : ""}` }, range: [-0.5, sets - 0.5], exponentformat: "none" };
+  const axis = { title: `L${level} set${width > 1 ? `, ${width} to a bin` : ""}`, range: [-0.5, sets - 0.5] };
   return card(
     {
       title: "By cache set",
@@ -62,18 +60,19 @@ function pair(page, name, samples, { positions, width, end, axis, onClick, origi
   const [weights, latencies] = [samples.column("weight"), samples.column("latency")];
   const edges = Float64Array.from({ length: Math.ceil(end / width) + 1 }, (_, bin) => origin + bin * width);
   const served = byLevel(samples);
-  const histogram = (measure, unit, amount) => {
-    const traces = served.map(([level, indexes]) => {
-      const y = new Float64Array(edges.length);
-      for (const index of indexes) if (positions[index] >= 0) y[Math.floor(positions[index] / width)] += amount(index);
-      return { ...STEPS, name: level, x: edges, y, fillcolor: levelColour(level), hovertemplate: `%{y:.3~s} ${unit}` };
+  const histogram = (measure, unit, amounts) => {
+    const series = served.map(([level, indexes]) => {
+      const y = new Float64Array(edges.length - 1);
+      for (const index of indexes) if (positions[index] >= 0) y[Math.floor(positions[index] / width)] += amounts[index];
+      const describe = (bin) => y[bin] > 0 && `${level}: ${format.count(y[bin])} ${unit}`;
+      return { mark: "steps", stacked: true, name: level, x: edges, y, colour: levelColour(level), describe };
     });
-    const layout = { hovermode: "x unified", showlegend: true, legend: { traceorder: "normal" }, xaxis: axis, yaxis: { title: { text: measure === unit ? unit : `${measure} (${unit})` } } };
-    return chart(page, `${measure} by ${name}`, { traces, layout, height: 250, label: `Histogram of ${measure} by ${name}`, onClick });
+    const y = { title: measure === unit ? unit : `${measure} (${unit})`, isCount: true };
+    return plot(page, `${measure} by ${name}`, { series, x: axis, y, group: name, height: 220, label: `Histogram of ${measure} by ${name}`, onClick });
   };
   return columns(
-    histogram("accesses", "accesses", (index) => weights[index]),
-    histogram("latency", "cycles", (index) => weights[index] * latencies[index]),
+    histogram("accesses", "accesses", weights),
+    histogram("latency", "cycles", weights.map((weight, index) => weight * latencies[index])),
   );
 }
 

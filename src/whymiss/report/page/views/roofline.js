@@ -1,17 +1,19 @@
-import { bar, card, chart, choice, dataTable, format, h } from "whymiss";
-import { extent, noHistory, nothingChosen, timeTitle, timeUnit } from "views/_time.js";
+import { bar, card, choice, dataTable, format, h, plot, scene } from "whymiss";
+import { extent, HOW_TO_ZOOM, noHistory, nothingChosen, timeTitle, timeUnit } from "views/_time.js";
 
 const GIGA = 1e9;
-const SUMS = ["seconds", "memtime", "accesses", "read_bytes", "written_bytes", "flops", "instructions"];
 const CORE_SLOTS = 128; // of time, in which a core's intervals are joined
-const MANY_POINTS = 2000;
+const MANY_POINTS = 2000; // more are drawn smaller
 const SLIVER = 0.001; // of the longest interval; such as a thread's last few accesses are left out
 const FEW_FLOPS = 0.01; // for each instruction
 const MOST_INTENSITY = 1000; // points beyond these two are drawn at the edge
 const LEAST_RATE = 0.01;
 // Viridis, less the ends that would fade into a dark or a light page.
-const TIME_SCALE = ["#5b4a9e", "#31739b", "#21a185", "#6ccd5a", "#e8dc1e"].map((shade, n) => [n / 4, shade]);
-const LABEL = { arrowhead: 0, arrowwidth: 1, arrowcolor: "var(--muted)", standoff: 5, bgcolor: "var(--card)", font: { weight: 700 } };
+const TIME_STOPS = [[91, 74, 158], [49, 115, 155], [33, 161, 133], [108, 205, 90], [232, 220, 30]];
+const TIME_COLOURS = TIME_STOPS.slice(1).flatMap((next, n) =>
+  Array.from({ length: 16 }, (_, step) => `rgb(${TIME_STOPS[n].map((part, k) => Math.round(part + ((next[k] - part) * step) / 16))})`),
+);
+const COLOUR_BAR = 84; // pixels, with its text
 
 export default {
   title: "Roofline",
@@ -28,15 +30,16 @@ export default {
     const form = choice(page, "form", "Form", ["2D", ["3D", "3D, with latency"]]);
 
     const longest = extent(intervals.column("seconds"))[1];
-    const long = intervals.filter("seconds", (seconds) => seconds >= SLIVER * longest).rows();
-    const rows = each.value === "core" ? byCore(long, extent(whole.column("ended"))[1]) : long;
+    const long = intervals.filter("seconds", (seconds) => seconds >= SLIVER * longest);
     const scale = scaleOf(page.scope.description, work.value, regimes);
-    const points = rows.map((row) => pointOf(row, scale, each.value, regimes));
-    const plot = form.value === "2D" ? flat : solid;
+    const owners = each.value === "core" ? coreSlots(long, extent(whole.column("ended"))[1]) : null;
+    const points = pointsOf(long, owners, scale, each.value, regimes);
+    const draw = form.value === "2D" ? flat : solid;
+    const about = draw === flat ? HOW_TO_ZOOM : "Drag or use the arrow keys to turn it.";
     return [
       card(
-        { title: `On ${page.scope.machine}`, controls: [work, each, form] },
-        points.length ? plot(page, points, scale) : nothingChosen("interval"),
+        { title: `On ${page.scope.machine}`, about, controls: [work, each, form] },
+        points.length ? draw(page, points, scale) : nothingChosen("interval"),
         points.some((point) => point.isBeyond) && h("p", { class: "about" }, `Diamonds lie beyond the edge: they have next to no memory traffic, or no ${scale.plural}.`),
       ),
       card("Regimes of the whole run", regimeTable(page, regimes)),
@@ -48,118 +51,125 @@ export default {
 /** The units, and the roofs in billions a second. */
 function scaleOf({ core, ghz }, work, regimes) {
   const busiest = regimes.reduce((a, b) => (b.shared_bandwidth < a.shared_bandwidth ? b : a));
-  const slopes = [{ name: "one core's reads", rate: core.bandwidth / GIGA, dash: "solid" }];
+  const slopes = [{ name: "one core's reads", rate: core.bandwidth / GIGA, style: "solid" }];
   const shared = busiest.threads >= 1.5 ? `memory, shared by ${Math.round(busiest.threads)} threads` : "a node's memory";
-  slopes.push({ name: shared, rate: busiest.shared_bandwidth / GIGA, dash: "dash" });
+  slopes.push({ name: shared, rate: busiest.shared_bandwidth / GIGA, style: "dashed" });
   return work === "flops"
     ? { work, slopes, peak: core.flops_per_cycle * ghz, rate: "GFLOP/s", plural: "FLOPs" }
     : { work, slopes, peak: core.issue_width * ghz, rate: "G instructions/s", plural: "instructions" };
 }
 
-function joined(rows) {
-  const sums = SUMS.map((name) => [name, rows.reduce((sum, row) => sum + row[name], 0)]);
-  return { ...rows.reduce((a, b) => (b.seconds > a.seconds ? b : a)), ...Object.fromEntries(sums) };
+/** For each interval, a number that it shares with those of its core at about its time. */
+function coreSlots(intervals, end) {
+  const started = intervals.column("started");
+  return intervals.groups(["rank", "process", "core"]).numbers.map((core, row) => core * CORE_SLOTS + Math.floor((CORE_SLOTS * started[row]) / end));
 }
 
-function byCore(rows, end) {
-  const slot = (row) => [row.rank, row.process, row.core, Math.floor((CORE_SLOTS * row.started) / end)].join();
-  return [...Map.groupBy(rows, slot).values()].map(joined);
-}
-
-function place(row, scale) {
-  const [bytes, work] = [row.read_bytes + row.written_bytes, row[scale.work]];
-  const [bandwidth, rate] = [bytes, work].map((amount) => amount / row.seconds / GIGA);
-  // A point that is lifted to the edge keeps its bandwidth, and so its distance from the slopes.
-  const y = Math.max(rate, LEAST_RATE);
-  const x = Math.min(y / bandwidth, MOST_INTENSITY);
-  return { x, y, rate, bandwidth, isBeyond: x === MOST_INTENSITY || y !== rate };
-}
-
-function pointOf(row, scale, owner, regimes) {
-  const at = place(row, scale);
-  const text = [
-    `${owner} ${row[owner]}, regime ${regimes[row.regime].name}, at ${format.duration(row.started)}`,
-    `${format.number(at.rate)} ${scale.rate}, ${format.number(at.bandwidth)} GB/s`,
-    row.line ?? row.function ?? "no line",
-  ];
-  return { ...at, regime: regimes[row.regime], time: row.started, latency: row.memtime / row.accesses, text: text.join("\n") };
-}
-
-/** Each regime's name and share of the time, at its median point. */
-const labels = (points) =>
-  [...Map.groupBy(points, (point) => point.regime)].map(([{ name, share }, own]) => ({
-    ...own.sort((a, b) => a.x * a.y - b.x * b.y)[own.length >> 1],
-    text: `${name} ${Math.round(100 * share)}%`,
-  }));
-
-/** What the two forms share: the trace of points, the corners of each roof, and the axes. */
-function common(points, scale, size) {
-  const column = (name) => points.map((point) => point[name]);
-  const time = timeUnit(extent(column("time"))[1]);
-  const ridges = scale.slopes.map(({ rate }) => scale.peak / rate);
-  const [[low, high], [slowest]] = [extent([...column("x"), ...ridges]), extent(column("y"))];
-  const [left, right, bottom] = [low / 2, high * 2, Math.min(slowest, scale.peak / 10) / 2];
-  const roofs = scale.slopes.map(({ name, rate, dash }, n) => {
-    const start = Math.max(left, bottom / rate);
-    const line = { color: "var(--muted)", dash, width: 2 };
-    return { name: `${name}: ${format.number(rate)} GB/s`, mode: "lines", line, hoverinfo: "skip", x: [start, ridges[n], right], y: [start * rate, scale.peak, scale.peak] };
+/** One for each interval, or for those that have one key. The longest of them speaks for it. */
+function pointsOf(intervals, keys, scale, owner, regimes) {
+  const names = ["seconds", "memtime", "accesses", "read_bytes", "written_bytes", scale.work, "started", "regime"];
+  const [seconds, memtime, accesses, read, written, work, started, regime] = names.map((name) => intervals.column(name));
+  const members = keys ? [...Map.groupBy(keys.keys(), (row) => keys[row]).values()] : Array.from(seconds, (_, row) => [row]);
+  return members.map((rows) => {
+    const longest = rows.reduce((a, b) => (seconds[b] > seconds[a] ? b : a));
+    const bandwidth = (sum(read, rows) + sum(written, rows)) / sum(seconds, rows) / GIGA;
+    const rate = sum(work, rows) / sum(seconds, rows) / GIGA;
+    // A point that is lifted to the edge keeps its bandwidth, and so its distance from the slopes.
+    const y = Math.max(rate, LEAST_RATE);
+    const x = Math.min(y / bandwidth, MOST_INTENSITY);
+    const describe = () => {
+      const row = intervals.row(longest);
+      const who = `${owner} ${row[owner]}, regime ${regimes[row.regime].name}, at ${format.duration(row.started)}`;
+      return `${who}\n${format.number(rate)} ${scale.rate}, ${format.number(bandwidth)} GB/s\n${row.line ?? row.function ?? "no line"}`;
+    };
+    const latency = sum(memtime, rows) / sum(accesses, rows);
+    return { x, y, isBeyond: x === MOST_INTENSITY || y !== rate, regime: regimes[regime[longest]], time: started[longest], latency, describe };
   });
-  const marker = {
-    size,
-    color: points.map((point) => point.time / time.size),
-    colorscale: TIME_SCALE,
-    colorbar: { title: { ...timeTitle(time), side: "right" }, thickness: 12, outlinewidth: 0, exponentformat: "none" },
-    symbol: points.map((point) => (point.isBeyond ? "diamond" : "circle")),
-  };
-  const axis = (text, from, to) => ({ type: "log", title: { text }, range: [from, to].map(Math.log10), dtick: 1, exponentformat: "none" });
+}
+
+function sum(column, rows) {
+  let total = 0;
+  for (let n = 0; n < rows.length; n++) total += column[rows[n]];
+  return total;
+}
+
+/** Each regime's name and share of the time, pointing at the median of a few of its points. */
+function drawLabels(pen, points, pixelOf) {
+  [...Map.groupBy(points, (point) => point.regime)].forEach(([{ name, share }, own], n) => {
+    const few = own.filter((_, index) => index % Math.ceil(own.length / 200) === 0);
+    const at = pixelOf(few.sort((a, b) => a.x * a.y - b.x * b.y)[few.length >> 1]);
+    if (!at) return;
+    const label = { x: at.x + (n % 2 ? 40 : -40), y: at.y - (n % 4 < 2 ? 24 : 46) };
+    pen.line([at, { x: label.x, y: label.y + 8 }], "var(--muted)");
+    pen.text(`${name} ${Math.round(100 * share)}%`, label, { halo: true });
+  });
+}
+
+function drawColourBar(pen, [first, last]) {
+  const [x, top, bottom] = [pen.width - COLOUR_BAR + 20, 12, pen.height - 42];
+  const height = (share) => bottom + share * (top - bottom);
+  TIME_COLOURS.forEach((colour, n, { length }) => pen.line([n / length, (n + 1.2) / length].map((share) => ({ x, y: height(share) })), colour, { width: 12 }));
+  const unit = timeUnit(last);
+  for (const share of [0, 0.5, 1]) pen.text(format.number((first + share * (last - first)) / unit.size), { x: x + 10, y: height(share) }, { align: "left" });
+  pen.text(timeTitle(unit), { x: pen.width - 8, y: height(0.5) }, { angle: -Math.PI / 2 });
+}
+
+/** What the two forms share: the dots, the corners of each roof, and the axes. */
+function common(points, scale) {
+  const [x, y, times] = [points.map((point) => point.x), points.map((point) => point.y), points.map((point) => point.time)];
+  const ridges = scale.slopes.map(({ rate }) => scale.peak / rate);
+  const [[low, high], [slowest], [first, last]] = [extent(x.concat(ridges)), extent(y), extent(times)];
+  const [left, right, bottom] = [low / 2, high * 2, Math.min(slowest, scale.peak / 10) / 2];
+  const roofs = scale.slopes.map(({ name, rate, style }, n) => {
+    const start = Math.max(left, bottom / rate);
+    return { mark: "line", name: `${name}: ${format.number(rate)} GB/s`, colour: "var(--muted)", style, x: [start, ridges[n], right], y: [start * rate, scale.peak, scale.peak] };
+  });
+  const shades = times.map((time) => Math.round(((TIME_COLOURS.length - 1) * (time - first)) / (last - first || 1)));
+  const [size, isDiamond] = [points.length > MANY_POINTS ? 5 : 8, points.map((point) => point.isBeyond)];
   return {
     roofs,
-    right,
-    dots: { mode: "markers", showlegend: false, x: column("x"), y: column("y"), text: column("text"), marker, hovertemplate: "%{text}<extra></extra>" },
-    xaxis: axis(`${scale.plural} per byte of memory traffic`, left, right),
-    yaxis: axis(scale.rate, bottom, scale.peak * 2),
+    span: [first, last],
+    dots: { mark: "dots", x, y, size, shades, colours: TIME_COLOURS, isDiamond, describe: (n) => points[n].describe() },
+    x: { title: `${scale.plural} per byte of memory traffic`, log: true, range: [left, right] },
+    y: { title: scale.rate, log: true, zooms: true, range: [bottom, scale.peak * 2] },
   };
 }
 
 function flat(page, points, scale) {
-  const { roofs, dots, xaxis, yaxis, right } = common(points, scale, 8);
-  const at = (x, y) => ({ x: Math.log10(x), y: Math.log10(y) });
-  const annotations = [
-    { ...at(right, scale.peak), text: `peak: ${format.number(scale.peak)} ${scale.rate}`, showarrow: false, xanchor: "right", yanchor: "bottom" },
-    ...labels(points).map(({ x, y, text }, n) => ({ ...at(x, y), text, ...LABEL, ax: n % 2 ? 40 : -40, ay: n % 4 < 2 ? -24 : -46 })),
-  ];
-  dots.marker.line = { width: 0.5, color: "var(--faint)" };
-  return chart(page, "roofline", {
-    traces: [{ ...dots, type: points.length > MANY_POINTS ? "scattergl" : "scatter" }, ...roofs],
-    layout: { xaxis, yaxis, annotations },
-    height: 430,
-    label: `${scale.rate} against ${scale.plural} per byte, under the machine's roofs`,
-  });
+  const { roofs, dots, span, x, y } = common(points, scale);
+  function decorate(pen, across, up) {
+    const isShown = (value, { low, high }) => value >= low && value <= high;
+    const peak = { x: across.to - 4, y: up.pixel(scale.peak) - 10 };
+    if (isShown(scale.peak, up)) pen.text(`peak: ${format.number(scale.peak)} ${scale.rate}`, peak, { align: "right", halo: true });
+    drawLabels(pen, points, (point) => isShown(point.x, across) && isShown(point.y, up) && { x: across.pixel(point.x), y: up.pixel(point.y) });
+    drawColourBar(pen, span);
+  }
+  const label = `${scale.rate} against ${scale.plural} per byte, under the machine's roofs`;
+  return plot(page, "roofline", { series: [dots, ...roofs], x, y, decorate, margin: { right: COLOUR_BAR }, height: 410, label });
 }
 
+/** Speed stays upright, as in the flat form, and latency goes into the depth. */
 function solid(page, points, scale) {
-  const { roofs, dots, xaxis, yaxis } = common(points, scale, 4);
-  const cycles = points.map((point) => point.latency * page.scope.description.ghz * GIGA);
+  const { roofs, dots, span, x, y } = common(points, scale);
+  const cyclesOf = (point) => point.latency * page.scope.description.ghz * GIGA;
+  const cycles = points.map(cyclesOf);
   const [nearest, furthest] = extent(cycles);
-  // Speed stays upright, as in the flat form, and latency goes into the depth.
-  const upright = ({ y, ...trace }, depths) => ({ ...trace, type: "scatter3d", y: depths, z: y });
-  const atDepth = (depth, showlegend) => roofs.map((roof) => upright({ ...roof, showlegend }, roof.x.map(() => depth)));
-  const [front, back] = [nearest / 2, furthest * 2];
-  const [{ x, y }] = roofs;
-  const shade = { colorscale: [[0, "var(--faint)"], [1, "var(--faint)"]], showscale: false, opacity: 0.25 };
-  const canopy = { type: "surface", x, y: [front, back], z: [y, y], hoverinfo: "skip", ...shade };
-  const hovertemplate = "%{text}<br>%{y:.3~g} cycles an access<extra></extra>";
-  const scene = {
-    xaxis: { ...xaxis, title: { text: `${scale.plural} per byte` } },
-    yaxis: { type: "log", title: { text: "mean latency (cycles)" }, tickvals: [2, 5, 10, 20, 50, 100, 200, 500], exponentformat: "none" },
-    zaxis: yaxis,
-    aspectratio: { x: 1.9, y: 1.2, z: 1 },
-    camera: { eye: { x: 1.1, y: -2.1, z: 0.45 }, center: { x: 0.1, y: 0, z: -0.25 } },
-  };
-  return chart(page, "roofline in 3D", {
-    traces: [upright({ ...dots, hovertemplate }, cycles), canopy, ...atDepth(front, true), ...atDepth(back, false)],
-    layout: { scene, margin: { l: 0, r: 0, b: 0 } },
-    height: 500,
+  const [front, back] = [Math.max(nearest, 1) / 2, Math.max(furthest, 1) * 2];
+  // A roof is drawn round its sheet: along the front, and back along the rear.
+  const outlines = roofs.map((roof) => {
+    const round = (values) => [...values, ...values.toReversed(), values[0]];
+    return { ...roof, x: round(roof.x), y: [front, front, front, back, back, back, front], z: round(roof.y) };
+  });
+  const describe = (n) => `${dots.describe(n)}\n${format.number(cycles[n])} cycles an access`;
+  function decorate(pen, project) {
+    drawLabels(pen, points, (point) => project(point.x, cyclesOf(point), point.y));
+    drawColourBar(pen, span);
+  }
+  return scene(page, "roofline in 3D", {
+    series: [{ ...outlines[0], mark: "sheet", name: null }, ...outlines, { ...dots, y: cycles, z: dots.y, describe }],
+    axes: [x, { title: "mean latency (cycles)", log: true, range: [front, back] }, y],
+    decorate,
+    height: 470,
     label: "The roofline with mean memory latency as its third axis",
   });
 }

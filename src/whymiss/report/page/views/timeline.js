@@ -1,11 +1,10 @@
-import { bar, card, chart, choice, colour, dataTable, format, legend, LEVELS } from "whymiss";
-import { extent, noHistory, nothingChosen, timeTitle, timeUnit } from "views/_time.js";
+import { bar, card, choice, colour, dataTable, format, legend, LEVELS, plot } from "whymiss";
+import { Bins, BINS } from "views/_bins.js";
+import { extent, HOW_TO_ZOOM, noHistory, nothingChosen, timeTitle, timeUnit } from "views/_time.js";
 
-const BINS = 400;
 const MOST_LANES = 256;
 const SHADES = 7; // for the longest phases; the others share one more
 const LEAST_BUSY = 0.25; // of a bin, for it to be coloured
-const GAP = 36; // pixels between panels
 
 export default {
   title: "Timeline",
@@ -24,112 +23,111 @@ export default {
     const shades = [...shaded.map((key, n) => [colour(n), nameOf(key)]), ["var(--faint)", "others"]];
 
     const end = extent(whole.column("ended"))[1];
-    const bins = new Bins(intervals.rows(), end);
-    const lanes = [...Map.groupBy(bins.rows, (row) => laneName(page, row))];
+    const bins = new Bins(intervals, end);
+    const lanes = intervals.groups(["rank", "process", "thread"]);
+    const busy = bins.perSecond(intervals.column("memtime"));
+    const shadeOf = intervals.column(by.value).map((key) => (shaded.includes(key) ? shaded.indexOf(key) : shaded.length));
     const panels = [
-      lanePanel(bins, lanes.slice(0, MOST_LANES), (row) => (shaded.includes(row[by.value]) ? shaded.indexOf(row[by.value]) : shaded.length), shades),
-      lanes.length > 1 && { title: "at work", height: 60, traces: [line("at work", "var(--muted)", bins.perSecond((row) => row.memtime), "", { fill: "tozeroy", showlegend: false })] },
+      lanePanel(page, bins, intervals, lanes, shadeOf, shades),
+      lanes.values.length > 1 && { name: "at work", y: { title: "at work" }, height: 64, series: [steps(null, "var(--faint)", busy, " threads", { stacked: true })] },
       missPanel(bins, intervals),
       trafficPanel(bins, intervals),
     ].filter(Boolean);
-    const more = lanes.length > MOST_LANES ? ` Only the first ${MOST_LANES} of ${format.exact(lanes.length)} threads have a lane.` : "";
+    const more = lanes.values.length > MOST_LANES ? ` Only the first ${MOST_LANES} of ${format.exact(lanes.values.length)} threads have a lane.` : "";
     return [
       card(
-        { title: "Threads, misses and bandwidth", about: `Where a lane has a gap, its thread mostly waits. Drag to zoom, and double-click to go back.${more}`, controls: [by] },
+        { title: "Threads, misses and bandwidth", about: `Where a lane has a gap, its thread mostly waits. ${HOW_TO_ZOOM}${more}`, controls: [by] },
         legend(shades.slice(0, longest.length)),
-        stacked(page, panels, bins),
+        stacked(page, panels, end),
       ),
       card(by.value === "phase" ? "By phase" : "By regime", summary(page, intervals, by.value, nameOf)),
     ];
   },
 };
 
-/** Equal bins of time, over which each interval is spread evenly. */
-class Bins {
-  constructor(rows, end) {
-    [this.rows, this.end, this.width] = [rows, end, end / BINS];
-  }
-
-  /** Calls visit(bin, share of the interval) for each bin that it overlaps. */
-  overlap({ started, ended }, visit) {
-    const [from, to] = [started / this.width, Math.min(ended / this.width, BINS)];
-    if (to <= from) return visit(Math.min(Math.floor(from), BINS - 1), 1);
-    for (let bin = Math.floor(from); bin < to; bin++) visit(bin, (Math.min(to, bin + 1) - Math.max(from, bin)) / (to - from));
-  }
-
-  sum(amount) {
-    const sums = new Float64Array(BINS);
-    for (const row of this.rows) this.overlap(row, (bin, share) => (sums[bin] += share * amount(row)));
-    return sums;
-  }
-
-  perSecond(amount) {
-    return this.sum(amount).map((sum) => sum / this.width);
-  }
-}
-
 function laneName(page, { rank, process, thread }) {
   const { choices } = page.scope;
   return [choices.rank.length > 1 && `rank ${rank}`, choices.process.length > 1 && `process ${process}`, `thread ${thread}`].filter(Boolean).join(", ");
 }
 
-function lanePanel(bins, lanes, shadeOf, shades) {
-  const z = lanes.map(([, rows]) => {
-    const [cells, most, busy] = [new Array(BINS), new Float64Array(BINS), new Float64Array(BINS)];
-    for (const row of rows) {
-      bins.overlap(row, (bin, share) => {
-        busy[bin] += share * row.memtime;
-        if (share * row.memtime > most[bin]) [most[bin], cells[bin]] = [share * row.memtime, shadeOf(row)];
-      });
+/** Each bin of a lane has the shade that took most of it. */
+function lanePanel(page, bins, intervals, lanes, shadeOf, shades) {
+  const names = lanes.values.slice(0, MOST_LANES).map((lane) => laneName(page, lane));
+  const groups = lanes.numbers.map((lane, row) => Math.min(lane, names.length) * shades.length + shadeOf[row]);
+  const seconds = bins.sum(intervals.column("memtime"), groups, (names.length + 1) * shades.length);
+  const z = names.map((_, lane) => {
+    const cells = new Array(BINS);
+    for (let bin = 0; bin < BINS; bin++) {
+      let busy = 0;
+      let most = 0;
+      for (let shade = 0; shade < shades.length; shade++) {
+        const own = seconds[(lane * shades.length + shade) * BINS + bin];
+        busy += own;
+        if (own <= most) continue;
+        most = own;
+        cells[bin] = shade;
+      }
+      if (busy < LEAST_BUSY * bins.width) cells[bin] = null;
     }
-    return Array.from(busy, (seconds, bin) => (seconds >= LEAST_BUSY * bins.width ? cells[bin] : null));
+    return cells;
   });
-  const colorscale = shades.flatMap(([shade], n) => [n, n + 1].map((edge) => [edge / shades.length, shade]));
-  const trace = { type: "heatmap", y: lanes.map(([name]) => name), z, colorscale, zmin: -0.5, zmax: shades.length - 0.5, showscale: false, ygap: lanes.length <= 32 ? 1 : 0, hoverinfo: "skip" };
-  return { height: Math.min(12 + 13 * lanes.length, 200), traces: [trace], axis: { type: "category", autorange: "reversed", showgrid: false } };
+  const describe = (bin, lane) => `${names[lane]}\n${shades[z[lane][bin]]?.[1] ?? "waiting"}`;
+  const series = [{ mark: "cells", lanes: names, z, colours: shades.map(([shade]) => shade), describe }];
+  const height = 14 + Math.max(Math.min(14 * names.length, 180), names.length);
+  return { name: "lanes", y: { names, range: [names.length, 0], border: "var(--card)" }, height, series };
 }
 
-const line = (name, color, y, unit, rest) => ({ name, y, mode: "lines", line: { color, width: 1.5, shape: "hvh" }, hovertemplate: `%{y:.3~r}${unit}`, ...rest });
+function steps(name, colour, y, unit, rest) {
+  const describe = (bin) => !Number.isNaN(y[bin]) && `${name ? `${name}: ` : ""}${format.number(y[bin])}${unit}`;
+  return { mark: "steps", name, colour, y, describe, ...rest };
+}
 
 function missPanel(bins, intervals) {
-  const accesses = bins.sum((row) => row.accesses);
+  const accesses = bins.sum(intervals.column("accesses"));
   const kinds = [["l1_misses", "L1 misses", LEVELS[1], 4], ["llc_misses", "LLC misses", LEVELS[4], 1.5], ["tlb_misses", "TLB misses", LEVELS[3], 1.5]];
-  const traces = kinds
+  const series = kinds
     .filter(([column]) => intervals.sum(column) != null)
-    .map(([column, name, color, width]) => {
-      const rates = bins.sum((row) => row[column]).map((misses, bin) => (100 * misses) / accesses[bin]);
-      return line(name, color, rates, "%", { line: { color, width, shape: "hvh" } });
+    .map(([column, name, colour, width]) => {
+      const rates = bins.sum(intervals.column(column)).map((misses, bin) => (100 * misses) / accesses[bin]);
+      return steps(name, colour, rates, "%", { width });
     });
-  return { title: "misses (%)", height: 120, traces };
+  return { name: "misses", y: { title: "misses (%)" }, height: 110, series };
 }
 
+/** Each process has its own clock, and may have its own machine, so theirs are not added up. */
 function trafficPanel(bins, intervals) {
-  const rate = (column) => bins.perSecond((row) => (row[column] / row.seconds / 1e9) * row.memtime);
-  const traces = [
-    line("read", LEVELS[2], rate("read_bytes"), " GB/s", { stackgroup: "traffic" }),
-    line("written", colour(2), rate("written_bytes"), " GB/s", { stackgroup: "traffic" }),
-    intervals.sum("remote_bytes") > 0 && line("read from other nodes", LEVELS[5], rate("remote_bytes"), " GB/s"),
+  const { numbers, values: processes } = intervals.groups(["rank", "process"]);
+  const [seconds, memtime] = [intervals.column("seconds"), intervals.column("memtime")];
+  const rates = (column) => bins.perSecond(intervals.column(column).map((bytes, row) => (bytes / seconds[row] / 1e9) * memtime[row]), numbers, processes.length);
+  const [read, written, remote] = ["read_bytes", "written_bytes", "remote_bytes"].map(rates);
+  const busiest = Array.from({ length: BINS }, (_, bin) =>
+    processes.map((_, process) => process * BINS + bin).reduce((a, b) => (read[b] + written[b] > read[a] + written[a] ? b : a)),
+  );
+  const ofBusiest = (all) => busiest.map((index) => all[index]);
+  const whose = processes.length > 1 ? " by the busiest process" : "";
+  const series = [
+    steps(`read${whose}`, LEVELS[2], ofBusiest(read), " GB/s", { stacked: true }),
+    steps("written", colour(2), ofBusiest(written), " GB/s", { stacked: true }),
+    intervals.sum("remote_bytes") > 0 && steps("read from other nodes", colour(1), ofBusiest(remote), " GB/s", { width: 2 }),
   ];
-  return { title: "memory (GB/s)", height: 120, traces: traces.filter(Boolean) };
+  return { name: "bandwidth", y: { title: "memory (GB/s)" }, height: 150, series: series.filter(Boolean) };
 }
 
-/** One chart, so that all panels zoom together. Each has its legend above it. */
-function stacked(page, panels, bins) {
-  const unit = timeUnit(bins.end);
-  const x = Float64Array.from({ length: BINS }, (_, bin) => ((bin + 0.5) * bins.width) / unit.size);
-  const height = panels.reduce((sum, panel) => sum + panel.height + GAP, -GAP);
-  const xaxis = { title: timeTitle(unit), anchor: `y${panels.length}`, range: [0, bins.end / unit.size], exponentformat: "none" };
-  const layout = { xaxis, hovermode: "x unified", margin: { t: 8, b: 44 } };
-  let top = height;
-  const traces = panels.flatMap((panel, n) => {
-    const suffix = n ? n + 1 : "";
-    const domain = [(top - panel.height) / height, top / height];
-    layout[`yaxis${suffix}`] = { domain, title: { text: panel.title }, rangemode: "tozero", fixedrange: true, exponentformat: "none", ...panel.axis };
-    layout[`legend${suffix}`] = { orientation: "h", x: 0, y: domain[1], yanchor: "bottom", bgcolor: "rgba(0,0,0,0)", traceorder: "normal" };
-    top -= panel.height + GAP;
-    return panel.traces.map((trace) => ({ ...trace, x, yaxis: `y${suffix}`, legend: `legend${suffix}` }));
-  });
-  return chart(page, "timeline", { traces, layout, height: height + 52, label: "Phases, misses and memory bandwidth against simulated time" });
+/** They zoom together, and the last has the time axis. */
+function stacked(page, panels, end) {
+  const unit = timeUnit(end);
+  const edges = Float64Array.from({ length: BINS + 1 }, (_, bin) => (bin * end) / BINS / unit.size);
+  const longest = Math.max(...panels[0].y.names.map((name) => name.length));
+  return panels.map((panel) =>
+    plot(page, panel.name, {
+      ...panel,
+      series: panel.series.map((each) => ({ ...each, x: edges })),
+      x: { title: panel === panels.at(-1) && timeTitle(unit), unit: unit.name, range: [0, edges.at(-1)] },
+      group: "time",
+      margin: { left: 16 + 7 * longest },
+      label: `${panel.y.title ?? "What each thread did"}, against simulated time`,
+    }),
+  );
 }
 
 function summary(page, intervals, key, nameOf) {

@@ -1,4 +1,4 @@
-"""The size of each variable, and its memory traffic in each phase."""
+"""The size and true name of each variable, and its memory traffic in each phase."""
 
 from whymiss.report.page.packing import Table
 from whymiss.report.page.scope import Scope
@@ -13,8 +13,13 @@ def tables(scope: Scope) -> dict[str, Table]:
             coalesce(sum(reads + writes) FILTER (node != home), 0) AS remote
         FROM {scope.labelled("page_traffic")} GROUP BY ALL
     """
+    relabelled = f"""
+        SELECT DISTINCT variable, object FROM {scope.labelled("objects")}
+        WHERE variable != object ORDER BY ALL
+    """
     busiest = "busiest combinations of variable, phase and node"
     return {
+        "relabelled": scope.table(relabelled),
         "variable_sizes": scope.table(f"{sizes} GROUP BY ALL ORDER BY ALL"),
         "variable_traffic": scope.top(traffic, "reads + writes DESC", _ROWS, busiest),
     }
