@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whymiss.machine import Machine
+from whymiss.simulate.activities import add_up
 from whymiss.simulate.results import Column, Columns, cost_names
 
 # These follow timekeeper.pxd.
@@ -49,8 +50,7 @@ class Timeline:
         self._activities += activities
         self._lengths.append(len(activities) // ACTIVITY_SIZE)
         shift = (end // self._limits.slots).bit_length()
-        sizes = len(self._lengths), len(self._activities) // ACTIVITY_SIZE
-        if shift > self.shift or _exceeds(self._room, *sizes):
+        if shift > self.shift or self._exceeds(self._room):
             self.shift = max(shift, self.shift)
             self._coarsen()
         return self.shift
@@ -62,26 +62,52 @@ class Timeline:
         activities["interval"] = np.repeat(np.argsort(order), np.array(self._lengths, int))
         return Intervals({name: column[order] for name, column in intervals.items()}, activities)
 
+    def _exceeds(self, limits: Limits) -> bool:
+        activities = len(self._activities) // ACTIVITY_SIZE
+        return len(self._lengths) > limits.intervals or activities > limits.activities
+
     def _coarsen(self) -> None:
-        intervals, activities = _joined(self.read(), self.shift)
-        fewest = FEW_INTERVALS * np.count_nonzero(
-            _changes(intervals["process"], intervals["thread"])
-        )
+        intervals = self._join()
+        threads = np.count_nonzero(_changes(intervals["process"], intervals["thread"]))
         while (
-            (count := len(intervals["start"])) > fewest
-            and _exceeds(self._limits, count, len(activities["site"]))
+            len(self._lengths) > FEW_INTERVALS * threads
+            and self._exceeds(self._limits)
             and intervals["start"].max() >> self.shift
         ):
             self.shift += 1
-            intervals, activities = _joined(Intervals(intervals, activities), self.shift)
+            intervals = self._join()
 
         # What cannot be joined must not be tried again at every cut.
         self._room = self._limits._replace(
-            intervals=max(self._limits.intervals, count * 5 // 4),
-            activities=max(self._limits.activities, len(activities["site"]) * 5 // 4),
+            intervals=max(self._limits.intervals, len(self._lengths) * 5 // 4),
+            activities=max(self._limits.activities, sum(self._lengths) * 5 // 4),
         )
-        self._intervals, self._activities = _packed(intervals), _packed(activities)
-        self._lengths = np.bincount(activities["interval"], minlength=count).tolist()
+
+    def _join(self) -> Columns:
+        """Joins a thread's intervals that begin in one slot and are of one phase.
+
+        Where short phases take turns, their intervals thus come to overlap.
+        """
+        old = _columns(self._intervals, INTERVAL)
+        places = old["process"], old["thread"], old["start"] >> self.shift, old["phase"]
+        order = np.lexsort((old["start"], *reversed(places)))
+        old = {name: column[order] for name, column in old.items()}
+        is_first = _changes(*(column[order] for column in places))
+        firsts = np.flatnonzero(is_first)
+
+        new = {name: column[firsts] for name, column in old.items()}
+        new["end"] = np.maximum.reduceat(old["end"], firsts)
+        new |= {name: np.add.reduceat(old[name], firsts) for name in SUMS}
+        new["cpu"] = old["cpu"][np.lexsort([-old["cycles"], np.cumsum(is_first)])[firsts]]
+        self._intervals = _packed(new)
+
+        ends = np.cumsum(self._lengths)
+        plan = np.column_stack([is_first, (ends - self._lengths)[order], ends[order]])
+        sites = np.frombuffer(self._activities, np.int64)[ACTIVITY.index("site") :: len(ACTIVITY)]
+        self._activities, self._lengths = add_up(
+            self._activities, plan.tobytes(), int(sites.max(initial=0)) + 1
+        )
+        return new
 
 
 def _burdens(machine: Machine) -> list[int]:
@@ -93,10 +119,6 @@ def _burdens(machine: Machine) -> list[int]:
     for level, step in enumerate(np.diff(latencies).tolist(), 1):
         cycles[f"l{level}_misses"] = cycles[f"l{level}_prefetched"] = max(step, 1)
     return [max(cycles.get(name, 0), 0) for name in cost_names(machine)]
-
-
-def _exceeds(limits: Limits, intervals: int, activities: int) -> bool:
-    return intervals > limits.intervals or activities > limits.activities
 
 
 def _packed(columns: Columns) -> bytearray:
@@ -112,28 +134,3 @@ def _changes(*columns: Column) -> Column:
     """1 for the first row, and for each that differs from the one before."""
     differs = np.diff(columns, prepend=-1).any(axis=0)
     return np.asarray(differs, np.int64)
-
-
-def _joined(parts: Intervals, shift: int) -> Intervals:
-    """Joins a thread's intervals that begin in one slot and are of one phase.
-
-    Where short phases take turns, their intervals thus come to overlap.
-    """
-    old, activities = parts
-    places = old["process"], old["thread"], old["start"] >> shift, old["phase"]
-    order = np.lexsort(places[::-1])
-    is_first = _changes(*(column[order] for column in places))
-    firsts, numbers = np.flatnonzero(is_first), np.empty_like(order)
-    numbers[order] = np.cumsum(is_first) - 1
-
-    new = {name: column[order[firsts]] for name, column in old.items()}
-    new["end"] = np.maximum.reduceat(old["end"][order], firsts)
-    new |= {name: np.add.reduceat(old[name][order], firsts) for name in SUMS}
-    new["cpu"] = old["cpu"][np.lexsort([-old["cycles"], numbers])[firsts]]
-
-    keys = numbers[activities["interval"]] << 32 | activities["site"]
-    order = np.argsort(keys, kind="stable")  # which is quick on sorted runs
-    firsts = np.flatnonzero(_changes(keys[order]))
-    keys = keys[order[firsts]]
-    sums = {name: np.add.reduceat(activities[name][order], firsts) for name in ACTIVITY[2:]}
-    return Intervals(new, {"interval": keys >> 32, "site": keys % 2**32, **sums})
