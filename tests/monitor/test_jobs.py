@@ -17,6 +17,8 @@ def test_one_server_shows_and_pauses_all_ranks_and_outlasts_its_own(steps, tmp_p
         second.do("ffag")
         first.until_swept(fixed=3, grown=1)
         assert sweeps(first.monitor.counters(rank=1))["fixed"] == 2
+        assert os.listdir(tmp_path) == ["p"]
+        assert {"link", "rank-0.json", "rank-1.json"} <= set(os.listdir(profile / ".live"))
 
         assert [rank.state for rank in first.monitor.pause().ranks] == ["paused"] * 2
         first.do("f")
@@ -36,6 +38,7 @@ def test_one_server_shows_and_pauses_all_ranks_and_outlasts_its_own(steps, tmp_p
         assert second.finish() == 0
         assert [*updates][-1].state == "ended"
     assert os.listdir(tmp_path) == ["p"]
+    assert not (profile / ".live").exists()
     sql = "SELECT sum(stores) AS n FROM costs WHERE object = 'fixed' GROUP BY run ORDER BY run"
     assert query(profile, sql) == [{"n": LINES}, {"n": 3 * LINES}]
     assert len(query(profile, "FROM notes WHERE note LIKE 'Measuring was paused%'")) == 2

@@ -16,6 +16,8 @@ from whymiss.monitor.host import Host
 from whymiss.monitor.readings import Figures, Rank, Reading, State
 from whymiss.monitor.snapshots import Snapshots
 from whymiss.profile.destination import Destination
+from whymiss.profile.layout import LIVE
+from whymiss.profile.ranks import RankDestination, release
 from whymiss.report.text import printable
 
 if TYPE_CHECKING:
@@ -53,7 +55,9 @@ class Lookout:
         tell: Callable[[str], None],
     ) -> None:
         self._rank = rank.number if rank else 0
-        shared = rank and destination.directory / f"{PREFIX}{rank.job.key or destination.stem}"
+        self._reserved = destination.reserve() if isinstance(destination, RankDestination) else None
+        beside = rank and destination.directory / f"{PREFIX}{rank.job.key or destination.stem}"
+        shared = self._reserved / LIVE if self._reserved else beside
         self._board = Board.join(shared, self._rank, rank.job.size if rank else 1)
         try:
             self._host = Host(self._board, port, tell) if self._rank == 0 else None
@@ -89,6 +93,8 @@ class Lookout:
         if self._host:
             self._host.stop()
         self._board.remove()
+        if self._reserved:
+            release(self._reserved)
 
     def watch(self, subject: Subject) -> None:
         self._subject = subject

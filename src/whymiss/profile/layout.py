@@ -10,12 +10,15 @@ from whymiss.mpi import Job
 from whymiss.profile.schema import VERSION
 
 FIRST, LAST = ".first", ".last"  # empty files, by which two ranks take on the job's messages
+LIVE = ".live"  # the counters and snapshots of an MPI job that is being watched
 _MANIFEST = "profile.json"
 _CONTENTS = "tables.json"
 _FORMAT = "whymiss profile"
 _MAX_MANIFEST_BYTES = 1 << 20
 _RUN = re.compile(r"run-([0-9]{1,9})")
-_OWN_ENTRY = re.compile(r"profile\.json|\.first|\.last|run-\d+(/(\w+\.parquet|tables\.json))?")
+_OWN_ENTRY = re.compile(
+    r"profile\.json|\.first|\.last|\.live(/.*)?|run-\d+(/(\w+\.parquet|tables\.json))?"
+)
 
 
 class Manifest(NamedTuple):
@@ -35,6 +38,10 @@ def run_numbers(profile: Path) -> list[int]:
 def write_manifest(profile: Path, tables: list[str], job: Job | None = None) -> None:
     manifest = {"format": _FORMAT, "version": VERSION, "tables": tables}
     (profile / _MANIFEST).write_text(json.dumps(manifest | ({"job": job} if job else {})) + "\n")
+
+
+def remove_manifest(profile: Path) -> None:
+    (profile / _MANIFEST).unlink()
 
 
 def read_manifest(profile: Path) -> Manifest | None:

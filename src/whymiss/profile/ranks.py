@@ -16,7 +16,15 @@ from pathlib import Path
 from whymiss.errors import WhymissError
 from whymiss.mpi import Rank
 from whymiss.profile.destination import Destination, check_vacant, rename
-from whymiss.profile.layout import FIRST, LAST, read_manifest, run_directory, run_numbers
+from whymiss.profile.layout import (
+    FIRST,
+    LAST,
+    read_manifest,
+    remove_manifest,
+    run_directory,
+    run_numbers,
+    write_manifest,
+)
 
 _POLL = 0.02  # seconds, as are the next two
 _LONGEST_TURN = 60  # a rank that takes longer over two renames has died
@@ -26,6 +34,16 @@ _LATEST_START = 60  # after which a profile that names no job is an earlier job'
 @dataclass(frozen=True)
 class RankDestination(Destination):
     rank: Rank = field(kw_only=True)
+
+    def reserve(self) -> Path | None:
+        """Makes the job's profile with no run in it yet, or finds the one that another rank made.
+
+        None with --force, which replaces nothing until there is a result, and for a job without
+        a key, whose profile could not be told from that of an earlier job that was killed.
+        """
+        if self.force or not self.rank.job.key:
+            return None
+        return self.save(lambda new: write_manifest(new, ["runs"], self.rank.job))
 
     def is_first(self, profile: Path) -> bool:
         """True for just one rank of those that have saved."""
@@ -72,7 +90,8 @@ class RankDestination(Destination):
 
     def _join(self, new: Path, profile: Path) -> bool:
         run = run_directory(self.rank.number)
-        return self._is_ours(profile) and rename(new / run, profile / run)
+        is_reserving = not (new / run).exists()
+        return self._is_ours(profile) and (is_reserving or rename(new / run, profile / run))
 
     def _is_ours(self, profile: Path) -> bool:
         """Whether it is this job's, and still lacks this rank."""
@@ -103,6 +122,14 @@ class RankDestination(Destination):
         finally:
             with contextlib.suppress(OSError):
                 lock.rmdir()
+
+
+def release(reserved: Path) -> None:
+    """Removes a profile in which no rank has saved. All must have ended."""
+    with contextlib.suppress(OSError):
+        if not run_numbers(reserved):
+            remove_manifest(reserved)
+            reserved.rmdir()
 
 
 def _create(file: Path) -> bool:

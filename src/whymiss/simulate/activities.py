@@ -1,5 +1,5 @@
 # cython: infer_types=True
-"""Adds up the activities of intervals that are joined. Sorting them would take ten times as long."""
+"""Adds up the activities of intervals that are joined. Sorting them would be far slower."""
 
 from __future__ import annotations
 

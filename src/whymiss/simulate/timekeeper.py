@@ -2,7 +2,7 @@
 """Cuts a thread's time into intervals, and notes what each site did in each.
 
 Nothing is counted twice over for this: a cut reads the thread's rows, and subtracts the last
-reading. Cuts fall where the sampler has stopped the thread, where it has waited, and between phases.
+reading. Cuts fall between phases, and where the thread has waited or is sampled.
 """
 
 from __future__ import annotations
