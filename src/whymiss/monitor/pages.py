@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import os
 import shutil
 import tempfile
 import time
@@ -86,10 +87,20 @@ class Pages:
             board.order_snapshot(number, False)
         for rank in set(range(board.size)) - set(run_numbers(snapshot)):
             if (saved := board.profile_of(rank) / run_directory(rank)).is_dir():
-                (snapshot / saved.name).symlink_to(saved)
+                await asyncio.to_thread(
+                    shutil.copytree, saved, snapshot / saved.name, copy_function=_share
+                )
 
     def _awaited(self) -> set[int]:
         return {rank.rank for rank in self._relay.job.ranks if not rank.state.is_over}
+
+
+def _share(file: str, copy: str) -> None:
+    """A profile may hold no symbolic link, and not every file system has hard ones."""
+    try:
+        os.link(file, copy)
+    except OSError:
+        shutil.copyfile(file, copy)
 
 
 def _data_of(snapshot: Path, started: float) -> Data:

@@ -16,9 +16,7 @@ _CONTENTS = "tables.json"
 _FORMAT = "whymiss profile"
 _MAX_MANIFEST_BYTES = 1 << 20
 _RUN = re.compile(r"run-([0-9]{1,9})")
-_OWN_ENTRY = re.compile(
-    r"profile\.json|\.first|\.last|\.live(/.*)?|run-\d+(/(\w+\.parquet|tables\.json))?"
-)
+_OWN_ENTRY = re.compile(r"profile\.json|\.first|\.last|run-\d+(/(\w+\.parquet|tables\.json))?")
 
 
 class Manifest(NamedTuple):
@@ -68,6 +66,7 @@ def table_files(run: Path) -> list[Path]:
 def foreign_entry(profile: Path) -> Path | None:
     """Something that the user has put in a profile's directory."""
     entries = sorted(path.relative_to(profile) for path in profile.rglob("*"))
+    entries = [entry for entry in entries if entry.parts[0] != LIVE]
     return next((entry for entry in entries if not _OWN_ENTRY.fullmatch(str(entry))), None)
 
 
