@@ -15,6 +15,8 @@ from whymiss.profile.ranks import RankDestination
 if TYPE_CHECKING:
     from whymiss.machine import Machine
     from whymiss.pipeline.model import Model
+    from whymiss.probes.loading import Sources
+    from whymiss.probes.probing import Probing
 
 MAX_MACHINES = 64
 DEFAULT_BIND, HOST = "compact", "host"
@@ -98,6 +100,15 @@ def model_of(
         machine = machine.share(ranks)
         notes.append(f"{machine.sources[-1]} --ranks-per-machine 1 gives each rank all of it.")
     return Model(machine, bind, _section_bytes(section_size), notes=tuple(notes))
+
+
+def probing_of(probes: "Sources") -> "Probing | None":
+    if not probes:
+        return None
+    from whymiss.probes.loading import load
+    from whymiss.probes.probing import Probing
+
+    return Probing(load(probes))
 
 
 def words(**options: object) -> list[str]:

@@ -14,6 +14,8 @@ from whymiss.whatif.changes import Change, parse_change
 
 if TYPE_CHECKING:
     from whymiss.pipeline.model import Model
+    from whymiss.probes.loading import Sources
+    from whymiss.probes.probing import Probing
     from whymiss.profile.writer import Run
 
 
@@ -23,6 +25,7 @@ def replay(
     machine: OneOrMore | None = None,
     what_if: str | Sequence[str] | None = None,
     reuse: bool = False,
+    probes: "Sources" = (),
     bind: str = arguments.DEFAULT_BIND,
     section_size: Size = 64,
     ranks_per_machine: int | None = None,
@@ -38,6 +41,8 @@ def replay(
         raise WhymissError("Name a trace to replay; `whymiss record -- PROGRAM` makes one.")
     if what_if and reuse:
         raise WhymissError("--reuse measures the program as it is; leave out --what-if.")
+    if what_if and probes:
+        raise WhymissError("Probes see the program as it is; leave out --what-if.")
     machines, changes = arguments.load_machines(specs), list(map(parse_change, what_if))
     destination = Destination.checked(traces[0].stem, arguments.optional_path(output), force)
 
@@ -45,6 +50,8 @@ def replay(
     from whymiss.profile.writer import write_profile
     from whymiss.trace.recording import ranks_of
 
+    if probing := arguments.probing_of(probes):
+        probing.require(traces)
     runs = []
     common = arguments.words(bind=bind, ranks_per_machine=ranks_per_machine, what_if=what_if)
     for file, rank in zip(traces, ranks_of(traces), strict=True):
@@ -52,13 +59,21 @@ def replay(
             arguments.model_of(each, rank, ranks_per_machine, bind, section_size)
             for each in machines
         ]
-        simulated = _simulate(file, models, changes, reuse, format, observer.count)
+        if probing:
+            models[0] = probing.attach(models[0], rank)
+        simulated = _simulate(file, models, changes, reuse, format, observer.count, probing)
         for run, model, spec in zip(simulated, models, specs, strict=True):
             again = [*arguments.words(machine=spec), *common]
             add_findings(run, model.machine, str(file), replay_options=again)
         runs += simulated
+        if probing and probing.has_failed():
+            break
+    if probing:
+        probing.finish()
     path = destination.save(lambda directory: write_profile(directory, runs))
     observer._saved(destination, path)
+    if probing:
+        probing.raise_failure(path)
     return Profile(path)
 
 
@@ -69,6 +84,7 @@ def _simulate(
     reuse: bool,
     format: str | None,
     progress: Callable[[int], None],
+    probing: "Probing | None",
 ) -> list["Run"]:
     from whymiss.pipeline.replay import replay_trace
     from whymiss.pipeline.tabulate import tabulate
@@ -77,12 +93,14 @@ def _simulate(
         from whymiss.whatif import try_changes
 
         return try_changes(trace, models, changes, progress)
-    if not reuse:
-        return [tabulate(each, each.rank) for each in replay_trace(trace, models, progress, format)]
+    if reuse:
+        from whymiss.sweep.reuse import add_reuse, reuse_model
 
-    from whymiss.sweep.reuse import add_reuse, reuse_model
-
-    *outcomes, measured = replay_trace(trace, [*models, reuse_model(models[0])], progress, format)
-    runs = [tabulate(outcome, outcome.rank) for outcome in outcomes]
-    add_reuse(runs[0], outcomes[0], measured)
+    passes = [*models, reuse_model(models[0])] if reuse else models
+    outcomes = replay_trace(trace, passes, progress, format)
+    if probing:
+        probing.drain(outcomes)
+    runs = [tabulate(outcome, outcome.rank) for outcome in outcomes[: len(models)]]
+    if reuse:
+        add_reuse(runs[0], outcomes[0], outcomes[-1])
     return runs

@@ -14,6 +14,7 @@ from whymiss.mpi import find_rank
 
 if TYPE_CHECKING:
     from whymiss.pipeline.outcome import Outcome
+    from whymiss.probes.loading import Sources
     from whymiss.profile.writer import Run
 
 _NEEDED_AT_THE_END = (
@@ -31,6 +32,7 @@ def run(
     bind: str = arguments.DEFAULT_BIND,
     section_size: Size = 64,
     ranks_per_machine: int | None = None,
+    probes: "Sources" = (),
     live: bool = False,
     port: int | None = None,
     output: Name | None = None,
@@ -54,7 +56,13 @@ def run(
         )
     destination = arguments.destination(words[0], output, force, rank)
 
+    from whymiss.events.controls import Controls
     from whymiss.pipeline.run import profile_command
+
+    controls = Controls()
+    if probing := arguments.probing_of(probes):
+        models[0], controls = probing.attach(models[0], rank), probing.detailing(controls)
+    count = probing.ticking(observer.count) if probing else observer.count
 
     def advise(outcomes: Sequence["Outcome"]) -> list["Run"]:
         from whymiss.advise.findings import add_findings
@@ -78,8 +86,11 @@ def run(
         # A monitor forks, and neither a half-done import nor DuckDB's threads would survive that.
         with contextlib.nullcontext() if monitor else importing_ahead(_NEEDED_AT_THE_END):
             outcomes = profile_command(
-                words, models, threads, observer.count, observer.say, watcher
+                words, models, threads, count, observer.say, watcher, controls
             )
+            if probing:
+                probing.drain(outcomes)
+                probing.finish()
             observer.ended(outcomes[0].exit_status)
         if monitor:
             monitor.saving(outcomes[0].exit_status)
@@ -91,4 +102,6 @@ def run(
         if monitor:
             monitor.end(path)
         observer._saved(destination, path)
+    if probing:
+        probing.raise_failure(path)
     return Profile(path)

@@ -9,6 +9,7 @@ def replay(
     machine: options.Repeated = None,
     what_if: options.Repeated = None,
     reuse: bool = False,
+    probe: options.Repeated = None,
     bind: str = options.DEFAULT_BIND,
     section_size: str = "64",
     ranks_per_machine: options.Ranks = None,
@@ -30,6 +31,9 @@ def replay(
         A change to try, such as 'pad-elements tallies to=64'. Give it again to combine changes.
     reuse
         Also measure each variable's reuse distances and working set.
+    probe
+        A Python file or a shared library with probes, which are called with the events that they
+        select. Give it again for more.
     bind
         Where threads go: compact, spread, or a list of CPUs such as 0,2,4-7.
     section_size
@@ -51,6 +55,7 @@ def replay(
             machine=machine,
             what_if=what_if,
             reuse=reuse,
+            probes=probe or (),
             bind=bind,
             section_size=section_size,
             ranks_per_machine=ranks_per_machine,

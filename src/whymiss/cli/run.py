@@ -11,6 +11,7 @@ def run(
     bind: str = options.DEFAULT_BIND,
     section_size: str = "64",
     ranks_per_machine: options.Ranks = None,
+    probe: options.Repeated = None,
     live: bool = False,
     port: options.Port = None,
     output: options.Output = None,
@@ -34,6 +35,9 @@ def run(
     ranks_per_machine
         How many MPI ranks share the machine; 1 gives each all of it. The default is the number
         that mpirun or srun has started on this computer.
+    probe
+        A Python file or a shared library with probes, which are called with the events that they
+        select. Give it again for more.
     live
         While the program runs, serve the report's page and a monitoring interface on 127.0.0.1.
     port
@@ -54,6 +58,7 @@ def run(
             bind=bind,
             section_size=section_size,
             ranks_per_machine=ranks_per_machine,
+            probes=probe or (),
             live=live,
             port=port,
             output=output,

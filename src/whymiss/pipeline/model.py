@@ -20,3 +20,4 @@ class Model:
     section_size: int = 64
     build: Callable[["Model", Sites, Naming], Simulator] = build_simulator
     notes: tuple[str, ...] = ()  # what the user should know of it
+    is_done: Callable[[], bool] = lambda: False  # if so, a replay ends early

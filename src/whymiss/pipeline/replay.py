@@ -51,6 +51,8 @@ def _replay_recording(
     with suspecting_damage(), _side_by_side(players) as for_each:
         for chunk in _read_ahead(recording.chunks()):
             for_each(partial(Player.play, chunk=chunk))
+            if models[0].is_done():
+                break
         for_each(Player.finish)
     outcomes = [job.outcome(beginning.command, recording.ending) for job in jobs]
     return [replace(outcome, source="replay", rank=beginning.rank) for outcome in outcomes]
@@ -70,7 +72,7 @@ def _replay_foreign(
         buffer = ctypes.create_string_buffer(FOREIGN_BATCH * RECORD_SIZE)
         address = ctypes.addressof(buffer)
         with _side_by_side([thread for thread, _ in threads]) as for_each:
-            while count := trace.read(address, FOREIGN_BATCH):
+            while not models[0].is_done() and (count := trace.read(address, FOREIGN_BATCH)):
                 for_each(partial(Thread.run, address=address, count=count))
                 progress(jobs[0].simulator.accesses)
     for job, started in zip(jobs, threads, strict=True):

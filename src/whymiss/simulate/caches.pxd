@@ -3,6 +3,7 @@ cimport cython
 from whymiss.simulate.containers cimport Buffer, Sparse
 from whymiss.simulate.core cimport Core
 from whymiss.simulate.dram cimport Dram
+from whymiss.simulate.effects cimport Effects
 from whymiss.simulate.frames cimport Frames
 from whymiss.simulate.native cimport Context, Front, Totals, Ways, i64, p_u8, p_u16, p_u64, status, u64
 from whymiss.simulate.prefetch.unit cimport Unit
@@ -57,6 +58,8 @@ cdef class Cache(Sets):
     cdef u64[8] latencies, requests
     cdef u64 way
     cdef Front* front
+    cdef Buffer effect_memory
+    cdef Effects* effects
     cdef readonly u64 bytes_in, bytes_out
     cdef void resume(self, Context* context) noexcept nogil
     cdef u64 set_of(self, u64 line) noexcept nogil

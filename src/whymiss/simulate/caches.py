@@ -11,6 +11,14 @@ from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.caches import FETCH_TO_STORE, FIFO, LRU, PLRU, RANDOM
 from cython.cimports.whymiss.simulate.containers import mark
 from cython.cimports.whymiss.simulate.dram import read_line
+from cython.cimports.whymiss.simulate.effects import (
+    BY_PREFETCH,
+    EVICTED,
+    WAS_DIRTY,
+    Effects,
+    blame,
+    note_effect,
+)
 from cython.cimports.whymiss.simulate.frames import is_huge, physical
 from cython.cimports.whymiss.simulate.front import LINE, drop_hint, find, fingerprint, leave_hint
 from cython.cimports.whymiss.simulate.native import (
@@ -205,6 +213,7 @@ class Cache(Sets):
         column: int,
         dram: Dram,
         clock: Buffer,
+        effects: Buffer | None = None,
     ) -> None:
         spec = machine.caches[level - 1]
         super().__init__(spec.sets, spec.ways, spec.line, spec.replacement, clock)
@@ -212,6 +221,10 @@ class Cache(Sets):
         self.shadow.follow(self.tags, self.used)
         self.unit: Unit | None = unit_for(level, machine, dram)
         self.front: pointer[Front] = NULL  # if the hot loop sees this cache
+        self.effect_memory: Buffer | None = effects  # if a probe wants to hear of them
+        self.effects: pointer[Effects] = NULL
+        if effects is not None:
+            self.effects = cast(pointer[Effects], effects.data)
         self.level: u64 = level
         self.dram: Dram = dram
         self.frames: Frames = dram.frames
@@ -369,7 +382,9 @@ class Cache(Sets):
     def fetch_ahead(self, line: u64, costs: p_u64) -> status:
         first = self.set_of(line)
         if self.find(first, line) < 0 and admits(cast(Unit, self.unit), line):
+            cause = blame(self.effects, BY_PREFETCH)
             self.bring(first, line, costs, True)
+            blame(self.effects, cause)
             if self.front != NULL:
                 for part in range((self.line_size + LINE - 1) // LINE):  # each has its own hint
                     drop_hint(self.front, line + part * LINE)
@@ -389,6 +404,7 @@ class Cache(Sets):
         """As miss(), for a prefetch. Says whether the line goes up dirty."""
         self.bytes_in += self.line_size
         note_prefetch(cast(Unit, self.unit), line, costs)
+        note_effect(self.effects, line, self.level, 0)
         dirty: cython.bint = False
         if self.below is None:
             self.dram.fetch_ahead(line, costs)
@@ -423,6 +439,7 @@ class Cache(Sets):
         if self.shadow.watching:
             self.shadow.evicted(way)
         dirty |= self.recall_above(line)
+        note_effect(self.effects, line, self.level, EVICTED | WAS_DIRTY * dirty)
         if self.below is not None and self.below.is_victim:
             self.bytes_out += self.line_size
             self.below.take_victim(line, dirty)
@@ -461,7 +478,10 @@ class Cache(Sets):
             line = start + part * self.line_size
             newer: cython.bint = self.above is not None and self.above.recall(line, self.line_size)
             way = self.find(self.set_of(line), line)
-            if (way >= 0 and self.drop(way)) or newer:
+            if way >= 0:
+                newer |= self.drop(way)
+                note_effect(self.effects, line, self.level, EVICTED | WAS_DIRTY * newer)
+            if newer:
                 self.bytes_out += self.line_size
                 dirty = True
         return dirty | (self.sibling is not None and self.sibling.recall(start, size))

@@ -10,6 +10,7 @@ from whymiss.simulate.objects cimport Objects
 cdef class Layouts:
     cdef Objects objects
     cdef object ask
+    cdef public object is_urgent
     cdef Buffer functions, pieces
     cdef u64 piece_count
     cdef Layout* of(self, u64 function) except NULL nogil

@@ -37,6 +37,7 @@ class Layouts:
     def __init__(self, objects: Objects, ask: Callable[[int], FrameLayout]) -> None:
         self.objects: Objects = objects
         self.ask: Callable[[int], FrameLayout] = ask
+        self.is_urgent: Callable[[], bool] = lambda: False  # then there is no waiting
         self.functions: Buffer = Buffer()
         self.pieces: Buffer = Buffer()
         self.piece_count: u64 = 0
@@ -49,7 +50,8 @@ class Layouts:
         """First numbers the frame as a whole; the second time, asks for its variables."""
         if not layout.rest:
             layout.rest = self.objects.number(Origin(Storage.STACK, function=function))
-            return 0
+            if not self.is_urgent():
+                return 0
         answer = self.ask(function) if function else FrameLayout([])
         layers = [gap(0, 2 * BIAS)]
         for start, size, origin in answer.variables:

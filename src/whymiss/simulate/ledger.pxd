@@ -13,7 +13,7 @@ cdef class Ledger:
     cdef Remap remap
     cdef CallStack stack
     cdef Site* sites
-    cdef Buffer slot_memory, binding_memory, row_memory, cost_memory
+    cdef Buffer slot_memory, binding_memory, row_memory, cost_memory, tags
     cdef Slot* slots
     cdef Binding* bindings
     cdef Row* rows

@@ -24,9 +24,11 @@ from cython.cimports.whymiss.simulate.native import (
     block_guard,
     divides,
     i64,
+    p_u32,
     p_u64,
     rarely,
     status,
+    u32,
     u64,
 )
 from cython.cimports.whymiss.simulate.remap import concerns
@@ -61,6 +63,7 @@ class Ledger:
         self.columns: u64 = columns
         self.cost_memory: Buffer = Buffer()
         self.costs: p_u64 = cast(p_u64, self.cost_memory.data)
+        self.tags: Buffer = cast(Buffer, None)  # if there is a Tap: a slot's tag, by row
 
     def resume(self, site_count: u64) -> status:
         """Makes room for the sites translated since. The mask keeps a bad record in bounds."""
@@ -117,6 +120,8 @@ class Ledger:
                     self.rows[number].low = self.rows[number].high = at - binding.base
                 binding.key, binding.row, row = key, number, self.rows + number
                 slot.row = number * self.columns
+                if rarely(self.tags is not None):
+                    slot.tag = cast(p_u32, self.tags.reserve((number + 1) * sizeof(u32)))[number]
 
         if row.offsets == FROM_NOTHING:
             slot.first, slot.reciprocal = binding.start, 0

@@ -19,6 +19,7 @@ cdef class Repeat:
     cdef Stream* end
     cdef Record* expansion
     cdef u64 remaining
+    cdef bint has_caches
     cdef status begin(self, Record* record) except -1 nogil
     cdef Record* expand(self, u64 most) noexcept nogil
     cdef status run(self, u64 most) except -1 nogil
@@ -26,5 +27,6 @@ cdef class Repeat:
     cdef inline status note_offset(self, Stream* stream, u64 address) except -1 nogil
     cdef status book(self, Stream* stream, u64 trips) except -1 nogil
     cdef inline status simulate(self, u64 trips, u64 mode) except -1 nogil
+    cdef inline void skip(self, u64 trips) noexcept nogil
     cdef inline u64 skip_hits(self, u64 trips) noexcept nogil
     cdef i64 simulate_slowly(self, Stream* stream, u64 key, u64 now) except -1 nogil

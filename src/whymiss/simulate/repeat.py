@@ -52,6 +52,7 @@ class Repeat:
         self.end: pointer[Stream] = self.streams
         self.expansion: pointer[Record] = cast(pointer[Record], self.streams + MAX_REPEATED)
         self.remaining: u64 = 0  # accesses
+        self.has_caches: cython.bint = True
         self.skipper: Skipper = Skipper(agent)
         self.skipper.streams = self.streams
 
@@ -94,7 +95,9 @@ class Repeat:
             self.book(self.streams + index, trips)
         self.remaining -= trips * count
         mode = mode_of(self.agent)
-        if mode == SMALL_PAGES:
+        if rarely(not self.has_caches):
+            self.skip(trips)
+        elif mode == SMALL_PAGES:
             self.simulate(trips, SMALL_PAGES)
         elif mode == ANY_PAGES:
             self.simulate(trips, ANY_PAGES)
@@ -109,7 +112,7 @@ class Repeat:
             return 0
         self.note_offset(stream, stream.address)
         offset = stream.address - self.ledger.space.guards[slot.guard] - binding.start
-        if offset >= binding.size:
+        if offset >= binding.size or slot.tag != stream.tag:  # a probe may watch this block
             return 0
         if not stream.stride:
             return ADDRESS_LIMIT
@@ -188,6 +191,12 @@ class Repeat:
         self.agent.run(key, size, stream.tag % KINDS, stream.row)
         return self.core.clock[0]
 
+    def skip(self, trips: u64) -> None:
+        stream = self.streams
+        while trips and stream != self.end:
+            stream.address += stream.stride * trips
+            stream += 1
+
     def skip_hits(self, trips: u64) -> u64:
         """Passes over the iterations that touch just the lines that the last one did."""
         line_mask: u64 = self.core.line_size - 1
@@ -198,8 +207,5 @@ class Repeat:
                 room: u64 = stream.fit - 1 - offset if stream.stride > 0 else offset
                 trips = min(trips, room * stream.reciprocal >> SCALE)
             stream += 1
-        stream = self.streams
-        while trips and stream != self.end:
-            stream.address += stream.stride * trips
-            stream += 1
+        self.skip(trips)
         return trips

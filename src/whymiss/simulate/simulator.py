@@ -37,6 +37,7 @@ from whymiss.simulate.sampler import Reservoir
 from whymiss.simulate.shadow import thinning
 from whymiss.simulate.sharing import Sharing
 from whymiss.simulate.space import AddressSpace
+from whymiss.simulate.switchboard import Switchboard
 from whymiss.simulate.thread import Thread
 from whymiss.simulate.timeline import Timeline
 
@@ -75,6 +76,16 @@ class Simulator:
         self._running: set[Thread] = set()
         self._finished: list[Tally] = []
         self._finished_accesses = 0
+        self._board: Switchboard | None = None
+        self._effects: Buffer | None = None
+        self._has_caches = True
+
+    def connect(self, board: Switchboard, has_caches: bool) -> None:
+        """Before any thread is added. Without caches, accesses are only named and counted."""
+        self._board, self._has_caches = board, has_caches
+        self._layouts.is_urgent = board.is_urgent
+        if board.wants_effects:  # of which express caches keep no account
+            self._effects, self._is_express = board.effect_memory, False
 
     @property
     def origins(self) -> list[Origin]:
@@ -101,6 +112,8 @@ class Simulator:
             self._retire,
         )
         added.patterns = self._patterns
+        if self._board:
+            added.connect(self._board, self._has_caches)
         self._keep_history(added, cpu)
         self._running.add(added)
         return added
@@ -110,7 +123,8 @@ class Simulator:
         self._keep_history(thread, cpu)
 
     def _keep_history(self, thread: Thread, cpu: int) -> None:
-        if isinstance(self._core(cpu), ExpressCore | GeneralCore):  # an observer has no levels
+        # An observer has no levels.
+        if self._has_caches and isinstance(self._core(cpu), ExpressCore | GeneralCore):
             thread.keep_history(self.reservoir, self.timeline, cpu)
 
     def _retire(self, thread: Thread) -> None:
@@ -179,9 +193,8 @@ class Simulator:
                 stage = self._cache(1, number, self._stages, partial(Stage, dram=self._dram))
                 core = ExpressCore(machine, number, stage, self._tlb(1, PageStage), clock)
             else:
-                cache = self._cache(
-                    1, number, self._caches, partial(Cache, dram=self._dram, clock=clock)
-                )
+                make = partial(Cache, dram=self._dram, clock=clock, effects=self._effects)
+                cache = self._cache(1, number, self._caches, make)
                 tlb = self._tlb(1, partial(Tlb, clock=clock)) if machine.tlbs else None
                 core = GeneralCore(machine, number, cache, tlb, clock)
             self._cores[number] = core

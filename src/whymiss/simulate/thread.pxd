@@ -11,6 +11,8 @@ from whymiss.simulate.repeat cimport Repeat
 from whymiss.simulate.sampler cimport Sampler
 from whymiss.simulate.space cimport AddressSpace
 from whymiss.simulate.stack cimport CallStack
+from whymiss.simulate.switchboard cimport Route
+from whymiss.simulate.tap cimport Tap
 from whymiss.simulate.timekeeper cimport Timekeeper
 
 
@@ -18,7 +20,7 @@ from whymiss.simulate.timekeeper cimport Timekeeper
 cdef class Thread:
     cdef readonly object process, number
     cdef object sites, on_finish
-    cdef bint is_finished, only_counts, is_examining
+    cdef bint is_finished, only_counts, is_examining, has_caches
     cdef AddressSpace space
     cdef Core core
     cdef Agent agent
@@ -27,6 +29,7 @@ cdef class Thread:
     cdef public Patterns patterns
     cdef Sampler sampler
     cdef Timekeeper timekeeper
+    cdef Tap tap
     cdef Repeat repeat
     cdef Counter counter
     cdef Record* looked_ahead
@@ -58,6 +61,15 @@ cdef class Thread:
     cdef inline Record* run_stretch(self, Record* record, Record* end, u64 mode) except NULL nogil
     cdef inline Record* skim(self, Record* record, Record* end, u64 mode) noexcept nogil
     cdef inline status run_access(self, u64 site, Record* record, Record* end, u64 mode) except -1 nogil
+    cdef inline status follow(self, Record* record) except -1 nogil
+    cdef inline u64 book(self, u64 site, Record* record, Record* end) except? 0 nogil
+    cdef inline bint run_short(self, u64 site, u64 kind, u64 address, bint may_miss, u64 mode) noexcept nogil
+    cdef Record* run_tapped(self, Record* record, Record* end) except NULL nogil
+    cdef inline Record* tap_stretch(self, Record* record, Record* end, u64 mode) except NULL nogil
+    cdef inline bint tap_access(self, u64 site, Record* record, Record* end, u64 mode) except -1 nogil
+    cdef status tap_heap(self, Record* record) except -1 nogil
+    cdef status simulate_tapped(self, u64 site, u64 kind, u64 address, u64 size) except -1 nogil
+    cdef status examine(self, Route* route, u64 site, u64 kind, u64 address, u64 size) except -1 nogil
     cdef void look_ahead(self, Record* record, Record* end) noexcept nogil
     cdef inline void count(self, u64 weights) noexcept nogil
     cdef status simulate(self, u64 site, u64 kind, u64 address, u64 size) except -1 nogil

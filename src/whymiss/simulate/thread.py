@@ -50,6 +50,8 @@ from cython.cimports.whymiss.simulate.native import (
     u32,
     u64,
 )
+from cython.cimports.whymiss.simulate.switchboard import ON_ALLOCATE, ON_FREE, Route
+from cython.cimports.whymiss.simulate.tap import DETAILS, POOL_FREE
 
 from whymiss.events.sites import Sites
 from whymiss.simulate.coherence import Agent, Distances
@@ -66,6 +68,8 @@ from whymiss.simulate.sampler import Reservoir, Sampler
 from whymiss.simulate.sharing import Sharing
 from whymiss.simulate.space import AddressSpace
 from whymiss.simulate.stack import CallStack
+from whymiss.simulate.switchboard import Switchboard
+from whymiss.simulate.tap import Tap
 from whymiss.simulate.timekeeper import Timekeeper
 from whymiss.simulate.timeline import Timeline
 
@@ -106,6 +110,8 @@ class Thread:
         self.sampler: Sampler = cast(Sampler, None)  # these two, unless it is to keep_history()
         self.timekeeper: Timekeeper = cast(Timekeeper, None)
         self.is_examining: cython.bint = False
+        self.tap: Tap = cast(Tap, None)  # unless it is to connect() to probes
+        self.has_caches: cython.bint = True
         self.loops: u64 = 0  # the REPEAT records that consume() has finished
         self.looked_ahead: pointer[Record] = NULL
         self.on_finish: Callable[[Thread], None] = on_finish
@@ -144,6 +150,10 @@ class Thread:
             self.timekeeper = Timekeeper(timeline, self.ledger, self.process, self.number)
         self.sampler.move_to(cpu)
         self.timekeeper.move_to(self.core, cpu)
+
+    def connect(self, board: Switchboard, has_caches: bool) -> None:
+        self.tap = Tap(board, self.ledger, self.process, self.number)
+        self.has_caches = self.repeat.has_caches = has_caches
 
     def only_count(self) -> None:
         """From now on it follows calls and heap blocks, and its clock runs as if all hit."""
@@ -242,6 +252,8 @@ class Thread:
             return self.pass_over(most)
         self.stack.take_guards()
         self.core.resume(cython.address(self.context))
+        if rarely(self.tap is not None):
+            self.tap.resume()
         first = self.record
         done: i64 = -1
         try:
@@ -281,10 +293,11 @@ class Thread:
         site = tag // KINDS & self.ledger.site_mask
         slot, binding = self.ledger.slots + site, self.ledger.bindings + site
         offset = address - self.space.guards[slot.guard] - binding.start
-        if not tag or slot.tag != tag or offset >= binding.size:
+        kind = self.ledger.rows[binding.row].kind
+        if kind > MODIFY or tag != site * KINDS + kind or offset >= binding.size:
             return 0
         size: u64 = self.ledger.sites[site].size or 1
-        return self.agent.sample(address + self.space.key, size, tag % KINDS, slot.row, weight)
+        return self.agent.sample(address + self.space.key, size, kind, slot.row, weight)
 
     def consume_in_bursts(self, most: i64) -> i64:
         """Stops where consume() would, but examines the bursts that the sampler has drawn.
@@ -325,7 +338,7 @@ class Thread:
             stop = self.run_plain(record, record + max(min(end - record, left), 1))
         else:
             self.is_examining = True  # run_access() begins the sample, once it knows the row
-            if kind <= MODIFY:
+            if kind <= MODIFY and self.tap is None:
                 site = record.tag // KINDS & self.ledger.site_mask
                 self.run_access(site, record, stop, mode_of(self.agent))
             else:
@@ -366,6 +379,8 @@ class Thread:
                 for lane in range(operand):
                     if lane < 64 and record.value >> lane & 1:
                         access = record + 1 + lane
+                        if rarely(self.tap is not None):
+                            self.tap.lane, self.tap.has_details = lane + 1, True
                         self.access(access.tag, access.value, self.size_of(access))
             elif kind in (MASKED, PACKED):
                 self.run_masked(record)
@@ -376,8 +391,12 @@ class Thread:
                 self.loops += 1
             elif kind == STRING:
                 self.run_string(record)
+            elif rarely(self.tap is not None):
+                self.tap_heap(record)
             else:
                 self.track_heap(record)
+            if rarely(self.tap is not None) and kind != FREE:
+                self.tap.forget()
             self.record += 1 + followers(record)
             done += self.record - record
         return done
@@ -417,6 +436,8 @@ class Thread:
 
     def run_plain(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
         """Runs for as long as there are only ordinary accesses, calls and returns."""
+        if rarely(self.tap is not None):
+            return self.run_tapped(record, end)
         mode = mode_of(self.agent)
         if mode == SEVERAL_CORES:
             return self.run_several_cores(record, end)
@@ -440,26 +461,30 @@ class Thread:
             record = self.skim(record, end, mode)
             if record == end:
                 return record
-            kind, operand, address = record.tag % KINDS, record.tag // KINDS, record.value
-            site = operand & self.ledger.site_mask
+            kind = record.tag % KINDS
             if kind <= RETURN:
-                self.run_access(site, record, end, mode)
+                self.run_access(record.tag // KINDS & self.ledger.site_mask, record, end, mode)
             elif kind != ENTER:
                 return record
-            record += 1
             if kind >= CALL:
-                front = self.core.front
-                if rarely(front.miss != front.misses or front.page_miss != front.page_misses):
-                    self.core.drain()  # the stack reads the totals
-                if kind == RETURN:
-                    self.stack.leave(address)
-                elif kind == ENTER:
-                    self.stack.enter(address, operand)
-                else:
-                    self.stack.call(address, site)
-                    if record != end and record.tag % KINDS == ENTER:
-                        self.stack.enter(record.value, record.tag // KINDS)
-                        record += 1
+                self.follow(record)
+            record += 1
+            if kind == CALL and record != end and record.tag % KINDS == ENTER:
+                self.stack.enter(record.value, record.tag // KINDS)
+                record += 1
+
+    def follow(self, record: pointer[Record]) -> status:
+        """Tells the stack of a call, an entry or a return."""
+        kind, operand, front = record.tag % KINDS, record.tag // KINDS, self.core.front
+        if rarely(front.miss != front.misses or front.page_miss != front.page_misses):
+            self.core.drain()  # the stack reads the totals
+        if kind == RETURN:
+            self.stack.leave(record.value)
+        elif kind == ENTER:
+            self.stack.enter(record.value, operand)
+        else:
+            self.stack.call(record.value, operand & self.ledger.site_mask)
+        return 0
 
     def skim(self, record: pointer[Record], end: pointer[Record], mode: u64) -> pointer[Record]:
         """The hot loop: runs plain accesses to the blocks that their sites last touched.
@@ -509,6 +534,13 @@ class Thread:
     def run_access(
         self, site: u64, record: pointer[Record], end: pointer[Record], mode: u64
     ) -> status:
+        kind, address = record.tag % KINDS, self.book(site, record, end)
+        if self.run_short(site, kind, address, True, mode):
+            return 0
+        return self.simulate(site, kind, address, self.ledger.sites[site].size)
+
+    def book(self, site: u64, record: pointer[Record], end: pointer[Record]) -> u64:
+        """Counts the access in its row, and returns its address."""
         slot, kind, address = self.ledger.slots + site, record.tag % KINDS, record.value
         if not is_bound(slot, self.space.guards, address):
             address %= ADDRESS_LIMIT
@@ -520,19 +552,104 @@ class Thread:
             self.begin_sample(site, kind, address)
         slot.count += 1
         self.count(slot.weight)
-        key, clock = address + self.space.key, self.core.clock
+        return address
+
+    def run_short(
+        self, site: u64, kind: u64, address: u64, may_miss: cython.bint, mode: u64
+    ) -> cython.bint:
+        """Says whether the short path would do."""
+        slot, key, clock = self.ledger.slots + site, address + self.space.key, self.core.clock
         clock[0] += TICK
         front, stores = self.core.front, slot.weight // ONE_STORE
         way: i64 = hit(front, key, slot.fit, clock[0], mode)
         if way < 0:
-            if key % LINE < slot.fit:
+            if may_miss and key % LINE < slot.fit:
                 way = try_fetch(self.agent, front, key, kind, stores, slot.row, clock[0], mode)
         elif mode == SEVERAL_CORES and is_trapped(front, way, stores, key, slot.fit):
             way = -1
         if way < 0:
-            return self.simulate(site, kind, address, self.ledger.sites[site].size)
+            return False
         slot.marks[way] = True
-        return 0
+        return True
+
+    def run_tapped(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:
+        mode = mode_of(self.agent)
+        if mode == SEVERAL_CORES:
+            return self.tap_stretch(record, end, SEVERAL_CORES)
+        if mode == ANY_PAGES:
+            return self.tap_stretch(record, end, ANY_PAGES)
+        return self.tap_stretch(record, end, SMALL_PAGES)
+
+    def tap_stretch(
+        self, record: pointer[Record], end: pointer[Record], mode: u64
+    ) -> pointer[Record]:
+        """As run_stretch(), for a thread that probes listen to."""
+        was_watched: cython.bint = self.is_examining  # then the next is likely to be, too
+        while True:
+            if self.has_caches and not was_watched and not self.tap.has_details:
+                record = self.skim(record, end, mode)
+            if record == end:
+                return record
+            kind = record.tag % KINDS
+            if kind <= RETURN:
+                site = record.tag // KINDS & self.ledger.site_mask
+                was_watched = self.tap_access(site, record, end, mode)
+            elif kind == FREE and self.tap.take(record):
+                record += 1
+                continue
+            elif kind != ENTER:
+                return record
+            if kind >= CALL:
+                self.follow(record)
+                if self.tap.follows_calls:
+                    self.tap.follow(record)
+            self.tap.forget()
+            record += 1
+
+    def tap_heap(self, record: pointer[Record]) -> status:
+        if record.tag % KINDS == ALLOCATE:
+            self.track_heap(record)
+            return self.tap.heap(ON_ALLOCATE, record.value)
+        if self.tap.take(record):
+            return 0
+        if record.tag // KINDS % DETAILS in (0, POOL_FREE):
+            self.tap.heap(ON_FREE, record.value)
+        return self.track_heap(record)
+
+    def tap_access(
+        self, site: u64, record: pointer[Record], end: pointer[Record], mode: u64
+    ) -> cython.bint:
+        """Says whether it was watched."""
+        kind, address = record.tag % KINDS, self.book(site, record, end)
+        watch, size = self.tap.watch(site), self.ledger.sites[site].size
+        may_miss: cython.bint = not watch.logs & self.tap.board.examining
+        if self.has_caches and not self.run_short(site, kind, address, may_miss, mode):
+            self.simulate_tapped(site, kind, address, size)
+        elif watch.logs:
+            self.tap.pass_on(watch, site, address, size)
+        return watch.logs != 0
+
+    def simulate_tapped(self, site: u64, kind: u64, address: u64, size: u64) -> status:
+        watch = self.tap.watch(site)
+        if not watch.logs & self.tap.board.examining:
+            if self.has_caches:
+                self.simulate(site, kind, address, size)
+            return self.tap.pass_on(watch, site, address, size)
+        if kind != MODIFY:
+            return self.examine(cython.address(watch.first), site, kind, address, size)
+        self.examine(cython.address(watch.first), site, LOAD, address, size)
+        return self.examine(cython.address(watch.second), site, STORE, address, size)
+
+    def examine(
+        self, route: pointer[Route], site: u64, kind: u64, address: u64, size: u64
+    ) -> status:
+        """Misses wait in queues, which have to be empty before and after."""
+        row: u64 = 0 if kind == PREFETCH else self.ledger.slots[site].row
+        self.core.drain()
+        self.tap.open(row)
+        self.simulate(site, kind, address, size)
+        self.core.drain()
+        return self.tap.close(row, route, site, address, size)
 
     def look_ahead(self, record: pointer[Record], end: pointer[Record]) -> None:
         """A site that hops among many blocks would wait for the host's memory at each of them."""
@@ -586,7 +703,10 @@ class Thread:
             is_drawn = self.sampler.grouped.left < 0
         if rarely(is_drawn):
             self.begin_sample(site, kind, address)
-        self.simulate(site, kind, address, size)
+        if rarely(self.tap is not None):
+            self.simulate_tapped(site, kind, address, size)
+        else:
+            self.simulate(site, kind, address, size)
         slot = self.ledger.slots + site
         slot.count += 1
         self.count(slot.weight)

@@ -1,0 +1,166 @@
+"""Sees probes through one command: a run, or the replay of some traces."""
+
+import contextlib
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from whymiss.errors import WhymissError
+from whymiss.events.controls import EVERY_FUNCTION, Controls, Details
+from whymiss.events.sites import Sites
+from whymiss.mpi import Rank
+from whymiss.pipeline.model import Model
+from whymiss.pipeline.outcome import Outcome
+from whymiss.probes.catalog import Catalog
+from whymiss.probes.definition import Probe
+from whymiss.probes.events import Events
+from whymiss.probes.exchange import Exchange
+from whymiss.probes.mistakes import check_levels
+from whymiss.simulate import Simulator
+from whymiss.simulate.switchboard import MOST_PROBES
+from whymiss.symbols.naming import Naming
+
+_OWN_FILES = str(Path(__file__).parent)
+_RECORD_OPTIONS = {
+    "values": "--values",
+    "stack_pointers": "--stack-pointers",
+    "calls": "--arguments",
+}
+
+
+class ProbeError(WhymissError):
+    """Its cause is what the probe raised, and its note the traceback."""
+
+    profile: Path | None = None  # of what ran until then
+
+
+def probe_error(sentence: str, error: BaseException) -> ProbeError:
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [
+        frame for frame in report.stack if not frame.filename.startswith((_OWN_FILES, "<frozen"))
+    ]
+    failure = ProbeError(sentence)
+    failure.add_note("".join(report.format()).rstrip())
+    failure.__cause__ = error
+    return failure
+
+
+class Probing:
+    def __init__(self, probes: Sequence[Probe]) -> None:
+        if len(probes) > MOST_PROBES:
+            raise WhymissError(f"At most {MOST_PROBES} probes fit one run; join some with `and`.")
+        self._probes = probes
+        self._exchange: Exchange
+        self._checks_names = self._has_stopped_program = False
+        self._failure: WhymissError | None = None
+
+    @property
+    def needs_caches(self) -> bool:
+        return any(probe.outcomes for probe in self._probes)
+
+    @property
+    def details(self) -> Details:
+        """Any function may hold inlined code of the one that a probe selects."""
+        probes = self._probes
+        callees = [probe.selector.function for probe in probes if probe.arguments]
+        return Details(
+            values=(EVERY_FUNCTION,) * any(probe.values for probe in probes),
+            stack_pointers=(EVERY_FUNCTION,) * any(probe.stack_pointer for probe in probes),
+            calls=tuple({word.text if word else EVERY_FUNCTION: None for word in callees}),
+        )
+
+    def detailing(self, controls: Controls) -> Controls:
+        return structs.replace(controls, details=self.details)
+
+    def require(self, traces: Sequence[Path]) -> None:
+        """Refuses those that lack the details."""
+        from whymiss.trace.container import is_trace
+        from whymiss.trace.recording import Recording
+
+        wanted = self.details
+        for trace in traces if wanted != Details() else ():
+            held = Recording(trace).beginning.controls.details if is_trace(trace) else Details()
+            for name, option in _RECORD_OPTIONS.items():
+                if getattr(wanted, name) and not getattr(held, name):
+                    raise WhymissError(
+                        f"A probe asks for {option[2:].replace('-', ' ')}, which {trace} does not "
+                        f"hold; make a trace with `whymiss record {option}`."
+                    )
+
+    def attach(self, model: Model, rank: Rank | None, has_caches: bool = True) -> Model:
+        """The same model, with the probes listening to it."""
+        for probe in self._probes:
+            check_levels(probe.selector, model.machine)
+
+        def build(_: Model, sites: Sites, names: Naming) -> Simulator:
+            simulator = model.build(model, sites, names)
+            catalog = Catalog(model.machine, sites, names, simulator.origins, rank and rank.number)
+            self._exchange = Exchange(self._probes, catalog, self._call)
+            # One rank need not have all the variables and functions that another has.
+            self._checks_names = catalog.is_live and not rank
+            if not catalog.is_live and not rank and (mistake := self._exchange.mistake()):
+                raise mistake
+            simulator.connect(self._exchange.board, has_caches)
+            return simulator
+
+        return replace(model, build=build, is_done=self.has_failed)
+
+    def _call(self, probe: Probe, events: Events) -> None:
+        if not self._failure:
+            with self._guarding(probe):
+                probe(events)
+
+    @contextlib.contextmanager
+    def _guarding(self, probe: Probe) -> Iterator[None]:
+        """An exception would leave the simulator in the middle of an access."""
+        try:
+            yield
+        except BaseException as error:
+            self._failure = probe_error(f"Probe {probe.name} raised {type(error).__name__}.", error)
+
+    def has_failed(self) -> bool:
+        return self._failure is not None
+
+    def ticking(self, progress: Callable[[int], None]) -> Callable[[int], None]:
+        """For a live run, in which rare events should not wait for their batch to fill."""
+
+        def tick(accesses: int) -> None:
+            self._exchange.flush(is_last=False)
+            if self._failure:
+                self._has_stopped_program = True  # and the session notes why
+                raise WhymissError(str(self._failure))
+            progress(accesses)
+
+        return tick
+
+    def drain(self, outcomes: Sequence[Outcome]) -> None:
+        """After each run or trace."""
+        self._exchange.flush(is_last=True)
+        for outcome in outcomes:
+            if self._failure and not self._has_stopped_program:
+                outcome.notes.append(str(self._failure))
+                outcome.partial |= outcome.source != "simulation"
+            outcome.notes += self._exchange.notes()
+        if self._checks_names and not self._failure and not outcomes[0].partial:
+            self._failure = self._exchange.mistake()
+
+    def finish(self) -> None:
+        for probe in self._probes:
+            for finisher in probe.finishers:
+                if not self._failure:
+                    with self._guarding(probe):
+                        finisher()
+        if sys.stdout:  # so that what probes printed comes before the summary
+            with contextlib.suppress(OSError, ValueError):
+                sys.stdout.flush()
+
+    def raise_failure(self, profile: Path | None = None) -> None:
+        if isinstance(self._failure, ProbeError) and profile:
+            self._failure.args = (f"{self._failure} The profile so far is in {profile}.",)
+            self._failure.profile = profile
+        if self._failure:
+            raise self._failure

@@ -1,0 +1,26 @@
+from cython.cimports.whymiss.simulate.native import _Struct, p_u64, u64
+from cython.cimports.whymiss.simulate.switchboard import Route
+
+LOADED: int
+STORED: int
+STACK_POINTER: int
+ARGUMENT: int
+RESULT: int
+POOL_FREE: int
+DETAILS: int
+MOST_LANES: int
+
+class Words(_Struct):
+    count: u64
+    list: p_u64
+
+class Watch(_Struct):
+    first: Route
+    second: Route
+    logs: u64
+    is_known: int
+
+class Visit(_Struct):
+    depth: u64
+    function: u64
+    stack_pointer: u64
