@@ -8,4 +8,14 @@ from whymiss.probes.probing import ProbeError
 from whymiss.probes.selector import Event
 from whymiss.probes.words import SelectorError
 
-__all__ = ["Event", "Events", "Probe", "ProbeError", "SelectorError", "load", "probe", "replay", "run"]
+__all__ = [
+    "Event",
+    "Events",
+    "Probe",
+    "ProbeError",
+    "SelectorError",
+    "load",
+    "probe",
+    "replay",
+    "run",
+]

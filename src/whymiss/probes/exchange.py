@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from whymiss.probes.catalog import Catalog
+from whymiss.probes.definition import Probe
 from whymiss.probes.events import Events
 from whymiss.probes.listener import Listener
-from whymiss.probes.definition import Probe
 from whymiss.probes.mistakes import unknown_names
 from whymiss.probes.selector import ACCESSES
 from whymiss.probes.words import SelectorError
@@ -60,7 +60,9 @@ class Exchange:
 
     def mistake(self) -> SelectorError | None:
         matchers = (matcher for listener in self._listeners for matcher in listener.matchers)
-        return next((error for each in matchers for error in unknown_names(each, self._catalog)), None)
+        return next(
+            (error for each in matchers for error in unknown_names(each, self._catalog)), None
+        )
 
     def notes(self) -> list[str]:
         return [

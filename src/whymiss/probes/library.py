@@ -17,6 +17,7 @@ from whymiss.symbols.elf import SymbolKind, load_elf
 _PREFIX = "whymiss_probe_v1_"
 _OPTIONS = "values", "stack_pointer", "arguments", "outcomes", "evictions"  # a bit for each
 _LEVELS = 8
+_LIBC = ctypes.CDLL(None)
 _NUMBERS = "kind", "process", "thread", "ip", "line", "address", "size", "offset", "index"
 _TEXTS = "instruction", "function", "file", "variable", "field"
 _BY_LEVEL = "misses", "cold", "prefetched", "useful"
@@ -76,12 +77,13 @@ class _Bridge:
         self.probe = Probe(name, self._handle, selector, finishers=[self._finish], **options)
 
     def _call(self, address: int | None, count: int) -> None:
-        if status := self._function(address, count):
+        status = self._function(address, count)
+        _LIBC.fflush(None)  # what it printed belongs before whatever whymiss prints
+        if status:
             raise RuntimeError(f"{self.probe.name} returned {status}")
 
     def _finish(self) -> None:
         self._call(None, 0)
-        ctypes.CDLL(None).fflush(None)
 
     def _handle(self, events: Events) -> None:
         probe, table = self.probe, np.zeros(len(events), _EVENT)

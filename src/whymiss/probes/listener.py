@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from whymiss.probes.catalog import Array, Catalog
+from whymiss.probes.definition import Probe
 from whymiss.probes.events import Events
 from whymiss.probes.matching import Matcher, meets
-from whymiss.probes.definition import Probe
 from whymiss.simulate.switchboard import Place, Wishes
 
 FEWEST_COUNTED = 1000  # before a threshold is judged: the first access always misses

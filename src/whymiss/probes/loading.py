@@ -10,7 +10,6 @@ from pathlib import Path
 from whymiss.errors import WhymissError
 from whymiss.probes.definition import Probe
 from whymiss.probes.probing import probe_error
-from whymiss.probes.words import SelectorError
 
 Source = Probe | str | os.PathLike[str]
 Sources = Source | Sequence[Source]
@@ -59,7 +58,7 @@ def _execute(path: Path, content: bytes) -> types.ModuleType:
     sys.path.append(directory := str(path.resolve().parent))
     try:
         exec(compile(content, path, "exec"), vars(module))
-    except SelectorError as error:
+    except WhymissError as error:
         raise _placed(error, path) from None
     except Exception as error:
         raise probe_error(f"Loading {path} raised {type(error).__name__}.", error) from error
@@ -68,7 +67,7 @@ def _execute(path: Path, content: bytes) -> types.ModuleType:
     return module
 
 
-def _placed(error: SelectorError, path: Path) -> SelectorError:
+def _placed(error: WhymissError, path: Path) -> WhymissError:
     frames = traceback.extract_tb(error.__traceback__)
     if lines := [frame.lineno for frame in frames if frame.filename == str(path)]:
         error.args = (f"{path}:{lines[-1]}: {error}",)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from whymiss.machine import Machine
 from whymiss.probes.catalog import Catalog
 from whymiss.probes.matching import Matcher
-from whymiss.probes.selector import Line, Selector
-from whymiss.probes.spelling import is_at, is_in_function
+from whymiss.probes.selector import CALLS, Line, Selector
+from whymiss.probes.spelling import is_at, is_function, is_in_function
 from whymiss.probes.words import SelectorError, Word
 
 
@@ -27,6 +27,8 @@ def unknown_names(matcher: Matcher, catalog: Catalog) -> Iterator[SelectorError]
         yield from _unknown_variable(selector.variable, catalog)
     if selector.function:
         yield from _unknown_function(selector.function, catalog)
+        if selector.kinds <= CALLS:
+            yield from _never_called(selector.function, catalog)
     if selector.line:
         yield from _unknown_line(selector.line, catalog)
 
@@ -52,6 +54,16 @@ def _unknown_function(word: Word, catalog: Catalog) -> Iterator[SelectorError]:
             return
     remedy = "use a name that `whymiss report --by function` shows."
     yield word.error(f"No function `{word.text}` ran", known, remedy)
+
+
+def _never_called(word: Word, catalog: Catalog) -> Iterator[SelectorError]:
+    sites = range(1, len(catalog.sites.addresses))
+    if not any(
+        is_function(word.text, catalog.functions_at(site)[-1], catalog.locate(site))
+        for site in sites
+    ):
+        remedy = "mark it noinline to see its entries and exits."
+        yield word.error(f"`{word.text}` was inlined wherever it ran", remedy=remedy)
 
 
 def _unknown_line(line: Line, catalog: Catalog) -> Iterator[SelectorError]:

@@ -13,20 +13,24 @@ char original[4096] __attribute__((aligned(64))), copy[4096] __attribute__((alig
 jmp_buf escape;
 
 /* While these stores run, no pointer leads from `mesh` to the block. */
-KEEP struct mesh *make(void)
+KEEP volatile double *make(void)
 {
-    struct mesh *made = malloc(sizeof *made);
-    made->cells = malloc(CELLS * sizeof(double)); /* allocation */
+    volatile double *made = malloc(CELLS * sizeof(double)); /* allocation */
     for (long i = 0; i < CELLS; i++)
-        made->cells[i] = i * 0.5; /* first stores */
+        made[i] = i * 0.5; /* first stores */
     return made;
+}
+
+KEEP void adopt(volatile double *made)
+{
+    mesh = malloc(sizeof *mesh);
+    mesh->cells = made;
 }
 
 KEEP double relax(int pass, double weight)
 {
-    volatile double *cells = mesh->cells;
     for (long i = 0; i < CELLS; i += 2)
-        (void)cells[i];
+        (void)mesh->cells[i];
     return pass * weight;
 }
 
@@ -66,7 +70,7 @@ KEEP void duplicate(void)
 
 int main(void)
 {
-    mesh = make();
+    adopt(make());
     for (int pass = 0; pass < PASSES; pass++)
         relax(pass, 1.5); /* call */
     move(bodies);

@@ -1,0 +1,7 @@
+volatile long beats;
+
+int main(void)
+{
+    for (;;)
+        beats++;
+}
