@@ -3,6 +3,7 @@
 import ctypes
 import os
 import struct
+import sys
 from collections.abc import Iterator
 from ctypes import c_int32, c_long, c_uint32, c_uint64
 from enum import IntEnum, IntFlag
@@ -180,7 +181,8 @@ def pack_text(text: str) -> bytes:
 
 
 def unpack_text(data: bytes) -> str:
-    return data.partition(b"\0")[0].decode(errors="backslashreplace")
+    """Interned, since the same few paths come up in every process."""
+    return sys.intern(data.partition(b"\0")[0].decode(errors="backslashreplace"))
 
 
 def split_records(raw: bytes) -> Iterator[tuple[int, int, bytes]]:

@@ -19,7 +19,7 @@ cdef class Decoder:
     cdef dict layouts, columns
     cdef list others
     cdef Layout first, latest
-    cdef u64 latest_id, id_offset, count, capacity, expected
+    cdef u64 latest_id, id_offset, count, capacity, expected, left
     cdef readonly u64 strays, records
     cdef u8* at
     cdef u8* end

@@ -69,8 +69,9 @@ class Layout:
 
 class Decoder:
     def __init__(self, expected: int = 0) -> None:
-        """Room for the expected number of samples costs nothing until it is used."""
-        self.expected: u64 = max(expected, 1024)
+        """Room for the expected bytes of records costs nothing until it is used."""
+        self.expected: u64 = expected
+        self.left: u64 = 0  # of the data that is being decoded
         self.layouts: dict[int, Layout] = {}  # by id
         self.columns: dict[str, Any] = {"event": np.zeros(0, np.uint16)}
         self.others: list[bytes] = []
@@ -110,6 +111,7 @@ class Decoder:
             if type == SAMPLE:
                 self.at: p_u8 = base + start + 8
                 self.end: p_u8 = base + start + size
+                self.left = left
                 self.sample(header >> 32)
             elif type != FINISHED_ROUND:
                 self.others.append(data[start : start + size])
@@ -130,7 +132,9 @@ class Decoder:
         return taken
 
     def grow(self) -> None:
-        self.capacity = max(self.expected, 2 * self.count)
+        """Takes the samples to come to be as large as the one at hand."""
+        size: u64 = self.end - self.at + 8
+        self.capacity = self.count + max(self.count, max(self.expected, self.left) // size)
         for name, old in self.columns.items():
             self.columns[name] = _zeros(name, self.capacity)
             self.columns[name][: self.count] = old[: self.count]

@@ -22,7 +22,7 @@ def existing_records(pid: int) -> Iterator[bytes]:
             name = os.fsdecode(Path(f"/proc/{pid}/task/{tid}/comm").read_bytes()[:-1])
             yield pack_record(Record.COMM, 0, COMM.pack(pid, tid) + pack_text(name) + TRAILER)
     with suppress(OSError):
-        for line in Path(f"/proc/{pid}/maps").read_bytes().splitlines():
+        for line in Path(f"/proc/{pid}/maps").read_bytes().split(b"\n")[:-1]:
             yield _mapping(pid, os.fsdecode(line))
 
 

@@ -13,7 +13,7 @@ from whymiss.sampling import abi
 from whymiss.sampling.abi import COLUMN_FIELDS, Attr, Field, Read
 from whymiss.sampling.events import DUMMY, EventSpec
 from whymiss.sampling.limits import limits
-from whymiss.sampling.refusals import refusal
+from whymiss.sampling.refusals import Refusal, refusal
 from whymiss.sampling.samples import Event
 from whymiss.sampling.system import ROOT, online_cpus, setting
 
@@ -59,7 +59,12 @@ class Planned:
 
 def plan(specs: Iterable[EventSpec], wishes: Wishes, root: Path = ROOT) -> list[Planned]:
     """The last event only reports mappings and threads: it runs on every kind of core."""
-    tracker = _first_accepted([], _trackers(wishes), wishes, root)
+    try:
+        tracker = _first_accepted([], _trackers(wishes, root), wishes, root)
+    except Refusal:
+        for spec in specs:  # it may need still more, and then its refusal has the right remedy
+            _first_accepted([], [_wanted(spec, wishes, False, root)], wishes, root)
+        raise
     if not tracker.attr.sample_type & Field.DATA_PAGE_SIZE:
         wishes = replace(wishes, fields=wishes.fields - {"page_size"})
     planned: list[Planned] = []
@@ -75,9 +80,9 @@ def plan(specs: Iterable[EventSpec], wishes: Wishes, root: Path = ROOT) -> list[
     return [*planned, tracker]
 
 
-def _trackers(wishes: Wishes) -> Iterator[Planned]:
+def _trackers(wishes: Wishes, root: Path) -> Iterator[Planned]:
     """From the newest kernel's down."""
-    wanted = _wanted(DUMMY, replace(wishes, kernel=False), False, ROOT)
+    wanted = _wanted(DUMMY, replace(wishes, kernel=False), False, root)
     attr = wanted.attr.but(mmap=1, mmap2=1, mmap_data=1, comm=1, comm_exec=1, task=1)
     with_sizes = attr.but(sample_type=attr.sample_type | Field.DATA_PAGE_SIZE)  # Linux 5.11
     with_build_ids = with_sizes.but(build_id=1)  # 5.12
@@ -146,8 +151,7 @@ def _first_accepted(
                     opened.callback(os.close, leader)
             return choice
         except OSError as error:
-            name = "sampling" if choice.spec is DUMMY else choice.spec.name
-            last = refusal(error, name, choice.attr, thread, root)
+            last = refusal(error, choice.spec.name, choice.attr, thread, root)
             if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):
                 break
     raise last

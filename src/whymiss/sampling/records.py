@@ -27,8 +27,8 @@ TRAILER = (Field.TID, Field.TIME, Field.ID, Field.STREAM_ID, Field.CPU, Field.ID
 class Collector:
     """Feed it records, and take what they said."""
 
-    def __init__(self, expected_samples: int = 0) -> None:
-        self.decoder = Decoder(expected_samples)
+    def __init__(self, expected_bytes: int = 0) -> None:
+        self.decoder = Decoder(expected_bytes)
         self.attrs: list[Attr] = []
         self.index_of_id: dict[int, int] = {}
         self._trailers: list[list[Field]] = []

@@ -22,10 +22,11 @@ from whymiss.sampling.records import LOST, Collector, only_accesses
 from whymiss.sampling.ring import NoRoom
 from whymiss.sampling.samples import Batch, Event
 from whymiss.sampling.sources import Source, best_source
+from whymiss.sampling.system import online_cpus
 from whymiss.sampling.tap import Tap
 from whymiss.sampling.targets import Targets, all_processes
 
-RING_SIZES = tuple(kib << 10 for kib in (4096, 2048, 1024, 512, 256, 128))  # 512 is each user's due
+ALL_RINGS = 1 << 27  # bytes, by default
 LARGEST_RING = 1 << 30
 BACKLOG = 1 << 29  # bytes of records that may wait to be drained
 
@@ -86,7 +87,7 @@ class Sampler:
         interval: float = 0.1,
     ) -> None:
         self._targets = Targets(pids, system_wide, on_exec)
-        self._ring_sizes = RING_SIZES if ring_size is None else (_checked_size(ring_size),)
+        self._ring_sizes = _default_sizes() if ring_size is None else (_checked_size(ring_size),)
         if not interval > 0:
             raise WhymissError(f"The interval is {interval}; give a positive number of seconds.")
         columns = Wishes.fields if fields is None else frozenset(f.strip().lower() for f in fields)
@@ -127,11 +128,13 @@ class Sampler:
             self._collector.add_event(each.attr, own, each.event.fields)
         self._tap = tap
         self._targets.enable()
-        with self._changed:
-            self._pump.start()
-            if not self._targets.on_exec:
-                pids = all_processes() if self._targets.system_wide else self._targets.pids
-                self._accept(b"".join(record for pid in pids for record in existing_records(pid)))
+        try:
+            with self._changed:
+                self._pump.start()
+                self._accept(self._existing_records())
+        except BaseException:
+            self.stop()
+            raise
 
     def stop(self) -> None:
         """What was sampled until now can still be drained. Stopping again does nothing."""
@@ -182,6 +185,12 @@ class Sampler:
 
     def __exit__(self, *exception: object) -> None:
         self.stop()
+
+    def _existing_records(self) -> bytes:
+        if self._targets.on_exec:
+            return b""
+        pids = all_processes() if self._targets.system_wide else self._targets.pids
+        return b"".join(record for pid in pids for record in existing_records(pid))
 
     def _open_tap(self) -> Tap:
         for size in self._ring_sizes[:-1]:
@@ -246,6 +255,12 @@ class Sampler:
         self.throttled += batch.throttled
         self._backlog.append(batch)
         self._changed.notify_all()
+
+
+def _default_sizes() -> tuple[int, ...]:
+    """To be tried in turn. Every user may lock 512 KiB for each CPU, and often more."""
+    most = max(ALL_RINGS // len(online_cpus()), 512 << 10)
+    return tuple(kib << 10 for kib in (4096, 2048, 1024, 512, 256, 128) if kib << 10 <= most)
 
 
 def _checked_size(size: int) -> int:

@@ -24,7 +24,7 @@ class Targets:
             )
         self.system_wide, self.on_exec = system_wide, on_exec
         pids = os.getpid() if pids is None else pids
-        self.pids = [pids] if isinstance(pids, int) else list(pids)
+        self.pids = [int(pid) for pid in (pids if isinstance(pids, Iterable) else [pids])]
         if not self.pids:
             raise WhymissError("No process was given; give at least one pid.")
         self._is_leader: dict[int, bool] = {}  # by descriptor

@@ -5,6 +5,7 @@ import shlex
 import struct
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -22,8 +23,7 @@ from whymiss.sampling.samples import Recording, Samples
 
 CHUNK = 1 << 18  # stays in the cache between being read and being decoded
 COMPRESSED_CHUNK = 1 << 10  # so little, because zstd can make 32,768 times as much of it
-TYPICAL_SAMPLE = 48  # bytes; few memory samples are smaller
-MOST_EXPECTED = 1 << 26
+MOST_EXPECTED = 1 << 30  # bytes; room for more is made when it is needed
 MOST_EVENTS = 1 << 14
 RECORDS_PER_BYTE = 2  # no two true records have the same time, so none compresses to nothing
 SMALLEST_ATTR = 64
@@ -82,7 +82,7 @@ class _Reader:
         if file.seekable():
             self._size = file.seek(0, os.SEEK_END)
             file.seek(0)
-        self._collector = Collector(min(self._size // TYPICAL_SAMPLE, MOST_EXPECTED))
+        self._collector = Collector(min(self._size, MOST_EXPECTED))
         self._features = Features()
         self._warnings: dict[str, None] = {}
         self._bytes_read = 0
@@ -128,16 +128,18 @@ class _Reader:
         present = [bit for bit in range(256) if int.from_bytes(bits, "little") >> bit & 1]
         for place, feature in enumerate(present):
             if feature in FEATURES:
-                self._read_feature(feature, data_at + data_size + place * SECTION.size)
+                with self._dispensable():
+                    entry = self._section(data_at + data_size + place * SECTION.size, SECTION.size)
+                    self._features.read(feature, self._section(*SECTION.unpack(entry)))
         if Feature.DIRECTORY in present and self._path:  # from `perf record --threads`
             for path in sorted(self._path.parent.glob("data.[0-9]*")):
                 with path.open("rb") as part:
                     self._read_records(part, None)
 
-    def _read_feature(self, feature: int, entry_at: int) -> None:
+    @contextmanager
+    def _dispensable(self) -> Iterator[None]:
         try:
-            offset, size = SECTION.unpack(self._section(entry_at, SECTION.size))
-            self._features.read(feature, self._section(offset, size))
+            yield
         except Damage:
             self._warn("has a damaged header; event names, build ids or nodes may be missing")
 
@@ -187,7 +189,8 @@ class _Reader:
                 size = max(Attr.parse(body).size, SMALLEST_ATTR)
                 self._add_event(cursor.take(size), body[size:])
             case Record.FEATURE:
-                self._features.read(cursor.number(8), body[8:])
+                with self._dispensable():
+                    self._features.read(cursor.number(8), body[8:])
             case Record.BUILD_ID:
                 self._features.read_build_id(misc, body)
             case Record.EVENT_UPDATE if cursor.number(8) == UPDATE_NAME:
@@ -207,7 +210,7 @@ class _Reader:
     def _recording(self) -> Recording:
         batch, features = self._collector.take(()), self._features
         if strays := self._collector.decoder.strays:
-            self._warn(f"has {strays:,} samples of events that it does not describe")
+            self._warn(f"has samples of events that it does not describe ({strays:,})")
         events = roles.describe(self._collector.attrs, features, batch.samples)
         known = {"event"}.union(*(event.fields for event in events))
         samples = Samples(**{n: c for n, c in batch.samples.columns().items() if n in known})
