@@ -5,7 +5,7 @@ under half the size. So it is kept for those that are cheap to compress and thos
 """
 
 SMALL = 4 << 20  # bytes of trace that say too little of the program
-SPARSE, DENSE = 0.02, 1.1  # bytes of trace for each access
+SPARSE, DENSE = 0.02, 0.9  # bytes of trace for each access
 
 
 class Effort:
