@@ -84,7 +84,7 @@ def test_bars_fit_their_room(values, has_unicode):
 
 
 def test_bars_need_a_number(path):
-    with pytest.raises(whymiss.WhymissError, match="object is not a number"):
+    with pytest.raises(whymiss.WhymissError, match="'object' is not a number"):
         print_answer(path, "SELECT object FROM costs", "bars")
 
 

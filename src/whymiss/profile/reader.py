@@ -99,8 +99,13 @@ class Profile:
 
 
 @contextmanager
-def open_profile(path: Path, rank: int | None = None) -> Iterator[Profile]:
-    """With `rank`, the views hold only that rank of an MPI job."""
+def open_profile(
+    path: Path, rank: int | None = None, *, is_ours: bool = False
+) -> Iterator[Profile]:
+    """With `rank`, the views hold only that rank of an MPI job.
+
+    One that this process has just written `is_ours`, which spares each query a check of its types.
+    """
     try:
         _check_contained(path)
         manifest = _manifest(path)
@@ -116,7 +121,7 @@ def open_profile(path: Path, rank: int | None = None) -> Iterator[Profile]:
         raise WhymissError(f"Cannot read {path}: {error.strerror}; check its path.") from None
     with connect() as connection, plain_path(path) as root:
         stored = {
-            table: _view(table, [f"{root}/{file}" for file in files[table]])
+            table: _view(table, [f"{root}/{file}" for file in files[table]], is_ours)
             for table in [*TABLES, *files]
         }
         try:
@@ -181,7 +186,7 @@ def _files(path: Path, manifest: Manifest, runs: list[int]) -> dict[str, list[Pa
     return files
 
 
-def _view(table: str, files: list[str]) -> str:
+def _view(table: str, files: list[str], is_ours: bool) -> str:
     """The schema's columns come first, in an empty branch that supplies any that are missing."""
     branches = []
     if table in TABLES:
@@ -190,7 +195,7 @@ def _view(table: str, files: list[str]) -> str:
     if files:
         branches.append(f"SELECT * FROM read_parquet({files}, union_by_name = true)")
     union = " UNION ALL BY NAME ".join(branches)
-    if not (files and table in TABLES):
+    if is_ours or not (files and table in TABLES):
         return union
     # Or a file could put text where reports expect a number, and may write one into their SQL.
     casts = ", ".join(f'"{name}"::{type_} AS "{name}"' for name, type_ in TABLES[table].items())

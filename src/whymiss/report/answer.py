@@ -56,7 +56,7 @@ def _print_bars(names: list[str], rows: Rows) -> None:
     values = [row[-1] for row in shown]
     if not all(value is None or _is_number(value) for value in values):
         raise WhymissError(
-            f"Bars show the last column, and {short(names[-1])} is not a number; "
+            f"Bars show the last column, and {short(names[-1])!r} is not a number; "
             "select the labels first, as in 'SELECT object, memtime FROM by_object'."
         )
     terminal = Terminal()

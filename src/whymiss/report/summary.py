@@ -94,7 +94,7 @@ def print_summary(path: Path, instead_of: Path | None = None) -> None:
     """Ends a run, on stderr. `instead_of` is where the profile was meant to go, if not there."""
     terminal = Terminal(stderr=True)
     terminal.say()
-    with open_profile(path) as profile:
+    with open_profile(path, is_ours=True) as profile:
         first, *others = profile.machines()
         sheet = Sheet(terminal, profile, first, _SUMMARY_ROWS)
         options = [f"--by {by}" for by in _summarise(sheet)] if _print_heading(sheet) else []

@@ -22,7 +22,7 @@ def cast_of(scope: Scope) -> Cast:
     data, code = matching.variables_of(scope), matching.functions_of(scope)
     return {
         "variable": Labelled(
-            data, {id(p): labels.get(variables.key(p.row), p.row["object"]) for p in data}
+            data, {id(p): labels.get(variables.key(p.row)) or p.row["object"] for p in data}
         ),
         "function": Labelled(code, {id(part): part.row["function"] for part in code}),
     }
