@@ -46,7 +46,8 @@ class Attributor:
         self._entries, self._rows = dict(entries), dict(_rows_by_process(batch))
         self._snapshots = snapshots
         # Tasks first where times are equal: an exec comes before what it maps.
-        for event in sorted([*batch.tasks, *batch.mappings], key=attrgetter("time")):
+        events: list[Task | Mapping] = [*batch.tasks, *batch.mappings]
+        for event in sorted(events, key=attrgetter("time")):
             if isinstance(event, Mapping):
                 self._map(event)
             else:

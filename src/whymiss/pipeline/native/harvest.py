@@ -1,7 +1,7 @@
 """All that sampling has found so far."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from whymiss.pipeline.native.process import Registry, Touches
 from whymiss.pipeline.sampled import sampled_run
 from whymiss.pipeline.sampled.inputs import Attribution, Counts, Objects, Setting
 from whymiss.profile.writer import Run
+from whymiss.sampling.counters import Reading
 from whymiss.sampling.samples import Batch
 from whymiss.symbols.snapshot import Snapshot
 
@@ -26,7 +27,7 @@ class Harvest:
         self.registry, self.hoard = Registry(stacks=log.stacks), Hoard()
         self._log, self._attributor = log, Attributor(self.registry)
         self._began, self._ended = began, 0.0
-        self._counts: dict[int, Mapping[str, float]] = {}
+        self.readings: list[Reading] = []  # of the counters for the roofline
 
     @property
     def seconds(self) -> float:
@@ -51,9 +52,6 @@ class Harvest:
         self.on_samples(batch, touches)
         samples = replace(batch.samples, ip=None, address=None, registers=None, stacks=None)
         self.hoard.add(replace(batch, samples=samples), touches)
-
-    def add_counts(self, when: int, counts: Mapping[str, float]) -> None:
-        self._counts[when] = counts
 
     def run(self, setting: Setting) -> Run:
         batch, touches = self.hoard.all()
@@ -87,11 +85,10 @@ class Harvest:
         return Objects(list(objects.origins), usage[0::2], usage[1::2], starts)
 
     def _counts_over_time(self) -> Counts | None:
-        readings = list(self._counts.values())
-        if not readings:
+        if not (readings := self.readings):
             return None
-        totals = {name: np.array([each[name] for each in readings]) for name in readings[0]}
-        return Counts(np.array(list(self._counts), np.uint64), totals)
+        totals = {n: np.array([each.total(n) for each in readings]) for n in readings[0].counts}
+        return Counts(np.array([each.time for each in readings], np.uint64), totals)
 
     def _notes(self) -> list[str]:
         notes = []

@@ -18,6 +18,7 @@ from whymiss.interpose.log import Entries
 from whymiss.pipeline.native.blocks import Blocks
 from whymiss.pipeline.native.decoding import Clue, Decoder, Words
 from whymiss.pipeline.native.stacks import Stacks
+from whymiss.pipeline.sampled.inputs import Numbers
 from whymiss.placement.kernel import page_homes
 from whymiss.sampling.samples import Mapping, Samples
 from whymiss.simulate.objects import Objects
@@ -44,20 +45,20 @@ class Registry:
 class Touches(NamedTuple):
     """For each of some samples; see Attribution."""
 
-    ip: Words
-    address: Words
-    access: NDArray[np.uint8]
-    size: NDArray[np.uint16]
-    object: NDArray[np.int32]
-    offset: NDArray[np.int64]
-    home: NDArray[np.int16]
+    ip: Numbers
+    address: Numbers
+    access: Numbers
+    size: Numbers
+    object: Numbers
+    offset: Numbers
+    home: Numbers
 
     @staticmethod
     def unknown(samples: Samples) -> Touches:
         assert samples.ip is not None
         address = np.zeros_like(samples.ip) if samples.address is None else samples.address.copy()
         rest = (np.uint8, 0), (np.uint16, 0), (np.int32, 0), (np.int64, -1), (np.int16, -1)
-        return Touches(samples.ip.copy(), address, *(np.full(len(samples), n, t) for t, n in rest))  # type: ignore[arg-type]
+        return Touches(samples.ip.copy(), address, *(np.full(len(samples), n, t) for t, n in rest))
 
 
 class _Module(NamedTuple):
@@ -69,7 +70,7 @@ class _Module(NamedTuple):
 class NativeProcess:
     def __init__(self, pid: int, registry: Registry, parent: NativeProcess | None = None) -> None:
         self.pid, self._registry = pid, registry
-        self._blocks: Blocks = Blocks(registry.objects, parent and parent._blocks)
+        self._blocks: Blocks = Blocks(registry.objects, parent._blocks if parent else None)
         self._modules: list[_Module] = list(parent._modules) if parent else []
         # Reading symbols takes a while, and most modules' variables are never sampled.
         self._unread: set[_Module] = set(parent._unread) if parent else set()

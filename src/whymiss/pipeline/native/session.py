@@ -104,7 +104,7 @@ class _Session:
         """Samples and allocations come by different ways, so both are cut at one moment."""
         horizon = time.monotonic_ns()
         if self._counters and not is_last:
-            harvest.add_counts(horizon, self._counters.read())
+            harvest.readings.append(self._counters.read())
         batch, late = _split(Batch.join([*self._early, self._sampler.drain()]), horizon)
         self._early = [late]
         ended = [task.tid for task in batch.tasks if task.kind == "exit"]
