@@ -12,7 +12,13 @@ By = Literal[
     "inclusive",
     "function-object",
     "line",
+    "instruction",
     "thread",
+    "core",
+    "latency",
+    "address",
+    "sample",
+    "estimate",
     "level",
     "sharing",
     "numa",
@@ -48,10 +54,12 @@ def report(
     Parameters
     ----------
     profile
-        A directory that `whymiss run` wrote.
+        A directory that `whymiss run`, `replay`, `sample` or `import` wrote.
     by
         What a row is: a variable with its fields, a function, a function with its callees
-        (inclusive), a function with its variables, a source line, a thread or a cache level.
+        (inclusive), a function with its variables, a source line, an instruction, a thread or a
+        cache level. From samples: cores, latencies, latencies by address, the samples themselves,
+        or the cache model's estimate.
         For parallel programs: shared cache lines, traffic between NUMA nodes, each thread's range
         of a variable, pages, locks and barriers, phases, or MPI ranks. Also: every finding, the
         machines side by side, before and after a what-if, the miss curves of a sweep,

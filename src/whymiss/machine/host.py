@@ -17,11 +17,11 @@ from whymiss.machine.units import parse_size
 def describe_host(root: Path = Path("/")) -> Machine:
     system = root / "sys/devices/system"
     cpuinfo = _first_processor(root / "proc/cpuinfo")
-    cpus = _cpu_list(system / "cpu/online") or range(os.cpu_count() or 1)
+    cpus = cpu_list(system / "cpu/online") or range(os.cpu_count() or 1)
     # On a hybrid processor this is a performance core, and it stands for all.
     first = system / f"cpu/cpu{cpus[0]}"
-    threads_per_core = len(_cpu_list(first / "topology/thread_siblings_list")) or 1
-    nodes = len(_cpu_list(system / "node/has_cpu")) or 1
+    threads_per_core = len(cpu_list(first / "topology/thread_siblings_list")) or 1
+    nodes = len(cpu_list(system / "node/has_cpu")) or 1
     cores_per_node = -(-len(cpus) // (threads_per_core * nodes))
     ghz, clock_source = _clock(first, cpuinfo)
     family, model = (_number(cpuinfo.get(key, "")) for key in ("cpu family", "model"))
@@ -53,11 +53,11 @@ def usable_cores(root: Path = Path("/")) -> list[list[int]]:
     system, allowed = root / "sys/devices/system", os.sched_getaffinity(0)
 
     def is_first_of_core(cpu: int) -> bool:
-        siblings = _cpu_list(system / f"cpu/cpu{cpu}/topology/thread_siblings_list")
+        siblings = cpu_list(system / f"cpu/cpu{cpu}/topology/thread_siblings_list")
         return cpu == min(allowed.intersection(siblings), default=cpu)
 
     firsts = set(filter(is_first_of_core, allowed))
-    nodes = [firsts.intersection(_cpu_list(path)) for path in system.glob("node/node*/cpulist")]
+    nodes = [firsts.intersection(cpu_list(path)) for path in system.glob("node/node*/cpulist")]
     return sorted(sorted(node) for node in nodes if node) or [sorted(firsts)]
 
 
@@ -97,7 +97,7 @@ def _geometry(index: Path, machine: Machine) -> Geometry:
         size = parse_size(_text(index / "size"))
     except ValueError:
         size = 0
-    sharers = len(_cpu_list(index / "shared_cpu_list")) // machine.threads_per_core
+    sharers = len(cpu_list(index / "sharedcpu_list")) // machine.threads_per_core
     return Geometry(
         size=size,
         ways=_number(_text(index / "ways_of_associativity")),
@@ -121,7 +121,7 @@ def _first_processor(cpuinfo: Path) -> dict[str, str]:
     return fields
 
 
-def _cpu_list(path: Path) -> list[int]:
+def cpu_list(path: Path) -> list[int]:
     """Expands "0-3,8"."""
     ranges = re.findall(r"(\d+)(?:-(\d+))?", _text(path))
     return [cpu for low, high in ranges for cpu in range(int(low), int(high or low) + 1)]

@@ -66,6 +66,19 @@ def parse_hwloc(data: bytes, name: str) -> Machine:
     return _checked(defaults.with_core(machine, vendor, _whole(family), _whole(model)))
 
 
+def cpus_by_node_and_core(data: bytes) -> tuple[dict[int, int], list[list[int]]]:
+    """By Linux's numbers: the node of each CPU, and the CPUs of each core."""
+
+    def members(cpus: int) -> list[int]:
+        return [cpu for cpu in range(min(cpus.bit_length(), MAX_CPUS)) if cpus >> cpu & 1]
+
+    topology = Topology(data)
+    cores = _cores(topology)
+    homes = _homes(topology, reduce(or_, cores)).items()
+    nodes = {cpu: integer(node, "os_index") for node, cpus in homes for cpu in members(cpus)}
+    return nodes, list(map(members, cores))
+
+
 def _checked(machine: Machine) -> Machine:
     try:
         msgspec.convert(msgspec.to_builtins(machine), Machine)

@@ -23,6 +23,7 @@ from whymiss.profile.layout import (
     table_files,
 )
 from whymiss.profile.metrics import METRIC_VIEWS
+from whymiss.profile.sample_views import JOINED_SAMPLES
 from whymiss.profile.schema import TABLES, VERSION
 from whymiss.profile.views import VIEWS
 
@@ -124,6 +125,9 @@ def open_profile(
             table: _view(table, [f"{root}/{file}" for file in files[table]], is_ours)
             for table in [*TABLES, *files]
         }
+        if files["sample_rows"]:
+            stored["samples"] += f" UNION ALL BY NAME {JOINED_SAMPLES}"
+            files["samples"] = files["sample_rows"]
         try:
             yield Profile(
                 connection,

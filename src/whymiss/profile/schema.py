@@ -46,6 +46,13 @@ _TRAFFIC = {
     **_counts("phase", "node", "reads", "writes"),
 }
 _NODE_TRAFFIC = {**_RUN, **_counts("process", "phase", "from_node", "to_node", "reads", "writes")}
+_SAMPLED = {
+    **_texts("event", "snoop", "tlb"),
+    **_counts("core", "node", "home"),
+    **_addresses("instruction", "data_source"),
+    "locked": "BOOLEAN",
+    "remote": "BOOLEAN",
+}
 _GAIN = {"gain_low": "DOUBLE", "gain_high": "DOUBLE"}
 _COSTS = {
     **_RUN,
@@ -62,6 +69,8 @@ _COSTS = {
     **_addresses("address"),
     **_counts("object_id", "access_size", "offset_low", "offset_high", "offset_step", "stride"),
     "huge_pages": "BOOLEAN",
+    **_counts("samples", "contended"),
+    **_seconds("latency", "remote_memtime"),
 }
 
 TABLES: dict[str, Columns] = {
@@ -119,6 +128,39 @@ TABLES: dict[str, Columns] = {
         **_PLACE,
         **_texts("module"),
         **_counts("l1_set"),
+        **_SAMPLED,
+        **_addresses("timestamp"),
+        **_counts("element"),
+        **_seconds("memtime", "cpu_seconds"),
+    },
+    "sample_rows": {
+        **_RUN,
+        "group_id": "INTEGER",
+        **_addresses("timestamp", "address", "period"),
+        "latency": "UINTEGER",
+        **_counts("block_offset", "element"),
+    },
+    "sample_groups": {
+        **_RUN,
+        **_counts("group_id", "process", "thread", "cpu"),
+        **_addresses("ip", "origin"),
+        **_texts("level", "kind", "module"),
+        **_OBJECT,
+        **_PLACE,
+        **_SAMPLED,
+        **_counts("samples", "timed"),
+        **_seconds("cycles", "squares", "memtime", "assumed_latency", "unit"),
+        "is_timer": "BOOLEAN",
+    },
+    "sample_events": {
+        **_RUN,
+        **_texts("event", "role", "limits"),
+        **_counts("samples", "latency_threshold"),
+    },
+    "estimates": {
+        **_RUN,
+        **_OBJECT,
+        **_counts("samples", "l1_misses", "llc_misses", "llc_cold", "tlb_misses"),
     },
     "timeline": {
         **_RUN,
@@ -130,6 +172,7 @@ TABLES: dict[str, Columns] = {
         **_counts("instructions", "flops", "page_faults", "huge_page_faults"),
         **_seconds("model_seconds"),
         **_PLACE,
+        **_counts("samples"),
     },
     "objects": {
         **_RUN,
@@ -166,6 +209,11 @@ TABLES: dict[str, Columns] = {
         **_counts("size"),
         **_addresses("block_start"),
         **_counts("alignment", "loads", "stores", "false_sharing_misses", "true_sharing_misses"),
+        **_addresses("address"),
+        **_texts("verdict"),
+        "is_writer": "BOOLEAN",
+        **_counts("samples"),
+        **_seconds("memtime"),
     },
     "node_traffic": _NODE_TRAFFIC,
     "pages": {
@@ -177,13 +225,14 @@ TABLES: dict[str, Columns] = {
         **_counts("phase", "first_thread"),
         **_PLACE,
     },
-    "page_traffic": _TRAFFIC,
+    "page_traffic": _TRAFFIC | _seconds("memtime") | _counts("samples"),
     "sections": _TRAFFIC,
     "ranges": {
         **_RUN,
         **_counts("process", "phase", "thread"),
         **_OBJECT,
         **_addresses("low", "high"),
+        **_counts("samples"),
     },
     "first_touches": {
         **_RUN,
@@ -203,7 +252,9 @@ TABLES: dict[str, Columns] = {
     "threads": {
         **_RUN,
         **_counts("process", "thread", "cpu", "core", "node"),
-        **_seconds("started", "ended", "waited", "computed"),
+        **_seconds("started", "ended", "waited", "computed", "cpu_seconds"),
+        **_texts("name"),
+        **_counts("samples"),
     },
     "waits": {
         **_RUN,
@@ -228,6 +279,8 @@ TABLES: dict[str, Columns] = {
         **_counts("mpi_size"),
         **_texts("host"),
         "advised": "BOOLEAN",
+        **_texts("sampler"),
+        **_counts("samples", "lost", "throttled"),
         **_seconds("model_seconds"),
     },
 }

@@ -1,5 +1,6 @@
 """Views that are worked out from a profile's tables."""
 
+from whymiss.profile.sample_views import SAMPLE_VIEWS
 from whymiss.profile.schema import BARRIER_KINDS
 
 _PROCESS = "machine, run, mpi_rank, process"
@@ -16,6 +17,7 @@ def _sums(*columns: str) -> str:
 
 
 VIEWS = {
+    **SAMPLE_VIEWS,
     "contended_lines": f"""
         SELECT {_PROCESS}, cache_line, kind, {_sorted("object")} AS objects,
             {_sorted("field")} AS fields, {_sorted("thread", "stores > 0")} AS writers,

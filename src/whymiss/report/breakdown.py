@@ -15,6 +15,10 @@ _ALONG_CALLS = {
 }
 _MEASURES = _ALONG_CALLS | {
     "dram": "local_dram + remote_dram",
+    **{name: name for name in ("samples", "contended", "remote_memtime")},
+    "sampled_accesses": "coalesce(loads, 0) + coalesce(stores, 0)",
+    "cycles": "latency * samples",
+    "timed": "CASE WHEN latency IS NOT NULL THEN samples END",
     **{name: name for name in ("remote_dram", "false_sharing_misses", "true_sharing_misses")},
 }
 _SUMS, _SUMS_ALONG_CALLS = (
@@ -36,6 +40,7 @@ BY_FIELD = Grouping((*_OBJECT, "field"), _PLACE)
 BY_FUNCTION = Grouping(_FUNCTION, _PLACE)
 BY_FUNCTION_AND_OBJECT = Grouping((*_FUNCTION, *_OBJECT), _PLACE)
 BY_LINE = Grouping(_PLACE, ("object",))
+BY_INSTRUCTION = Grouping(("module", "address", *_PLACE), ("object",))
 BY_THREAD = Grouping(("mpi_rank", "process", "thread"), ("object",))
 BY_RANK = Grouping(("mpi_rank",), ("object",))
 

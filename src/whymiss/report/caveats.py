@@ -6,6 +6,7 @@ import signal
 from collections.abc import Iterator
 
 from whymiss.profile.reader import Profile, Row
+from whymiss.report import sampled_caveats
 from whymiss.report.extract import Extract
 from whymiss.report.ranks import time_in_mpi
 from whymiss.report.text import numbered, percent
@@ -19,6 +20,7 @@ _MUCH_POLLING = 0.05  # likewise
 
 def unseen(profile: Profile, machine: str) -> Iterator[str]:
     yield from missing_ranks(profile)
+    yield from sampled_caveats.losses(Extract(profile, machine))
     endings = profile.rows(
         "SELECT partial, exit_status, list(mpi_rank) FILTER (mpi_rank IS NOT NULL) AS ranks "
         "FROM runs WHERE machine = $1 GROUP BY ALL ORDER BY min(run)",
@@ -54,7 +56,10 @@ def of_memory_time(extract: Extract) -> Iterator[str]:
     if (memtime := extract.totals["memtime"]) and not extract.foreign_format:
         yield from naming(extract.profile, extract.machine, memtime)
         yield from polling(time_in_mpi(extract), memtime)
-        yield from crowding(extract)
+        if not extract.sampler:
+            yield from crowding(extract)
+    if extract.sampler:
+        yield from sampled_caveats.limits(extract)
 
 
 def naming(profile: Profile, machine: str, memtime: float) -> Iterator[str]:

@@ -27,7 +27,15 @@ class Extract:
     def foreign_format(self) -> str | None:
         """That of the other tool's traces, which have no names, if the profile is of such alone."""
         sources = [run["source"] for run in self.rows("FROM runs WHERE machine = $1 ORDER BY run")]
-        return None if set(sources) & {"simulation", "replay"} else str(sources[0])
+        is_own = self.sampler or set(sources) & {"simulation", "replay"}
+        return None if is_own else str(sources[0])
+
+    @cached_property
+    def sampler(self) -> str | None:
+        """Either "timer" or "hardware", if the profile is made of samples."""
+        if not self.profile.stores("sample_events"):
+            return None
+        return str(self.rows("SELECT sampler FROM runs WHERE machine = $1")[0]["sampler"])
 
     @cached_property
     def has_changes(self) -> bool:

@@ -37,9 +37,7 @@ def by_node(sheet: Sheet) -> None:
                 sheet.share(row["memtime"]),
                 count(row["dram"]),
                 percent(row["remote_dram"], row["dram"]),
-                _homes(row["homes"]),
-                spans(row["touchers"]),
-                where(row["first_touch"]),
+                *placement_cells(row),
             ]
             for row, name in zip(rows, variables.names(rows), strict=True)
         ),
@@ -122,10 +120,14 @@ def read_from_memory(sheet: Sheet) -> list[Row]:
         """,
         f"remote_dram DESC, dram DESC, {VARIABLE}",
     )
+    return with_placement(sheet, rows)
+
+
+def with_placement(sheet: Sheet, rows: list[Row]) -> list[Row]:
     touches = defaultdict(list)
     for touch in sheet.rows(
         f"""
-        SELECT {VARIABLE}, function, file, line, list(DISTINCT thread) AS threads,
+        SELECT {VARIABLE}, function, file, line, list(DISTINCT coalesce(thread, 0)) AS threads,
             node, sum(bytes) AS bytes
         FROM {with_variables("first_touches")} WHERE list_contains($2::BIGINT[], variable_id)
         GROUP BY ALL ORDER BY bytes DESC, file, line, function, node
@@ -136,12 +138,17 @@ def read_from_memory(sheet: Sheet) -> list[Row]:
     return [row | _placement(touches[variables.key(row)]) for row in rows]
 
 
+def placement_cells(row: Row) -> list[str]:
+    return [_homes(row["homes"]), spans(row["touchers"]), where(row["first_touch"])]
+
+
 def _placement(touches: list[Row]) -> Row:
     """The line that placed the most, and the threads that ran it."""
     homes: Counter[int] = Counter()
     places: Counter[str] = Counter()
     for touch in touches:
-        homes[touch["node"]] += touch["bytes"]
+        if touch["node"] is not None:
+            homes[touch["node"]] += touch["bytes"]
         places[where(touch)] += touch["bytes"]
     chief = [touch for touch in touches if where(touch) == places.most_common(1)[0][0]]
     return {

@@ -1,6 +1,7 @@
 """What every table of a report is made from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import ClassVar
 
 from whymiss.profile.reader import Profile, Row
 from whymiss.report.extract import Extract
@@ -16,6 +17,10 @@ _FEW_MISSES = 1000
 
 class Sheet(Extract):
     """One machine's part of a report."""
+
+    # For a kind of profile that is shown in ways of its own, by the word after --by.
+    own_tables: ClassVar[Mapping[str, Callable[["Sheet"], None]]] = {}
+    own_remarks: ClassVar[Mapping[str, Callable[["Sheet"], Iterable[str]]]] = {}
 
     def __init__(self, terminal: Terminal, profile: Profile, machine: str, top: int | None) -> None:
         super().__init__(profile, machine)
@@ -74,9 +79,12 @@ class Sheet(Extract):
             rates.append(percent(row.get("remote_dram"), row.get("dram")))
         if not self._roomy:
             return [share, *rates]
-        length = round(_BAR * (row["memtime"] or 0) / (self.totals["memtime"] or 1))
-        bar = ("█" if self.terminal.has_unicode else "#") * length
-        return [f"{bar:{_BAR}} {share:>6}", count(row["accesses"]), *rates]
+        bar = self.bar(row["memtime"], self.totals["memtime"])
+        return [f"{bar} {share:>6}", count(row["accesses"]), *rates]
+
+    def bar(self, part: float | None, whole: float | None, width: int = _BAR) -> str:
+        length = round(width * (part or 0) / (whole or 1))
+        return (("█" if self.terminal.has_unicode else "#") * length).ljust(width)
 
     def share(self, memtime: float | None) -> str:
         return percent(memtime, self.totals["memtime"])

@@ -1,7 +1,9 @@
 """A report: what ran, its tables, and what the tables leave out."""
 
+import importlib
 import itertools
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
 from whymiss.errors import WhymissError
@@ -17,6 +19,7 @@ from whymiss.report import (
     ranks,
     reuse,
     roofline,
+    sampled_caveats,
     sharing,
     tables,
     waits,
@@ -26,6 +29,12 @@ from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Terminal
 from whymiss.report.text import path_word, plural, short
 
+
+def _of_samples(name: str) -> Callable[[Sheet], None]:
+    """Most reports do without these modules."""
+    return lambda sheet: getattr(importlib.import_module("whymiss.report.sampled"), name)(sheet)
+
+
 _TABLES = {
     "object": tables.by_object,
     "finding": findings.by_finding,
@@ -33,7 +42,13 @@ _TABLES = {
     "inclusive": tables.with_callees,
     "function-object": tables.by_function_and_object,
     "line": tables.by_line,
+    "instruction": tables.by_instruction,
     "thread": tables.by_thread,
+    "core": _of_samples("by_core"),
+    "latency": _of_samples("by_latency"),
+    "address": _of_samples("by_address"),
+    "sample": _of_samples("by_sample"),
+    "estimate": _of_samples("by_estimate"),
     "level": tables.by_level,
     "sharing": sharing.by_sharing,
     "numa": numa.by_node,
@@ -76,9 +91,9 @@ def print_report(
         if by == "machine":
             compare.side_by_side(terminal, profile, top)
             return
-        sheet = Sheet(terminal, profile, chosen, top)
+        sheet = _sheet(terminal, profile, chosen, top)
         if _print_heading(sheet):
-            _TABLES[by](sheet)
+            sheet.own_tables.get(by, _TABLES[by])(sheet)
             if by == "object":
                 _print_changes(sheet)
                 findings.briefly(sheet)
@@ -96,7 +111,7 @@ def print_summary(path: Path, instead_of: Path | None = None) -> None:
     terminal.say()
     with open_profile(path, is_ours=True) as profile:
         first, *others = profile.machines()
-        sheet = Sheet(terminal, profile, first, _SUMMARY_ROWS)
+        sheet = _sheet(terminal, profile, first, _SUMMARY_ROWS)
         options = [f"--by {by}" for by in _summarise(sheet)] if _print_heading(sheet) else []
         _print_caveats(sheet)
         if others:
@@ -134,8 +149,20 @@ def choose_machine(machines: list[str], wanted: str | None, path: Path) -> str:
     raise WhymissError(f"{path} has no machine {wanted!r:.60}; choose from {names}.")
 
 
+def _sheet(terminal: Terminal, profile: Profile, machine: str, top: int | None) -> Sheet:
+    if not profile.stores("sample_events"):
+        return Sheet(terminal, profile, machine, top)
+    from whymiss.report.sampled import SampledSheet
+
+    return SampledSheet(terminal, profile, machine, top)
+
+
 def _print_heading(sheet: Sheet) -> bool:
     """Says whether there is anything to show under it."""
+    if sheet.sampler:
+        sheet.terminal.say(sampled_caveats.heading(sheet), "bold")
+        sheet.terminal.say()
+        return bool(sheet.totals["samples"])
     totals = sheet.totals
     facts = [plural(totals["accesses"] or 0, "access", "accesses")]
     facts.append(plural(totals["threads"], "thread"))
@@ -164,7 +191,7 @@ def _summarise(sheet: Sheet) -> list[str]:
     topics = [_TOPICS.get(row["kind"], "line") if "objects" in row else "rank" for row in found]
     remarks = [
         (topic, sentence)
-        for topic, remark in _REMARKS.items()
+        for topic, remark in (sheet.own_remarks or _REMARKS).items()
         if topic not in topics
         for sentence in remark(sheet)
     ]

@@ -1,5 +1,6 @@
 """The tables that divide memory time."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
@@ -58,6 +59,15 @@ def by_line(sheet: Sheet) -> None:
         [Heading("line"), Heading("function")],
         lambda row: [source_line(row) or UNKNOWN, short(row["function"])],
     )
+
+
+def by_instruction(sheet: Sheet) -> None:
+    def label(row: Row) -> list[str]:
+        at = row["address"] and f"{os.path.basename(row['module'] or '')}+{row['address']:#x}"
+        return [at or UNKNOWN, source_line(row) or UNKNOWN, short(row["function"])]
+
+    headings = [Heading("instruction"), Heading("line"), Heading("function")]
+    with_objects(sheet, breakdown.BY_INSTRUCTION, headings, label)
 
 
 def by_thread(sheet: Sheet) -> None:

@@ -16,7 +16,7 @@ from whymiss.profile.writer import Run
 
 
 def tabulate(outcome: Outcome, rank: Rank | None = None) -> Run:
-    labels, rows = Labels(outcome), outcome.results.rows
+    labels, rows = Labels(outcome.names, outcome.results), outcome.results.rows
     tables = cost_tables(outcome, labels)
     tables |= {
         "costs": {**tables["costs"], **pattern_columns(outcome)},

@@ -2,29 +2,43 @@
 
 import functools
 import zlib
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from whymiss.events.objects import Offsets, Origin
-from whymiss.pipeline.outcome import Outcome
 from whymiss.pipeline.tabulate.columns import attributes, distinct_numbers, distinct_rows
 from whymiss.profile.writer import Coded, Table
 from whymiss.symbols.descriptions import Description
 from whymiss.symbols.members import FlatMember
+from whymiss.symbols.naming import Naming
 
 Numbers = NDArray[Any]
 
 _MOST_FIELDS = 200_000  # a compiler reaches the same struct along thousands of call paths
 
 
+class Inventory(Protocol):
+    """The objects, by number. A figure of 0 is unknown."""
+
+    @property
+    def origins(self) -> Sequence[Origin]: ...
+    @property
+    def peak_bytes(self) -> Numbers: ...
+    @property
+    def blocks(self) -> Numbers: ...
+    @property
+    def starts(self) -> Numbers: ...
+
+
 class Labels:
-    def __init__(self, outcome: Outcome) -> None:
-        self._names, self._results = outcome.names, outcome.results
-        self._origins = outcome.results.origins
+    def __init__(self, names: Naming, results: Inventory) -> None:
+        self._names, self._results = names, results
+        self._origins = results.origins
         self._described: dict[int, Description] = {}
-        self.locate = functools.cache(lambda site: outcome.names.locate(site) if site else None)
+        self.locate = functools.cache(lambda site: names.locate(site) if site else None)
 
     def places(self, sites: Numbers) -> Table:
         numbers, codes = distinct_numbers(sites)

@@ -1,0 +1,147 @@
+# cython: infer_types=True
+"""Single passes over millions of samples, where NumPy would sort them or make many copies."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import NULL, cast, pointer
+from cython.cimports.whymiss.pipeline.sampled.tally import Tally
+from cython.cimports.whymiss.simulate.containers import Table, look_up
+from cython.cimports.whymiss.simulate.native import GOLDEN, i64, p_u8, p_u16, p_u32, p_u64, u64
+from numpy.typing import NDArray
+
+Numbers = NDArray[Any]
+
+BLOCK = cython.declare(cython.const[u64], 2048)  # rows whose hashes stay in L1
+TALLY = np.dtype(
+    [(name, "f8") for name in ("weight", "cycles", "squares", "burden", "untimed")]
+    + [(name, "i8") for name in ("samples", "timed", "low", "high", "step")]
+    + [(name, "u8") for name in ("started", "ended")]
+)
+
+
+def distinct(*columns: Numbers) -> tuple[Numbers, Numbers]:
+    """Numbers the distinct rows as they appear. Returns each row's number, and each's first row.
+
+    Rows are told apart by a 63-bit hash, which a million distinct ones share once in 10^7 times.
+    """
+    arrays = [np.ascontiguousarray(column) for column in columns]
+    length: u64 = len(arrays[0])
+    numbers, scratch = np.empty(length, np.int32), np.empty(BLOCK, np.uint64)
+    codes, hashes = cast(p_u32, _data(numbers)), cast(p_u64, _data(scratch))
+    sources = [(_data(array), array.itemsize) for array in arrays]
+    seen: Table = Table()
+    firsts = []
+    start: u64 = 0
+    while start < length:
+        count = min(BLOCK, length - start)
+        scratch.fill(1)
+        for data, width in sources:
+            _mix(hashes, cast(u64, data) + start * cast(u64, width), width, count)
+        for row in range(count):
+            if not (code := look_up(seen, hashes[row] | 1)):
+                firsts.append(start + row)
+                code = seen.count + 1
+                seen.put(hashes[row] | 1, code)
+            codes[start + row] = code - 1
+        start += count
+    return numbers, np.array(firsts, np.intp)
+
+
+@cython.cfunc
+def _mix(hashes: p_u64, data: u64, width: u64, count: u64) -> cython.void:
+    value: u64
+    for row in range(count):
+        if width == 4:
+            value = cast(p_u32, data)[row]
+        elif width == 8:
+            value = cast(p_u64, data)[row]
+        else:
+            value = cast(p_u16, data)[row] if width == 2 else cast(p_u8, data)[row]
+        value = (hashes[row] ^ value) * GOLDEN
+        hashes[row] = (value ^ value >> 32) * GOLDEN
+
+
+def stretches(bounds: Numbers, firsts: Numbers, lists: Numbers, values: Numbers) -> Numbers:
+    """For each value, the index of the last bound that is not above it in its row's list.
+
+    List n is bounds[firsts[n] : firsts[n + 1]]. Each rises, and starts with 0.
+    """
+    held = [np.ascontiguousarray(each, np.uint64) for each in (bounds, firsts, values)]
+    held += [np.ascontiguousarray(lists, np.int32), np.empty(len(values), np.int32)]
+    bound, first = cast(p_u64, _data(held[0])), cast(p_u64, _data(held[1]))
+    wanted, chosen = cast(p_u64, _data(held[2])), cast(p_u32, _data(held[3]))
+    found = cast(p_u32, _data(held[4]))
+    for row in range(cast(u64, len(values))):
+        low = first[chosen[row]]
+        count = first[chosen[row] + 1] - low
+        while count > 1:
+            half = count >> 1
+            low += half * (bound[low + half] <= wanted[row])
+            count -= half
+        found[row] = low
+    return held[4]
+
+
+def tally(
+    groups: Numbers,
+    count: int,
+    period: Numbers | None,
+    latency: Numbers | None,
+    offset: Numbers | None,
+    time: Numbers | None,
+) -> Numbers:
+    """A TALLY for each group. A period of 0 counts as 1; the grid is that of known offsets.
+
+    `cycles` and `squares` add up the latencies of the `timed` samples, and `burden` weighs them
+    by their periods. `untimed` is the weight of the others.
+    """
+    result = np.zeros(count, TALLY)
+    result["low"], result["high"], result["started"] = -1, -1, 2**64 - 1
+    types = np.int32, np.uint64, np.uint32, np.int64, np.uint64
+    held = [
+        None if column is None else np.ascontiguousarray(column, dtype)
+        for column, dtype in zip((groups, period, latency, offset, time), types, strict=True)
+    ]
+    group, periods = cast(p_u32, _data(held[0])), cast(p_u64, _data(held[1]))
+    latencies, offsets = cast(p_u32, _data(held[2])), cast(pointer[i64], _data(held[3]))
+    times, tallies = cast(p_u64, _data(held[4])), cast(pointer[Tally], _data(result))
+    for row in range(cast(u64, len(groups))):
+        own = tallies + group[row]
+        weight: cython.double = max(periods[row], 1) if periods != NULL else 1
+        cycles: cython.double = latencies[row] if latencies != NULL else 0
+        own.samples += 1
+        own.timed += cycles > 0
+        own.weight += weight
+        own.untimed += 0 if cycles else weight
+        own.cycles += cycles
+        own.squares += cycles * cycles
+        own.burden += cycles * weight
+        if times != NULL:
+            own.started, own.ended = min(own.started, times[row]), max(own.ended, times[row])
+        if offsets != NULL and offsets[row] >= 0:
+            _widen(own, offsets[row])
+    return result
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _widen(own: pointer[Tally], offset: i64) -> cython.void:
+    if own.low < 0:
+        own.low = own.high = offset
+    step, rest = own.step, offset - own.low
+    if not step or rest & (step - 1) or step & (step - 1):  # most are powers of 2: no division
+        rest = max(rest, -rest)
+        while step:
+            rest, step = step, rest % step
+        own.step = rest
+    own.low, own.high = min(own.low, offset), max(own.high, offset)
+
+
+@cython.cfunc
+def _data(array: Numbers | None) -> u64:
+    return 0 if array is None else array.ctypes.data

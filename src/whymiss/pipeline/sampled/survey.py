@@ -1,0 +1,195 @@
+"""Gathers samples into groups that differ only in time, address, latency and period.
+
+There are thousands of groups for millions of samples, so all else is worked out for each group.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from whymiss.events.objects import Origin, Storage
+from whymiss.events.sites import Sites
+from whymiss.pipeline.sampled import served
+from whymiss.pipeline.sampled.binaries import Binaries
+from whymiss.pipeline.sampled.buckets import Buckets, known
+from whymiss.pipeline.sampled.inputs import Access, Attribution, Numbers, Objects, Setting
+from whymiss.pipeline.sampled.kernels import tally
+from whymiss.pipeline.sampled.regions import Regions
+from whymiss.pipeline.sampled.spaces import address_spaces
+from whymiss.pipeline.tabulate.labels import Labels
+from whymiss.profile.writer import Table
+from whymiss.sampling.data_source import Kind, decode
+from whymiss.sampling.samples import Batch
+from whymiss.symbols.module import Modules
+from whymiss.symbols.names import Names
+
+HARDWARE = "loads", "stores", "accesses"
+NANOSECOND = 1e-9
+_MOST_THINNED = 100_000
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+class Survey:
+    """`group`, `offset` and `element` have a row for each sample, other arrays for each group.
+
+    An unknown process, thread, CPU, core, node or home is -1.
+    """
+
+    def __init__(self, batch: Batch, setting: Setting, told: Attribution | None) -> None:
+        self.batch, self.samples, self.setting = batch, batch.samples, setting
+        self._told = told = told or unattributed(len(batch.samples))
+        self.sites, self.names, self.element = told.sites, told.names, told.element
+        self.modules = Modules()
+        self.spaces, space = address_spaces(batch)
+        self.binaries = Binaries(setting.binaries, batch.mappings)
+        regions = Regions(self.spaces, told.names, self.binaries, told.objects)
+        object, self.offset = self._data(regions, space)
+        self.objects = regions.objects
+        self.labels = Labels(self.names, self.objects)
+
+        samples = self.samples
+        code = None if samples.ip is None else regions.find(space, samples.ip, samples.time)
+        keys = [samples.event, space, samples.tid, samples.cpu, samples.ip, code, object]
+        keys += [samples.data_source, told.access, told.size, told.home, told.site]
+        self._groups = Buckets(*(key for key in keys if key is not None))
+        self.group = self._groups.codes
+        self.tally = tally(
+            self.group, len(self), samples.period, samples.latency, self.offset, samples.time
+        )
+        self.event, self.space, self.object = map(self._of_groups, (samples.event, space, object))
+        self.process = np.array([each.pid for each in self.spaces], np.int64)[self.space]
+        self.thread, self.cpu = self._column("tid", -1), self._column("cpu", -1)
+        self.node = _looked_up(setting.cpus.nodes, self.cpu)
+        self.core = _looked_up(setting.cpus.cores, self.cpu)
+        self.ip, self.data_source = self._column("ip", 0), self._column("data_source", 0)
+        self.sources = decode(self.data_source)
+        self.size = self._of_groups(told.size).astype(np.int64)
+        self.site = self._sites(regions, self._of_groups(code))
+        self._sort_out()
+        self._find_homes()
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    @property
+    def firsts(self) -> Numbers:
+        """The first sample of each group."""
+        return self._groups.firsts
+
+    @cached_property
+    def origin(self) -> int:
+        """The time of the first sample."""
+        return 0 if self.samples.time is None else int(self.tally["started"].min(initial=2**63))
+
+    def seconds(self, times: Numbers) -> Numbers:
+        return (times - np.uint64(self.origin)).astype(np.int64) * NANOSECOND
+
+    def rows_of(self, chosen: Numbers) -> Numbers:
+        """The samples in some groups."""
+        return np.flatnonzero(chosen.take(self.group)) if chosen.any() else np.zeros(0, np.intp)
+
+    @cached_property
+    def thinned(self) -> tuple[Numbers, Numbers]:
+        """Enough of the kept samples to show time and place, and each's share of its group."""
+        count = len(self.samples)
+        if count <= _MOST_THINNED:
+            rows = np.arange(count)
+        else:  # by the golden ratio, so that they keep step with no pattern of the program's
+            rows = np.sort((np.arange(_MOST_THINNED) * _GOLDEN % 1 * count).astype(np.intp))
+        rows = rows[self.is_kept[self.group[rows]]]
+        groups = self.group[rows]
+        scale = self.tally["samples"][self.is_kept].sum() / max(len(rows), 1)
+        return rows, scale / self.tally["samples"][groups]
+
+    def owners(self, groups: Numbers) -> Table:
+        return {"process": known(self.process[groups]), "thread": known(self.thread[groups])}
+
+    def locations(self, groups: Numbers) -> Table:
+        return {name: known(getattr(self, name)[groups]) for name in ("cpu", "core", "node")}
+
+    def _data(self, regions: Regions, space: Numbers) -> tuple[Numbers, Numbers | None]:
+        told, addresses, times = self._told, self.samples.address, self.samples.time
+        if addresses is None:
+            return told.object, told.offset
+        if not told.object.any():
+            return regions.data(regions.find(space, addresses, times), addresses)
+        rows = np.flatnonzero((told.object == 0) & (addresses != 0))
+        found = regions.find(space[rows], addresses[rows], None if times is None else times[rows])
+        objects = told.object.astype(np.int32)
+        offsets = np.full(len(space), -1) if told.offset is None else told.offset.astype(np.int64)
+        objects[rows], offsets[rows] = regions.data(found, addresses[rows])
+        return objects, offsets
+
+    def _of_groups(self, column: Numbers | None, unknown: int = 0) -> Numbers:
+        return np.full(len(self), unknown) if column is None else self._groups.first(column)
+
+    def _column(self, name: str, unknown: int) -> Numbers:
+        is_known = np.array([name in each.fields for each in self.batch.events], bool)[self.event]
+        return np.where(is_known, self._of_groups(getattr(self.samples, name), unknown), unknown)
+
+    def _sites(self, regions: Regions, code: Numbers) -> Numbers:
+        """A site that was told, but has no file, gives way to one that has."""
+        told = self._of_groups(self._told.site)
+        places = Buckets(code, self.ip, told)
+        sites = []
+        columns = (places.first(column).tolist() for column in (code, self.ip, told))
+        for region, ip, site in zip(*columns, strict=True):
+            at = regions.code(region, ip)
+            is_better = self.sites.addresses[site].path.startswith("[") and at.path[0] != "["
+            sites.append(
+                self.sites.site(at, 0, 0, 0, 0) if ip and (is_better or not site) else site
+            )
+        return np.array(sites, np.int64)[places.codes]
+
+    def _sort_out(self) -> None:
+        """A timer's samples are all kept, since those that touch no memory show the rest of time."""
+        roles = np.array([each.role for each in self.batch.events], object)[self.event]
+        is_hardware, kind = np.isin(roles, HARDWARE), self.sources.kind
+        self.is_fault = roles == "faults"
+        self.is_timed = not is_hardware.any() and any(e.role == "timer" for e in self.batch.events)
+        if self.is_timed:
+            told = self._told.access
+            self.is_kept = roles == "timer"
+            self.access = self.object != 0 if told is None else self._of_groups(told)
+        else:
+            is_untold = (kind == Kind.UNKNOWN) & ((roles != "accesses") | (self.data_source == 0))
+            is_store = (kind == Kind.STORE) | is_untold & (roles == "stores")
+            self.is_kept = is_hardware & (is_store | is_untold | (kind == Kind.LOAD))
+            self.access = np.where(is_store, Access.STORE, Access.LOAD)
+        self.access = self.access.astype(np.uint8) * self.is_kept
+        self.is_access = self.access != 0
+        machine, sums = self.setting.machine, self.tally
+        # A sample's memory time is its period times its latency, or else this, times the unit.
+        self.assumed = served.assumed_latency(self.sources, machine)
+        self.unit = 1 / machine.hertz
+        if self.is_timed:
+            self.assumed, self.unit = self.is_access.astype(np.float64), NANOSECOND
+        self.memtime = (sums["burden"] + sums["untimed"] * self.assumed) * self.unit
+
+    def _find_homes(self) -> None:
+        """Where memory served a sample, its data source may tell the node."""
+        home = self._of_groups(self._told.home, -1).astype(np.int64)
+        from_memory, is_remote = served.is_from_memory(self.sources), self.sources.remote
+        nodes = set(self.setting.cpus.nodes.values())
+        other = np.where(self.node >= 0, sum(nodes) - self.node, -1) if len(nodes) == 2 else -1
+        inferred = np.where(is_remote, other, self.node)
+        self.home = np.where((home < 0) & from_memory, inferred, home)
+        is_placed = (home >= 0) & (self.node >= 0)
+        is_silent = self.sources.level == 0
+        self.is_remote = np.where(is_silent, is_placed & (home != self.node), is_remote)
+        self.knows_remote = ~is_silent | is_placed
+
+
+def unattributed(samples: int) -> Attribution:
+    sites, nothing = Sites(), np.zeros(1, np.int64)
+    objects = Objects([Origin(Storage.UNKNOWN)], nothing, nothing, nothing)
+    return Attribution(sites, Names(sites), objects, np.zeros(samples, np.uint8))
+
+
+def _looked_up(table: Mapping[int, int], keys: Numbers) -> Numbers:
+    values = Buckets(keys)
+    found = [table.get(key, -1) for key in values.first(keys).tolist()]
+    return np.array(found, np.int64)[values.codes]

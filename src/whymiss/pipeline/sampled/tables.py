@@ -1,0 +1,90 @@
+"""All the tables of a sampled run."""
+
+import os
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from whymiss.pipeline.sampled.buckets import Buckets
+from whymiss.pipeline.sampled.costs import costs_table, sample_tables, threads_table
+from whymiss.pipeline.sampled.inputs import Counts
+from whymiss.pipeline.sampled.placement import placement_tables
+from whymiss.pipeline.sampled.regions import unreadable
+from whymiss.pipeline.sampled.sharing import Sharing
+from whymiss.pipeline.sampled.survey import Survey
+from whymiss.pipeline.sampled.timeline import timeline_table
+from whymiss.pipeline.sampled.walks import Walks
+from whymiss.pipeline.tabulate.columns import attributes
+from whymiss.profile.writer import Run, Table
+
+_WORTH_A_NOTE = 0.02  # share of memory time
+_MOST_MISSING = 3
+
+
+def tabulate(survey: Survey, counts: Counts | None) -> Run:
+    setting, labels = survey.setting, survey.labels
+    walks = Walks(survey)
+    sharing = Sharing(survey, walks)
+    tables = {
+        "costs": costs_table(survey, walks, sharing),
+        **sample_tables(survey),
+        "sharing": sharing.table(),
+        **placement_tables(survey),
+        "threads": threads_table(survey),
+        "timeline": timeline_table(survey, counts),
+        "fields": labels.fields_table(),
+        "source_files": labels.source_files_table(survey.site),
+        # These two come after the names: damaged debug info shows only when it is read.
+        "objects": labels.objects_table(),
+        "notes": {"note": [*setting.notes, *_missing(survey), *survey.names.notes()]},
+        "processes": _processes(survey),
+        "sample_events": _events(survey),
+        "runs": {
+            **attributes([setting], "source", "exit_status", "partial", "seconds"),
+            "command": [list(setting.command)],
+            "machine_json": [msgspec.json.encode(setting.machine).decode()],
+            "sampler": ["timer" if survey.is_timed else "hardware"],
+            "samples": [int(survey.tally["samples"][survey.is_kept].sum())],
+            **attributes([survey.batch], "lost", "throttled"),
+        },
+    }
+    return Run(setting.machine.name, tables)
+
+
+def _processes(survey: Survey) -> Table:
+    """Each with the last program that it ran."""
+    spaces = list({space.pid: space for space in survey.spaces if space.pid >= 0}.values())
+    return {
+        "process": [space.pid for space in spaces],
+        **attributes(spaces, "pid", "parent", "executable"),
+    }
+
+
+def _events(survey: Survey) -> Table:
+    events = survey.batch.events
+    used = survey.tally["samples"] * (survey.is_kept | survey.is_fault)
+    return {
+        "event": [event.name for event in events],
+        **attributes(events, "role"),
+        "samples": np.bincount(survey.event, used, len(events)),
+        "latency_threshold": [event.latency_threshold or None for event in events],
+        "limits": [event.limits or None for event in events],
+    }
+
+
+def _missing(survey: Survey) -> Iterator[str]:
+    """The files that would have named much, but could not be read."""
+    sites = Buckets(survey.site)
+    costs: dict[str, float] = {}
+    for site, memtime in zip(sites.first(survey.site), sites.sum(survey.memtime), strict=True):
+        path = survey.sites.addresses[site].path
+        costs[path] = costs.get(path, 0) + memtime
+    problems = survey.binaries.problems
+    missing = sorted(problems, key=lambda path: -costs.get(unreadable(path), 0))
+    for path in missing[:_MOST_MISSING]:
+        if costs.get(unreadable(path), 0) > _WORTH_A_NOTE * survey.memtime.sum():
+            yield (
+                f"{path} {problems[path]}, so its code and variables have no names; "
+                f"`whymiss import --binary` takes a copy of the {os.path.basename(path)} that ran."
+            )

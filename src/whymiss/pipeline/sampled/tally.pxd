@@ -1,0 +1,7 @@
+from whymiss.simulate.native cimport i64, u64
+
+
+cdef struct Tally:  # as kernels.TALLY
+    double weight, cycles, squares, burden, untimed
+    i64 samples, timed, low, high, step
+    u64 started, ended
