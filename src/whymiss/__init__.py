@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from whymiss.api.diff import diff as diff
+    from whymiss.api.import_ import import_samples as import_samples
     from whymiss.api.observer import Observer as Observer
     from whymiss.api.profile import Profile as Profile
     from whymiss.api.profile import open as open
@@ -26,6 +27,7 @@ _HOMES = {
     "Trace": "api.record",
     "WhymissError": "errors",
     "diff": "api.diff",
+    "import_samples": "api.import_",
     "open": "api.profile",
     "record": "api.record",
     "replay": "api.replay",

@@ -13,6 +13,7 @@ from whymiss.cli import (
     diff,
     doctor,
     export,
+    import_,
     machine,
     project,
     query,
@@ -39,6 +40,7 @@ app.command(run.run, usage=f"Usage: {run.USAGE}")
 app.command(record.record, usage=f"Usage: {record.USAGE}")
 app.command(replay.replay)
 app.command(sample.sample, usage=f"Usage: {sample.USAGE}")
+app.command(import_.import_, name="import")
 app.command(sweep.sweep)
 app.command(export.export)
 app.command(report.report)

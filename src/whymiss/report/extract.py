@@ -32,7 +32,7 @@ class Extract:
 
     @cached_property
     def sampler(self) -> str | None:
-        """Either "timer" or "hardware", if the profile is made of samples."""
+        """One of "timer", "hardware" and "faults", if the profile is made of samples."""
         if not self.profile.stores("sample_events"):
             return None
         return str(self.rows("SELECT sampler FROM runs WHERE machine = $1")[0]["sampler"])

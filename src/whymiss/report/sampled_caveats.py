@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from whymiss.report.extract import Extract
-from whymiss.report.text import count, duration, percent, plural, short
+from whymiss.report.text import duration, percent, plural, short
 
 _SOURCE = "FROM runs WHERE machine = $1"
 _TIMER_LIMITS = (
@@ -41,7 +41,8 @@ def losses(extract: Extract) -> Iterator[str]:
 def limits(extract: Extract) -> Iterator[str]:
     run, totals = extract.rows(_SOURCE)[0], extract.totals
     events = extract.rows(
-        "FROM sample_events WHERE machine = $1 AND samples > 0 AND role != 'faults'"
+        "FROM sample_events WHERE machine = $1 AND samples > 0 AND (role = 'faults') = $2",
+        extract.sampler == "faults",
     )
     told = list(dict.fromkeys(filter(None, (event["limits"] for event in events))))
     if not run["samples"]:
@@ -53,6 +54,8 @@ def limits(extract: Extract) -> Iterator[str]:
             f"{duration(totals['memtime'] or 0)}, {share} of all."
         )
         told = told or [_TIMER_LIMITS]
+    elif extract.sampler == "faults":
+        told.append("Memory time is the usual cost of these page faults; no other access is seen.")
     else:
         threshold = max(event["latency_threshold"] or 0 for event in events)
         if threshold and not any(str(threshold) in each for each in told):

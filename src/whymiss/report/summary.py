@@ -8,7 +8,7 @@ from pathlib import Path
 
 from whymiss.errors import WhymissError
 from whymiss.mpi import Rank
-from whymiss.profile.reader import open_profile
+from whymiss.profile.reader import Profile, open_profile
 from whymiss.report import (
     caveats,
     compare,

@@ -23,11 +23,11 @@ class Atlas:
 
     def __init__(self, lists: Sequence[Sequence[Range]]) -> None:
         bounds, self._firsts = [], [0]
-        self._spans = [(0, 0)]  # each range's stretches; range 0 is none
+        self._spans = [[0, 0]]  # each range's stretches; range 0 is none
         for ranges in lists:
             ends = [min(end, LAST_ADDRESS) for each in ranges for end in each[:2]]
             own, places = np.unique(np.array([0, *ends], np.uint64), return_inverse=True)
-            self._spans += map(tuple, (places[1:] + self._firsts[-1]).reshape(-1, 2).tolist())
+            self._spans += (places[1:] + self._firsts[-1]).reshape(-1, 2).tolist()
             bounds.append(own)
             self._firsts.append(self._firsts[-1] + len(own))
         every = [Range(0, 0, 0, 0), *(each for ranges in lists for each in ranges)]

@@ -33,7 +33,7 @@ def sample_tables(survey: Survey) -> dict[str, Table]:
         "group_id": np.arange(len(survey)),
         "event": Coded([event.name for event in survey.batch.events], survey.event),
         "ip": known(survey.ip, survey.ip != 0),
-        "kind": Coded(_KINDS, survey.access),
+        "kind": Coded([*_KINDS, "fault"], np.where(survey.is_fault, len(_KINDS), survey.access)),
         **served.source_columns(survey.sources, survey.is_remote),
         "data_source": known(survey.data_source, has_source),
         "locked": known(survey.sources.locked, has_source & (survey.sources.level != 0)),
@@ -97,7 +97,7 @@ def costs_table(survey: Survey, walks: Walks, sharing: Sharing) -> Table:
 
 def measures(survey: Survey, groups: Numbers, rows: Buckets, shares: Numbers) -> Table:
     """The counts that hardware gives, for buckets of shares of groups."""
-    if survey.is_timed:
+    if not survey.counts_accesses:
         return {}
     sums, sources = survey.tally, survey.sources
 

@@ -33,6 +33,7 @@ class Setting:
     notes: Sequence[str] = ()
     binaries: Sequence[str] = ()  # to read names from, in place of the files that were mapped
     estimate: bool = False  # also feed the addresses to the machine's caches
+    counts_losses: bool = True  # the source would tell of lost samples and of throttling
 
 
 class Access(IntFlag):

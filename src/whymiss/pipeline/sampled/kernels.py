@@ -8,10 +8,12 @@ from typing import Any
 import cython
 import numpy as np
 from cython import NULL, cast, pointer
-from cython.cimports.whymiss.pipeline.sampled.tally import Tally
-from cython.cimports.whymiss.simulate.containers import Table, look_up
+from cython.cimports.whymiss.pipeline.sampled.kernels import Tally
+from cython.cimports.whymiss.simulate.containers import look_up
 from cython.cimports.whymiss.simulate.native import GOLDEN, i64, p_u8, p_u16, p_u32, p_u64, u64
 from numpy.typing import NDArray
+
+from whymiss.simulate.containers import Table
 
 Numbers = NDArray[Any]
 
@@ -107,12 +109,12 @@ def tally(
         for column, dtype in zip((groups, period, latency, offset, time), types, strict=True)
     ]
     group, periods = cast(p_u32, _data(held[0])), cast(p_u64, _data(held[1]))
-    latencies, offsets = cast(p_u32, _data(held[2])), cast(pointer[i64], _data(held[3]))
+    latencies, offsets = cast(p_u32, _data(held[2])), cast(p_u64, _data(held[3]))
     times, tallies = cast(p_u64, _data(held[4])), cast(pointer[Tally], _data(result))
     for row in range(cast(u64, len(groups))):
         own = tallies + group[row]
-        weight: cython.double = max(periods[row], 1) if periods != NULL else 1
-        cycles: cython.double = latencies[row] if latencies != NULL else 0
+        weight: float = max(periods[row], 1) if periods != NULL else 1
+        cycles: float = latencies[row] if latencies != NULL else 0
         own.samples += 1
         own.timed += cycles > 0
         own.weight += weight
@@ -122,8 +124,8 @@ def tally(
         own.burden += cycles * weight
         if times != NULL:
             own.started, own.ended = min(own.started, times[row]), max(own.ended, times[row])
-        if offsets != NULL and offsets[row] >= 0:
-            _widen(own, offsets[row])
+        if offsets != NULL and (offset_in_block := cast(i64, offsets[row])) >= 0:
+            _widen(own, offset_in_block)
     return result
 
 

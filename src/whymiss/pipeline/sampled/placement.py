@@ -107,7 +107,7 @@ def _page_traffic(survey: Survey, groups: Numbers, addresses: Numbers, shares: N
 
 def _traffic(survey: Survey, groups: Numbers, rows: Buckets, shares: Numbers) -> Table:
     """No sample sees a write-back, so the writes are the stores that went to memory."""
-    if survey.is_timed:
+    if not survey.counts_accesses:
         return {}
     weights, is_load = survey.tally["weight"][groups] * shares, survey.access[groups] == Access.LOAD
     return {

@@ -67,7 +67,7 @@ def source_columns(sources: DataSources, is_remote: Numbers) -> Table:
     level = np.select(
         [is_contended(sources), (sources.level == Level.DRAM) & is_remote],
         [len(Level), len(Level) + 1],
-        sources.level,
+        sources.level.astype(np.int64),
     )
     return {
         "level": Coded(levels, level),

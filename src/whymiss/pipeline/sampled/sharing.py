@@ -68,7 +68,7 @@ class Sharing:
             "size": known(sizes, sizes > 0),
             "block_start": known(starts, offsets >= 0),
             "alignment": known(bounded & -bounded, offsets >= 0),
-            **{name: weights * counts[name] for name in counts if not survey.is_timed},
+            **{name: weights * counts[name] for name in counts if survey.counts_accesses},
             "address": addresses,
             "verdict": Coded(VERDICTS, self._verdicts),
             "is_writer": self._walks.is_written[groups],
@@ -117,7 +117,7 @@ class Sharing:
         return self._actor, self._survey.cpu
 
     def _judge(self) -> Numbers:
-        """Each use is held against the bytes that others write, or if none are seen, that they use."""
+        """Each use is held against the bytes that others write, or failing that, use."""
         groups, lines = self._groups, self._lines(self._rows)
         keys = Buckets(self._survey.space[groups], lines).codes.tolist()
         starts = (self._addresses[self._rows] - lines).tolist()

@@ -145,12 +145,15 @@ class Survey:
         return np.array(sites, np.int64)[places.codes]
 
     def _sort_out(self) -> None:
-        """A timer's samples are all kept, since those that touch no memory show the rest of time."""
+        """A timer's samples are all kept: those that touch no memory show the rest of time."""
         roles = np.array([each.role for each in self.batch.events], object)[self.event]
         is_hardware, kind = np.isin(roles, HARDWARE), self.sources.kind
         self.is_fault = roles == "faults"
-        self.is_timed = not is_hardware.any() and any(e.role == "timer" for e in self.batch.events)
-        if self.is_timed:
+        self.sampler = self._sampler(is_hardware.any())
+        self.is_timed, self.counts_accesses = self.sampler == "timer", self.sampler == "hardware"
+        if self.sampler == "faults":
+            self.is_kept = self.access = self.is_fault
+        elif self.is_timed:
             told = self._told.access
             self.is_kept = roles == "timer"
             self.access = self.object != 0 if told is None else self._of_groups(told)
@@ -167,7 +170,18 @@ class Survey:
         self.unit = 1 / machine.hertz
         if self.is_timed:
             self.assumed, self.unit = self.is_access.astype(np.float64), NANOSECOND
+        elif not self.counts_accesses:
+            self.assumed = np.full(len(self), float(machine.core.page_fault))
         self.memtime = (sums["burden"] + sums["untimed"] * self.assumed) * self.unit
+
+    def _sampler(self, has_hardware: np.bool_) -> str:
+        """Page faults are the costs only of a file that has nothing better."""
+        roles = {event.role for event in self.batch.events}
+        if has_hardware:
+            return "hardware"
+        if "timer" in roles and (self._told.access is not None or not self.is_fault.any()):
+            return "timer"
+        return "faults" if self.is_fault.any() and roles.isdisjoint(HARDWARE) else "hardware"
 
     def _find_homes(self) -> None:
         """Where memory served a sample, its data source may tell the node."""

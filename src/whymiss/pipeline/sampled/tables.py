@@ -27,6 +27,7 @@ def tabulate(survey: Survey, counts: Counts | None) -> Run:
     walks = Walks(survey)
     sharing = Sharing(survey, walks)
     tables = {
+        "estimates": _estimates(survey) if setting.estimate else {},
         "costs": costs_table(survey, walks, sharing),
         **sample_tables(survey),
         "sharing": sharing.table(),
@@ -44,12 +45,18 @@ def tabulate(survey: Survey, counts: Counts | None) -> Run:
             **attributes([setting], "source", "exit_status", "partial", "seconds"),
             "command": [list(setting.command)],
             "machine_json": [msgspec.json.encode(setting.machine).decode()],
-            "sampler": ["timer" if survey.is_timed else "hardware"],
+            "sampler": [survey.sampler],
             "samples": [int(survey.tally["samples"][survey.is_kept].sum())],
-            **attributes([survey.batch], "lost", "throttled"),
+            **attributes([survey.batch if setting.counts_losses else None], "lost", "throttled"),
         },
     }
     return Run(setting.machine.name, tables)
+
+
+def _estimates(survey: Survey) -> Table:
+    from whymiss.pipeline.sampled.estimate import estimates_table
+
+    return estimates_table(survey)
 
 
 def _processes(survey: Survey) -> Table:

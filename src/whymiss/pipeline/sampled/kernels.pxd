@@ -1,3 +1,4 @@
+from whymiss.simulate.containers cimport Table
 from whymiss.simulate.native cimport i64, u64
 
 

@@ -1,0 +1,123 @@
+"""Makes a run of the samples in another tool's file."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from io import BufferedReader
+from typing import TYPE_CHECKING
+
+from whymiss.errors import WhymissError
+from whymiss.machine import Machine, defaults, load_machine
+from whymiss.machine.cpus import CpuMap, described_cpus
+from whymiss.pipeline.sampled import sampled_run
+from whymiss.pipeline.sampled.inputs import Setting
+from whymiss.sampling import Recording, is_perf_data, read_perf_data, require_memory_samples
+
+if TYPE_CHECKING:
+    from whymiss.profile.writer import Run
+    from whymiss.sampling.foreign.listing import Listing
+
+STANDARD_INPUT = "-"
+
+
+def import_samples(path: str, binaries: Sequence[str], machine: str | None) -> Run:
+    """`machine` is as for `load_machine`, and None if the file is to tell."""
+    given = load_machine(machine) if machine else None
+    name = "Standard input" if path == STANDARD_INPUT else path
+    recording, listing = _read(path, name)
+    require_memory_samples(recording, name)
+    notes, attribution = list(recording.warnings), None
+    if listing:
+        from whymiss.pipeline.sampled.told import attribution_of, guessed_mappings
+
+        attribution = attribution_of(listing)
+        if not recording.mappings:
+            guessed = (each for binary in binaries for each in guessed_mappings(listing, binary))
+            recording = replace(recording, mappings=tuple(guessed))
+    described = described_cpus(given, machine) if given and machine else CpuMap()
+    told = recording.node_of_cpu
+    if any(described.nodes.get(cpu, node) != node for cpu, node in told.items()):
+        notes.append(
+            f"The file and {machine} put CPUs on different nodes; those of {machine} hold."
+        )
+    command = recording.command
+    setting = Setting(
+        _source(recording, listing),
+        given or _recorded_machine(recording),
+        described if described.nodes else CpuMap(told),
+        command[command.index("--") + 1 :] if "--" in command else (),
+        notes=notes,
+        binaries=binaries,
+        estimate=bool(given),
+        counts_losses=not listing or bool(recording.lost),
+    )
+    return sampled_run(recording, setting, attribution)
+
+
+def _read(path: str, name: str) -> tuple[Recording, Listing | None]:
+    if os.path.isdir(path):  # as `perf record --threads` writes
+        return read_perf_data(path), None
+    with _opened(path) as file:
+        if is_perf_data(file.peek()) or not file.peek():
+            return read_perf_data(
+                path if file.seekable() and path != STANDARD_INPUT else file
+            ), None
+        from whymiss.sampling.foreign import memaxes, perf_script, text
+
+        lines = text.lines_of(file, name)
+        start = list(itertools.islice(lines, memaxes.HEADER_WITHIN))
+        if is_perf_data("".join(start[:1]).encode()):
+            raise WhymissError(f"{name} is a compressed perf.data; unpack it first.")
+        lines = itertools.chain(start, lines)
+        if header := memaxes.find_header(start):
+            listing = memaxes.read_csv(lines, name, header)
+        else:
+            listing = perf_script.read_script(lines, name)
+        return listing.recording, listing
+
+
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[BufferedReader]:
+    if path == STANDARD_INPUT and (not sys.stdin or sys.stdin.isatty()):
+        raise WhymissError("Nothing is piped in; try `perf script | whymiss import -`.")
+    try:
+        is_piped = path == STANDARD_INPUT
+        with open(sys.stdin.fileno() if is_piped else path, "rb", closefd=not is_piped) as file:
+            yield file
+    except OSError as error:
+        raise WhymissError(f"Cannot read {path} ({error.strerror}); check the path.") from None
+
+
+def _source(recording: Recording, listing: Listing | None) -> str:
+    kind = listing.source if listing else "perf.data"
+    events = [
+        e.name for e in recording.events if e.role not in ("timer", "other") and e.name != kind
+    ]
+    return f"{kind} ({', '.join(dict.fromkeys(events))})" if events else kind
+
+
+def _recorded_machine(recording: Recording) -> Machine:
+    """Files say little of theirs. Its clock turns cycles into seconds."""
+    clock = re.search(r"@ ([1-9]\.[0-9]{1,3}) ?GHz", recording.processor or "")
+    ghz = float(clock[1]) if clock else defaults.GHZ
+    nodes = len(set(recording.node_of_cpu.values())) or 1
+    cpus = min(max(recording.cpus or 0, len(recording.node_of_cpu), nodes), 8192)
+    machine = Machine(
+        name="recorded",
+        description=(recording.processor or "an unknown computer")[:200],
+        ghz=ghz,
+        nodes=nodes,
+        cores_per_node=max(cpus // nodes, 1),
+        caches=(),
+        tlbs=(),
+        memory=defaults.memory(ghz, nodes),
+        sources=("Clock: the processor's name." if clock else "Default: the clock.",),
+    )
+    machine = defaults.with_caches(machine, [defaults.Geometry(0, 0, 0)], "the file")
+    return defaults.with_core(machine, "", 0, 0)
