@@ -60,6 +60,11 @@ def verdict(extract: Extract, findings: list[Row]) -> str | None:
     major = [row for row in findings if not row["minor"]]
     if any(row["certain"] for row in major):
         return None
+    if extract.sampler and not major:
+        return (
+            "The samples point to no change that is worth 5%; `whymiss run` finds more kinds of "
+            f"fault.{_unexamined(extract)}"
+        )
     further, sure = "further " * extract.has_changes, "sure to be " * bool(major)
     return f"No {further}change was found that is {sure}worth 5%.{_unexamined(extract)}"
 

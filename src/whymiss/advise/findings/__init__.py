@@ -21,7 +21,12 @@ def add_findings(
     """The options are the words that make `record` and `replay` repeat this run."""
     run.tables["findings"] = {}
     try:
-        _advise(run, machine, trace, record_options, replay_options)
+        if "sample_events" in run.tables:
+            from whymiss.advise.findings.sampled import advise
+
+            advise(run, machine)
+        else:
+            _advise(run, machine, trace, record_options, replay_options)
     except Exception as error:  # the counts may have taken hours, and are good without advice
         note = f"A fault in whymiss left this profile without findings: {error!r}."
         notes = cast(Sequence[str], run.tables["notes"]["note"])

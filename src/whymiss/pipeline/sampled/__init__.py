@@ -17,7 +17,10 @@ def sampled_run(
     counts: Counts | None = None,
 ) -> Run:
     """With its findings. What `attribution` leaves unknown is named from the mappings."""
+    from whymiss.advise.findings import add_findings
     from whymiss.pipeline.sampled.survey import Survey
     from whymiss.pipeline.sampled.tables import tabulate
 
-    return tabulate(Survey(batch, setting, attribution), counts)
+    run = tabulate(Survey(batch, setting, attribution), counts)
+    add_findings(run, setting.machine, None)
+    return run

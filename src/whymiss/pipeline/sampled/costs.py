@@ -13,6 +13,7 @@ from whymiss.pipeline.tabulate.columns import attributes, distinct_numbers
 from whymiss.profile.writer import Coded, Column, Table
 
 _KINDS = None, "load", "store", "modify"  # by Access
+_FEW_FAULTS = 8  # pages for each
 
 
 def sample_tables(survey: Survey) -> dict[str, Table]:
@@ -91,6 +92,7 @@ def costs_table(survey: Survey, walks: Walks, sharing: Sharing) -> Table:
         "offset_high": known(high),
         "offset_step": known(step, low >= 0),
         "stride": known(walks.stride[firsts], walks.has_stride[firsts]),
+        "huge_pages": _in_huge_pages(survey, objects, high - low),
         "loop": known(walks.loop[firsts], walks.loop[firsts] != 0),
     }
 
@@ -140,6 +142,13 @@ def threads_table(survey: Survey) -> Table:
     if survey.is_timed:
         table["cpu_seconds"] = rows.sum(sums["weight"]) * NANOSECOND
     return table
+
+
+def _in_huge_pages(survey: Survey, objects: Numbers, spans: Numbers) -> Numbers:
+    """An object that was used all over, but had few page faults, is in huge pages."""
+    count = len(survey.objects.origins)
+    faults = np.bincount(survey.object, survey.tally["weight"] * survey.is_fault, count)[objects]
+    return known(faults * survey.setting.machine.page_size * _FEW_FAULTS < spans, faults > 0)
 
 
 def _contention(survey: Survey, sharing: Sharing, groups: Numbers, rows: Buckets) -> Table:

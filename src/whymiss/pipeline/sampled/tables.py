@@ -1,6 +1,5 @@
 """All the tables of a sampled run."""
 
-import os
 from collections.abc import Iterator
 
 import msgspec
@@ -89,9 +88,12 @@ def _missing(survey: Survey) -> Iterator[str]:
         costs[path] = costs.get(path, 0) + memtime
     problems = survey.binaries.problems
     missing = sorted(problems, key=lambda path: -costs.get(unreadable(path), 0))
-    for path in missing[:_MOST_MISSING]:
-        if costs.get(unreadable(path), 0) > _WORTH_A_NOTE * survey.memtime.sum():
-            yield (
-                f"{path} {problems[path]}, so its code and variables have no names; "
-                f"`whymiss import --binary` takes a copy of the {os.path.basename(path)} that ran."
-            )
+    least = _WORTH_A_NOTE * survey.memtime.sum()
+    told = [
+        f"{path} {problems[path]}" for path in missing if costs.get(unreadable(path), 0) > least
+    ]
+    if told:
+        yield (
+            f"Some code and variables have no names: {'; '.join(told[:_MOST_MISSING])}. "
+            "`whymiss import --binary` takes a copy of a file that ran."
+        )

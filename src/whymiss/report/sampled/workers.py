@@ -9,7 +9,7 @@ from whymiss.report.sampled import figures
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading
 from whymiss.report.terminal import figures as numeric
-from whymiss.report.text import UNKNOWN, duration, number, short
+from whymiss.report.text import UNKNOWN, duration, number, plural, short
 
 _MOST_TOLD = 4
 
@@ -85,7 +85,7 @@ def slow_ones(extract: Extract, unit: str, most: int = _MOST_TOLD) -> Iterator[s
                 f"where the others take {row['expected']:.0f}."
             )
     if slow[most:]:
-        yield f"So do {len(slow) - most} more."
+        yield f"{plural(len(slow) - most, 'other is', 'others are')} slow too."
 
 
 def comparison(extract: Extract, unit: str) -> str:

@@ -79,7 +79,7 @@ def _remedy(
 ) -> _Remedy:
     (victim, writer), variable = pair, pair[0].variable
     line = max(cache.line for cache in evidence.machine.caches)
-    aligned = _alignment(language, line)
+    aligned = alignment(language, line)
     if victim.variable is not writer.variable or victim.block != writer.block:
         what = f"each of {names(variables)}" if variables[1:] else f"each {names(variables)}"
         if variable.storage == "heap" and language == Language.C:
@@ -112,7 +112,7 @@ def _remedy(
     )
 
 
-def _alignment(language: Language, line: int) -> str:
+def alignment(language: Language, line: int) -> str:
     return {
         Language.C: f"_Alignas({line})",
         Language.CPP: f"alignas({line})",

@@ -45,7 +45,7 @@ def detect(evidence: Evidence, uses: Sequence[Use]) -> Iterator[Finding]:
         f"{place}, while the TLB's {entries} entries cover "
         f"{format_size(entries * machine.page_size)}: {walks} of those accesses walk the page "
         "table.",
-        _change(machine, variables, language_of(place, variables)),
+        huge_page_change(machine, variables, language_of(place, variables)),
         cure,
         scattered,
         what_ifs("huge-pages", variables),
@@ -63,7 +63,7 @@ def _could_be_huge(use: Use) -> bool:
     return not use.in_huge_pages and variable.size >= HUGE_PAGE and variable.storage != "stack"
 
 
-def _change(machine: Machine, variables: Sequence[Variable], language: Language) -> str:
+def huge_page_change(machine: Machine, variables: Sequence[Variable], language: Language) -> str:
     first, it = variables[0], agreeing(variables, "it", "them")
     if first.storage != "heap":
         how = f"align {it} to 2 MiB, and call madvise with MADV_HUGEPAGE before the first use"
