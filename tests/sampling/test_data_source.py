@@ -30,9 +30,16 @@ def value(op=2, flags=0, snoop=0, lock=0, tlb=0, number=0, remote=0, snoopx=0, h
         ({"flags": HIT, "number": 11, "remote": 1}, Level.OTHER_CACHE, True),
         ({"flags": HIT, "number": 14, "remote": 1}, Level.PERSISTENT, True),
         ({"op": 4, "flags": MISS | L1}, Level.BEYOND_L1, False),  # a store
-        ({"flags": 1, "number": 13, "remote": 1, "hops": 1}, Level.DRAM, True),  # IBS
-        ({"flags": 1, "number": 11, "remote": 1, "hops": 1}, Level.OTHER_CACHE, True),
-        ({"flags": HIT | L2, "number": 2, "remote": 1, "hops": 1}, Level.L2, False),  # POWER
+        (
+            {"flags": HIT | REMOTE_RAM, "number": 13, "remote": 1, "hops": 2},
+            Level.DRAM,
+            True,
+        ),  # IBS
+        ({"flags": HIT | 0x800, "number": 11, "remote": 1, "hops": 2}, Level.OTHER_CACHE, True),
+        ({"flags": HIT | 0x400, "number": 11, "remote": 1, "hops": 1}, Level.OTHER_CACHE, False),
+        ({"flags": HIT | 0x400 | L3, "number": 11, "hops": 1}, Level.OTHER_CACHE, False),
+        ({"flags": HIT | 0x400 | L3}, Level.L3, False),
+        ({"flags": HIT | L2, "number": 2}, Level.L2, False),
         ({"number": 9}, Level.CXL, False),
         ({"flags": 1, "number": 15}, Level.UNKNOWN, False),
     ],

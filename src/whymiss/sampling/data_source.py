@@ -67,6 +67,8 @@ class DataSources:
 
 HIT, MISS = 2, 4  # among the flags of the level and of the TLB
 REMOTE_RAM, REMOTE_CACHE = 0x100 | 0x200, 0x400 | 0x800
+L3_OR_NEIGHBOUR = 0x40 | 0x400  # before Zen 4, IBS knows only that a cache of this node had it
+SAME_NODE = 1  # in the hops
 KINDS = {4: Kind.STORE, 2: Kind.LOAD, 8: Kind.PREFETCH, 0x10: Kind.FETCH}
 LEVEL_FLAGS = {
     0x2000: Level.UNCACHED,
@@ -118,12 +120,12 @@ def explain(value: int) -> tuple[Kind, Level, Snoop, Tlb, bool, bool]:
     def bits(first: int, count: int) -> int:
         return value >> first & (1 << count) - 1
 
-    flags, hops = bits(5, 14), bits(43, 3)
-    snoops = bits(19, 5) | bits(38, 2) << 5
-    # POWER marks another core of the same node as remote, with one hop. AMD gives one hop for
-    # every other node, and then sets the old flags too.
-    is_remote = bool(flags & (REMOTE_RAM | REMOTE_CACHE)) or (
-        bool(bits(37, 1)) and not (hops == 1 and bits(33, 4) in (1, 2, 3))
+    flags, snoops = bits(5, 14), bits(19, 5) | bits(38, 2) << 5
+    if flags & L3_OR_NEIGHBOUR == L3_OR_NEIGHBOUR:
+        flags &= ~REMOTE_CACHE
+    # AMD calls another core complex of the same node remote, and says so only in the hops.
+    is_remote = (
+        bool(flags & (REMOTE_RAM | REMOTE_CACHE) or bits(37, 1)) and bits(43, 3) != SAME_NODE
     )
     return (
         next((kind for flag, kind in KINDS.items() if bits(0, 5) & flag), Kind.UNKNOWN),

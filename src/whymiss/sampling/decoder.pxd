@@ -10,6 +10,7 @@ cdef class Layout:
     cdef u64 index, period, weight_mask, register_mask, interrupt_registers
     cdef u64 group_head, group_member, branch_head, branch_words
     cdef u64 before_ip, before_cpu, before_physical, before_page_size
+    cdef u64 address_bits, latency_bits, source_bits, physical_bits, size_bits
     cdef bint ip, tid, time, address, cpu, has_period, read, is_group, callchain, raw, branches
     cdef bint registers, stack, keeps_stack, weight, data_source, physical, page_size
 
@@ -18,6 +19,7 @@ cdef class Layout:
 cdef class Decoder:
     cdef dict layouts, columns
     cdef list others
+    cdef readonly list events
     cdef Layout first, latest
     cdef u64 latest_id, id_offset, count, capacity, expected, left
     cdef readonly u64 strays, records

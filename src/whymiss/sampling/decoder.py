@@ -65,6 +65,18 @@ class Layout:
         self.interrupt_registers: u64 = has(Field.REGS_INTR) * attr.sample_regs_intr.bit_count()
         self.physical, self.page_size = has(Field.PHYS_ADDR), has(Field.DATA_PAGE_SIZE)
         self.before_page_size: u64 = has(Field.CGROUP)
+        self.address_bits = self.latency_bits = self.source_bits = 0
+        self.physical_bits = self.size_bits = 0
+
+    def bits_seen(self) -> dict[str, int]:
+        """For each column that describes data, the OR of the event's values so far."""
+        return {
+            "address": self.address_bits,
+            "latency": self.latency_bits,
+            "data_source": self.source_bits,
+            "physical": self.physical_bits,
+            "page_size": self.size_bits,
+        }
 
 
 class Decoder:
@@ -72,6 +84,7 @@ class Decoder:
         """Room for the expected bytes of records costs nothing until it is used."""
         self.expected: u64 = expected
         self.left: u64 = 0  # of the data that is being decoded
+        self.events: list[Layout] = []
         self.layouts: dict[int, Layout] = {}  # by id
         self.columns: dict[str, Any] = {"event": np.zeros(0, np.uint16)}
         self.others: list[bytes] = []
@@ -84,11 +97,12 @@ class Decoder:
         self.latest: Layout
         self.latest_id: u64 = 0
 
-    def add_event(self, index: int, attr: Attr, ids: Iterable[int], columns: Iterable[str]) -> None:
+    def add_event(self, attr: Attr, ids: Iterable[int], columns: Iterable[str]) -> None:
         """The columns are those of `Samples` that are wanted of it."""
         columns = list(columns)
-        layout = Layout(index, attr, "stacks" in columns)
-        if index == 0:  # also takes what perf made up itself, which has id 0
+        layout = Layout(len(self.events), attr, "stacks" in columns)
+        self.events.append(layout)
+        if layout.index == 0:  # also takes what perf made up itself, which has id 0
             self.first = self.latest = self.layouts[0] = layout
         else:
             self.id_offset = _id_offset(attr.sample_type)
@@ -187,7 +201,7 @@ class Decoder:
         if layout.time:
             _store(self.time, row, self.word())
         if layout.address:
-            _store(self.address, row, self.word())
+            layout.address_bits |= _store(self.address, row, self.word())
         self.skip(layout.before_cpu, 8)
         if layout.cpu:
             _store_half(self.cpu, row, self.word())
@@ -196,16 +210,17 @@ class Decoder:
         if layout.weight:
             weight: u64 = self.word() & layout.weight_mask
             _store_half(self.latency, row, min(weight, LOW_HALF))
+            layout.latency_bits |= weight
         if layout.data_source:
-            _store(self.data_source, row, self.word())
+            layout.source_bits |= _store(self.data_source, row, self.word())
         self.skip(layout.before_physical, 8)
         if layout.interrupt_registers and self.word():
             self.skip(layout.interrupt_registers, 8)
         if layout.physical:
-            _store(self.physical, row, self.word())
+            layout.physical_bits |= _store(self.physical, row, self.word())
         self.skip(layout.before_page_size, 8)
         if layout.page_size:
-            _store(self.page_size, row, self.word())
+            layout.size_bits |= _store(self.page_size, row, self.word())
         if self.at > self.end:
             raise Damage("a sample is shorter than its event says")
         self.count += 1
@@ -255,9 +270,10 @@ class Decoder:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _store(column: p_u64, row: u64, value: u64) -> cython.void:
+def _store(column: p_u64, row: u64, value: u64) -> u64:
     if column != NULL:
         column[row] = value
+    return value
 
 
 @cython.cfunc

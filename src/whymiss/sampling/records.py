@@ -36,7 +36,7 @@ class Collector:
 
     def add_event(self, attr: Attr, ids: Iterable[int], columns: Iterable[str]) -> None:
         own = dict.fromkeys(ids, len(self.attrs))
-        self.decoder.add_event(len(self.attrs), attr, own, columns)
+        self.decoder.add_event(attr, own, columns)
         self.index_of_id.update(own)
         self.attrs.append(attr)
         fields = attr.sample_type if attr.sample_id_all else 0

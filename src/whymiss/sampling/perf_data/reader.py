@@ -211,7 +211,10 @@ class _Reader:
         batch, features = self._collector.take(()), self._features
         if strays := self._collector.decoder.strays:
             self._warn(f"has samples of events that it does not describe ({strays:,})")
-        events = roles.describe(self._collector.attrs, features, batch.samples)
+        events = tuple(
+            roles.describe(index, attr, features, self._collector.decoder.events[index].bits_seen())
+            for index, attr in enumerate(self._collector.attrs)
+        )
         known = {"event"}.union(*(event.fields for event in events))
         samples = Samples(**{n: c for n, c in batch.samples.columns().items() if n in known})
         mappings = tuple(

@@ -6,17 +6,14 @@ any event, and AMD serves precise cycles through IBS. So the samples are the evi
 
 import re
 
-import numpy as np
-
 from whymiss.sampling import abi
 from whymiss.sampling.abi import COLUMN_FIELDS, Attr, Field
 from whymiss.sampling.events import SOFTWARE_NAMES, SOFTWARE_ROLES
 from whymiss.sampling.limits import limits
 from whymiss.sampling.perf_data.features import Features
-from whymiss.sampling.samples import Event, Role, Samples
+from whymiss.sampling.samples import Event, Role
 
 LOAD, STORE = 2, 4  # in a data source
-OF_DATA = {"address", "latency", "data_source", "physical", "page_size"}
 HARDWARE_NAMES = ("cycles", "instructions", "cache-references", "cache-misses", "branches")
 INTEL_LOAD_EVENTS = (0x01CD, 0x100B, 0x05D0)  # those that have a threshold in config1
 
@@ -35,33 +32,16 @@ def columns_of(attr: Attr) -> set[str]:
     return (columns | {"in_kernel"}) - {"stacks"}
 
 
-def describe(attrs: list[Attr], features: Features, samples: Samples) -> tuple[Event, ...]:
-    seen = {name: _bits_seen(samples, name, len(attrs)) for name in OF_DATA}
-    return tuple(
-        _event(index, attr, features, {name: bits[index] for name, bits in seen.items()})
-        for index, attr in enumerate(attrs)
-    )
-
-
-def _bits_seen(samples: Samples, name: str, events: int) -> list[int]:
-    """For each event, the OR of a column's values."""
-    column, seen = getattr(samples, name), np.zeros(events, np.uint64)
-    if column is not None and len(column):
-        # Samples come in runs of one event, which are reduced at the speed of memory.
-        starts = np.append(0, np.flatnonzero(samples.event[1:] != samples.event[:-1]) + 1)
-        np.bitwise_or.at(seen, samples.event[starts], np.bitwise_or.reduceat(column, starts))
-    return list(seen.tolist())
-
-
-def _event(index: int, attr: Attr, features: Features, seen: dict[str, int]) -> Event:
+def describe(index: int, attr: Attr, features: Features, seen: dict[str, int]) -> Event:
+    """`seen` is from `Layout.bits_seen`."""
     name = features.event_names.get(index) or _name(attr)
     kinds = seen["data_source"] & (LOAD | STORE)
     is_ibs = features.pmu_names.get(attr.type) == "ibs_op" or name.startswith("ibs_op")
     is_ibs |= bool(kinds) and attr.type == abi.HARDWARE and "AMD" in (features.processor or "")
     role = "accesses" if is_ibs and kinds else _role(attr, name, kinds, bool(seen["address"]))
-    fields = columns_of(attr) - {column for column in OF_DATA if not seen[column]}
+    fields = columns_of(attr) - {column for column, bits in seen.items() if not bits}
     if role in ("timer", "other"):
-        fields -= OF_DATA
+        fields -= seen.keys()
     if not kinds:
         fields.discard("data_source")
     if features.architecture not in (None, "x86_64"):
@@ -80,6 +60,8 @@ def _role(attr: Attr, name: str, kinds: int, has_addresses: bool) -> Role:
     if attr.type == abi.SOFTWARE:
         role = SOFTWARE_ROLES.get(attr.config, "other")
         return "other" if role == "faults" and not attr.sample_type & Field.ADDR else role
+    if kinds and "mem-stores" in name:  # some kernels mark those of Intel's small cores as loads
+        return "stores"
     if kinds:
         return "loads" if kinds == LOAD else "stores" if kinds == STORE else "accesses"
     if not has_addresses or attr.type in (abi.HARDWARE, abi.TRACEPOINT):
