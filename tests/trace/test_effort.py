@@ -26,4 +26,4 @@ def test_a_trace_that_has_grown_large_is_never_hurried_over_again():
 
 def test_a_short_beginning_decides_nothing():
     effort = Effort(is_room_limited=False)
-    assert not effort.is_light(100_000, 1000) and effort.is_light(G, G)
+    assert not effort.is_light(100_000, 1000) and effort.is_light(G // 2, G)
