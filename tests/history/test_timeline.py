@@ -86,7 +86,7 @@ def test_short_phases_keep_their_own_accesses(limits):
 
 
 def test_an_interval_that_is_too_dear_to_cut_claims_no_phase():
-    program, sites = program_for(True), 30_000
+    program, sites = program_for(True), 60_000
     program.run([program.record(Kind.LOAD, BASE, f"s{n}") for n in range(sites)])
     for phase in [1, 2] * 150:
         program.space.begin_phase(phase)

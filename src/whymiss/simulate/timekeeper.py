@@ -30,7 +30,7 @@ from whymiss.simulate.timeline import Timeline
 
 ACCESSES_PER_ROW = cython.declare(cython.const[u64], 64)  # between cuts, to repay the reading
 # A cut between phases cannot wait for that. It may read so many rows on top of what accesses repay:
-ROWS_AT_A_BARRIER = cython.declare(cython.const[u64], 4096)  # which itself takes far longer
+ROWS_AT_A_BARRIER = cython.declare(cython.const[u64], 1 << 15)  # which itself takes longer
 ROWS_IN_ALL = cython.declare(cython.const[u64], 1 << 22)
 SEVERAL_PHASES = cython.declare(cython.const[i64], -1)  # placement.OTHER_PHASES
 

@@ -145,10 +145,10 @@ function drawLanes(pen, x, y) {
   }
 }
 
-/** With its middle left out if need be, since names often differ only at their ends. */
+/** With its start left out if need be, since the names of fields differ at their ends. */
 function fitted(pen, text, room) {
   let fit = text;
-  for (let kept = Math.min(text.length >> 1, 20); kept > 0 && pen.measure(fit) > room; kept--) fit = `${text.slice(0, kept)}…${text.slice(-kept)}`;
+  for (let kept = Math.min(text.length - 1, 40); kept > 0 && pen.measure(fit) > room; kept--) fit = `…${text.slice(-kept)}`;
   return fit;
 }
 
