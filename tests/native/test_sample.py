@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from driver import WHYMISS, execute, query, started, whymiss
+from sampling.support import unprivileged
 from toolchain import EXAMPLES
 
 from whymiss.monitor import Monitor
@@ -55,7 +56,7 @@ def test_each_kind_of_variable_gets_its_name_and_its_time(chases, tmp_path):
     assert {name: seconds.get(name, 0) for name in spent} == pytest.approx(spent, rel=0.45)
     sql = "SELECT DISTINCT object, peak_bytes, element_type FROM objects WHERE object = 'second'"
     assert [tuple(row.values()) for row in query(tmp_path / "p", sql)] == [
-        ("second", 60000, "struct slot")
+        ("second", 60000, "slot")
     ]
     [touch] = query(
         tmp_path / "p", "SELECT sum(bytes) AS n FROM first_touches WHERE object = 'mapped'"
@@ -67,9 +68,11 @@ def test_each_kind_of_variable_gets_its_name_and_its_time(chases, tmp_path):
     ("source", "variable"),
     [("columns.c", "grid"), ("lookup.c", "table"), ("particles.cpp", "world.particles")],
 )
-def test_the_slow_variable_of_an_example_comes_first(build, tmp_path, source, variable):
+def test_an_examples_slow_variable_comes_first_without_root(build, tmp_path, source, variable):
     program = build(EXAMPLES / source, "-O2", "-g")
-    result = sample(tmp_path / "p", "--", program)
+    tmp_path.chmod(0o777)
+    result = execute([*unprivileged(), *WHYMISS, *SAMPLE, "-o", "p", "--", program], cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
     assert next(iter(seconds_by_variable(tmp_path / "p"))) == variable
     assert "timer" in result.stderr
 
@@ -140,7 +143,7 @@ def test_a_live_run_can_be_read_paused_and_queried(chases, tmp_path):
         monitor = Monitor(Path(re.search("the link is in (.*)", process.stderr.readline())[1]))
         reading = next(each for each in monitor.updates() if each.totals.loads > 300)
         assert "timer" in reading.sampler
-        assert {each.name for each in reading.variables[:2]} == {"grid->cells", "rows[]"}
+        assert {each.name for each in reading.variables[:2]} == {"mesh->cells", "rows[]"}
         monitor.pause()
         next(each for each in monitor.updates() if each.left_out)
         process.stdin.close()

@@ -71,7 +71,7 @@ int main(int count, char **arguments)
     for (int row = 0; row < ROWS; row++)
         rows[row] = malloc(2048 * sizeof **rows);
     if (count > 1) {
-        pthread_t thread;
+        static pthread_t thread;
         static struct mesh *grid;
         grid = mesh, shared = &grid;
         pthread_create(&thread, NULL, go_on, NULL);
