@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 from typing import get_args
 
+from whymiss.kernel_files import expand_list, read_text
 from whymiss.machine import defaults
 from whymiss.machine.defaults import Geometry
 from whymiss.machine.description import HugePages, Machine
@@ -68,7 +69,7 @@ def cpu_flags() -> set[str]:
 def _clock(cpu: Path, cpuinfo: dict[str, str]) -> tuple[float, str]:
     # "cpu MHz" is the speed of the moment, so it comes last: it holds still only without cpufreq.
     for name in ("base_frequency", "cpuinfo_max_freq"):
-        if khz := _number(_text(cpu / "cpufreq" / name)):
+        if khz := _number(read_text(cpu / "cpufreq" / name)):
             return round(khz / 1e6, 2), f"Clock: cpufreq's {name}."
     if (mhz := _number(cpuinfo.get("cpu MHz", ""))) >= 100:
         return round(mhz / 1e3, 2), "Clock: /proc/cpuinfo."
@@ -77,7 +78,7 @@ def _clock(cpu: Path, cpuinfo: dict[str, str]) -> tuple[float, str]:
 
 def _huge_pages(enabled: Path) -> tuple[HugePages, str]:
     """The file reads like "always [madvise] never"."""
-    text = _text(enabled)
+    text = read_text(enabled)
     for setting in get_args(HugePages):
         if f"[{setting}]" in text:
             return setting, f"Transparent huge pages: {setting}, as in /sys/kernel/mm."
@@ -86,22 +87,24 @@ def _huge_pages(enabled: Path) -> tuple[HugePages, str]:
 
 def _levels(cpu: Path, machine: Machine) -> list[Geometry]:
     indexes = [
-        index for index in cpu.glob("cache/index*") if _text(index / "type") in ("Data", "Unified")
+        index
+        for index in cpu.glob("cache/index*")
+        if read_text(index / "type") in ("Data", "Unified")
     ]
-    indexes.sort(key=lambda index: _number(_text(index / "level")))
+    indexes.sort(key=lambda index: _number(read_text(index / "level")))
     return [_geometry(index, machine) for index in indexes]
 
 
 def _geometry(index: Path, machine: Machine) -> Geometry:
     try:
-        size = parse_size(_text(index / "size"))
+        size = parse_size(read_text(index / "size"))
     except ValueError:
         size = 0
-    sharers = len(cpu_list(index / "sharedcpu_list")) // machine.threads_per_core
+    sharers = len(cpu_list(index / "shared_cpu_list")) // machine.threads_per_core
     return Geometry(
         size=size,
-        ways=_number(_text(index / "ways_of_associativity")),
-        line=_number(_text(index / "coherency_line_size")),
+        ways=_number(read_text(index / "ways_of_associativity")),
+        line=_number(read_text(index / "coherency_line_size")),
         shared_by=min(max(1, sharers), machine.cores),
     )
 
@@ -122,18 +125,9 @@ def _first_processor(cpuinfo: Path) -> dict[str, str]:
 
 
 def cpu_list(path: Path) -> list[int]:
-    """Expands "0-3,8"."""
-    ranges = re.findall(r"(\d+)(?:-(\d+))?", _text(path))
-    return [cpu for low, high in ranges for cpu in range(int(low), int(high or low) + 1)]
+    return list(expand_list(read_text(path)))
 
 
 def _number(text: str) -> int:
     match = re.match(r"\d+", text)
     return int(match[0]) if match else 0
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:
-        return ""

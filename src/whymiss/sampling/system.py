@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from whymiss.errors import WhymissError
+from whymiss.kernel_files import expand_list, read_text
 
 ROOT = Path("/")
-MOST_CPUS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Pmu:
     @cached_property
     def cpus(self) -> tuple[int, ...] | None:
         """Those that have it, where cores are of several kinds."""
-        return cpu_list(read_text(self.path / "cpus")) if (self.path / "cpus").exists() else None
+        return expand_list(read_text(self.path / "cpus")) if (self.path / "cpus").exists() else None
 
     @property
     def is_of_cores(self) -> bool:
@@ -50,7 +50,7 @@ class Pmu:
                 word, ranges = term, "0-63"
             if word not in words:
                 raise WhymissError(f"{self.name} has no event or term `{term}`; see {self.path}.")
-            bits = cpu_list(ranges)
+            bits = expand_list(ranges)
             if value >> len(bits):
                 raise WhymissError(
                     f"`{term}` of {self.name} must be from 0 to {2 ** len(bits) - 1}."
@@ -77,7 +77,7 @@ def pmus(root: Path = ROOT) -> list[Pmu]:
 
 
 def online_cpus() -> tuple[int, ...]:
-    listed = cpu_list(read_text(ROOT / "sys/devices/system/cpu/online"))
+    listed = expand_list(read_text(ROOT / "sys/devices/system/cpu/online"))
     return listed or tuple(range(os.cpu_count() or 1))
 
 
@@ -91,22 +91,3 @@ def setting(name: str, root: Path = ROOT) -> int | None:
     """By its name for sysctl, such as kernel.perf_event_paranoid."""
     text = read_text(root / "proc/sys" / name.replace(".", "/"))
     return int(text) if re.fullmatch(r"-?\d+", text) else None
-
-
-def cpu_list(text: str) -> tuple[int, ...]:
-    """Expands "0-3,8". The text may come from a damaged file, so the result is bounded."""
-    found: dict[int, None] = {}
-    for low, high in re.findall(r"(\d{1,9})(?:-(\d{1,9}))?", text):
-        size = len(found)
-        found.update(dict.fromkeys(range(int(low), min(int(high or low) + 1, MOST_CPUS))))
-        if len(found) != size + int(high or low) + 1 - int(low):
-            break  # true lists never overlap
-    return tuple(found)
-
-
-def read_text(path: Path) -> str:
-    """Empty if it cannot be read."""
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:
-        return ""

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from whymiss.kernel_files import MOST_CPUS, expand_list
 from whymiss.sampling.abi import HEADER, unpack_text
 from whymiss.sampling.decoder import Damage
 from whymiss.sampling.perf_data.layout import Feature
-from whymiss.sampling.system import MOST_CPUS, cpu_list
 
 HAS_LENGTH = 1 << 15  # in a build id's misc
 
@@ -65,7 +65,8 @@ class Features:
                     cursor.take(8 * ids)
             case Feature.NUMA_TOPOLOGY if not self.node_of_cpu:
                 for _ in range(cursor.number()):
-                    node, _sizes, cpus = cursor.number(), cursor.take(16), cpu_list(cursor.string())
+                    node, _sizes = cursor.number(), cursor.take(16)
+                    cpus = expand_list(cursor.string())
                     if not self.node_of_cpu.keys().isdisjoint(cpus):
                         raise Damage("a CPU is in two nodes")
                     self.node_of_cpu |= dict.fromkeys(cpus, node)

@@ -59,11 +59,14 @@ def require_memory_samples(recording: Recording, name: str) -> None:
         return
     events = [event.name for event in recording.events if event.fields]
     if any(event.startswith("arm_spe") for event in events):
+        from whymiss.sampling.foreign.perf_script import FIELDS
+
         raise WhymissError(
             f"{name} holds Arm SPE packets, which only perf can decode; import the output of "
-            "`perf script --itrace=M -F comm,pid,tid,cpu,time,event,addr,data_src,weight,ip`."
+            f"`perf script --itrace=M -F {FIELDS}`."
         )
-    count, listed = len(recording.samples), ", ".join(events[:4]) or "no event"
+    count = len(recording.samples)
+    listed = ", ".join(events[:3]) + " and others" * (len(events) > 3) or "no event"
     raise WhymissError(
         f"{name} has no memory samples, only {count:,} of {listed}; "
         f"record some with `perf mem record -- {_program(recording.command)}`."

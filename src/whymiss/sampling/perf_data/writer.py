@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from whymiss.errors import WhymissError
+from whymiss.kernel_files import read_text
 from whymiss.sampling import system
 from whymiss.sampling.abi import Attr, Record, pack_record, pack_text
 from whymiss.sampling.perf_data.layout import FILE_HEADER, MAGIC, SECTION, Feature
@@ -67,7 +68,7 @@ class Writer:
         nodes = [
             _number(node) + bytes(16) + _string(own) for node, own in system.node_cpus().items()
         ]
-        model = re.search(r"model name\s*: (.*)", system.read_text(Path("/proc/cpuinfo")))
+        model = re.search(r"model name\s*: (.*)", read_text(Path("/proc/cpuinfo")))
         return {
             Feature.OS_RELEASE: _string(os.uname().release),
             Feature.ARCH: _string(os.uname().machine),
