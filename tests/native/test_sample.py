@@ -4,8 +4,10 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -68,12 +70,14 @@ def test_each_kind_of_variable_gets_its_name_and_its_time(chases, tmp_path):
     ("source", "variable"),
     [("columns.c", "grid"), ("lookup.c", "table"), ("particles.cpp", "world.particles")],
 )
-def test_an_examples_slow_variable_comes_first_without_root(build, tmp_path, source, variable):
-    program = build(EXAMPLES / source, "-O2", "-g")
-    tmp_path.chmod(0o777)
-    result = execute([*unprivileged(), *WHYMISS, *SAMPLE, "-o", "p", "--", program], cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    assert next(iter(seconds_by_variable(tmp_path / "p"))) == variable
+def test_an_examples_slow_variable_comes_first_without_root(build, source, variable):
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o777)
+        program = shutil.copy(build(EXAMPLES / source, "-O2", "-g"), directory)
+        command = [*unprivileged(), *WHYMISS, *SAMPLE, "-o", "p", "--", program]
+        result = execute(command, cwd=directory)
+        assert result.returncode == 0, result.stderr
+        assert next(iter(seconds_by_variable(Path(directory, "p")))) == variable
     assert "timer" in result.stderr
 
 

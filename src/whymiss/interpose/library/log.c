@@ -11,6 +11,9 @@
 #include <unistd.h>
 
 #define LARGE_BLOCK (64 << 10) /* touching it takes longer than an exact call stack */
+#define LONG_BURST 256 /* events */
+#define SHARERS 16
+#define LONGEST_LULL 10000 /* nanoseconds between readings in a burst */
 #define KNOWN_BITS 14
 #define LOSSES_BETWEEN_SEARCHES 4096
 
@@ -20,7 +23,7 @@ static struct entry (*entries)[CHUNK_ENTRIES];
 static u64 known_stacks[1 << KNOWN_BITS];
 
 static THREAD_LOCAL struct chunk *own;
-static THREAD_LOCAL unsigned losses;
+static THREAD_LOCAL unsigned losses, burst;
 
 static void leave_parents_chunk(void) { own = NULL; }
 
@@ -45,11 +48,26 @@ bool open_log(void)
     return true;
 }
 
-u64 now(void)
+static u64 read_clock(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec * 1000000000ul + time.tv_nsec;
+}
+
+/* Reading the clock takes longer than malloc. So in a long burst, events share a reading, unless the
+ * coarse clock shows that the burst is over. */
+u64 now(void)
+{
+    static THREAD_LOCAL u64 latest, latest_tick;
+    u64 tick = burst > LONG_BURST ? read_clock(CLOCK_MONOTONIC_COARSE) : 0;
+    if (++burst % SHARERS && tick && tick == latest_tick)
+        return latest;
+    u64 time = read_clock(CLOCK_MONOTONIC);
+    if (time - latest > LONGEST_LULL)
+        burst = 0;
+    latest_tick = tick;
+    return latest = time;
 }
 
 static struct chunk *claim_chunk(void)
@@ -101,6 +119,8 @@ void log_block(enum event event, const void *block, size_t size, const u64 *base
     struct entry *entry = reserve(spelled + 1);
     if (!entry)
         return;
+    if (size >= LARGE_BLOCK)
+        burst = 0;
     u64 time = now();
     for (size_t depth = 0; depth < spelled; depth++)
         *entry++ = (struct entry){time, calls.addresses[depth], depth, stack | EVENT_CALL};

@@ -110,8 +110,11 @@ class NativeProcess:
         return next((module for module in self._modules if address in module.span), None)
 
     def _code_at(self, address: int) -> tuple[Elf, int] | None:
+        """The log's own accesses are none of the program's."""
         module = self._module_at(address)
-        return (load_elf(module.path), module.bias) if module else None
+        if not module or OWN_INTERPOSER in module.path:
+            return None
+        return load_elf(module.path), module.bias
 
     def attribute(self, samples: Samples, is_timed: NDArray[np.bool_], entries: Entries) -> Touches:
         """Takes in the allocations that were made meanwhile. Both are in order of time."""
@@ -157,9 +160,10 @@ class NativeProcess:
         storage = Storage.MAPPING if tag & EVENT_MASK == Event.MAP else Storage.HEAP
         sites, calls = self._registry.sites, []
         for address in self._registry.stacks.get(tag & ~EVENT_MASK, ()):
-            if (module := self._module_at(address)) and OWN_INTERPOSER not in module.path:
-                call = call_before(load_elf(module.path), address - module.bias)
-                calls.append(sites.site(CodeAddress(module.path, call), 0, CALL_SIZE, 0, 0))
+            if code := self._code_at(address):
+                elf, bias = code
+                call = CodeAddress(elf.path, call_before(elf, address - bias))
+                calls.append(sites.site(call, 0, CALL_SIZE, 0, 0))
         return Origin(storage, calls=tuple(calls))
 
     def observe(self, threads: list[Snapshot]) -> None:

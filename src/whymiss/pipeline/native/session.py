@@ -15,6 +15,7 @@ from whymiss.interpose.log import AllocationLog
 from whymiss.pipeline.interruptions import outliving_interruptions
 from whymiss.pipeline.native.snapshots import latest_snapshots, snapshot_event
 from whymiss.pipeline.native.targets import Command, Processes, Target
+from whymiss.sampling.events import page_faults
 from whymiss.sampling.roofline import roofline_counters
 from whymiss.sampling.sampler import Sampler
 from whymiss.sampling.samples import Batch
@@ -66,8 +67,11 @@ class _Session:
     def __init__(self, order: Order, target: Target, log: AllocationLog) -> None:
         self._order, self._target, self._log = order, target, log
         pids, on_exec = target.pids or None, bool(order.command)
+        events = list(order.source.events)
+        if all(event.role != "faults" for event in events):
+            events.append(page_faults())  # for first touches
         self._sampler = Sampler(
-            replace(order.source, events=(*order.source.events, snapshot_event())),
+            replace(order.source, events=(*events, snapshot_event())),
             pids=pids,
             system_wide=not pids,
             on_exec=on_exec,
