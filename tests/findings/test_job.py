@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whymiss.advise.findings.job import job_findings
+from whymiss.advise.findings.job import job_findings, series_findings
 
 
 def finding(rank, gain, kind="stride", objects=("grid",)):
@@ -37,3 +37,12 @@ def test_a_job_takes_as_long_as_its_slowest_rank(ranks):
     findings = [finding(rank, gain) for rank, (_, gain) in enumerate(ranks)]
     expected = max(time for time, _ in ranks) / max(time / gain for time, gain in ranks)
     assert gains(findings, *(time for time, _ in ranks))["stride"] == pytest.approx(expected)
+
+
+def test_other_runs_count_one_after_another():
+    found = [finding(None, 2), finding(None, 3), finding(None, 4, objects=["other"])]
+    rows = series_findings([row | {"run": n} for n, row in enumerate(found)], {0: 2, 1: 6, 2: 4})
+    assert [(row["objects"], row["gain_low"]) for row in rows] == [
+        (["grid"], 12 / (1 + 2 + 4)),
+        (["other"], 12 / (2 + 6 + 1)),
+    ]

@@ -43,7 +43,7 @@ def prefetched(lines, column="local_dram"):
 @pytest.mark.parametrize(
     ("row", "cycles"),
     [
-        ({"instructions": N}, N / CORE.issue_width),
+        ({"instructions": N}, N / (0.8 * CORE.issue_width)),
         ({"instructions": N, "flops": 32 * N}, 32 * N / CORE.flops_per_cycle),
         ({"instructions": N, "chain_cycles": 4 * N}, 4 * N),
         ({"instructions": N, "divider_cycles": 4 * N}, 4 * N),
@@ -118,10 +118,35 @@ def test_threads_on_one_core_add_up():
 
 
 @pytest.mark.parametrize("threads", [2, 4])
-def test_an_atomic_waits_for_each_rival_to_have_had_the_line(threads):
+def test_an_atomic_waits_for_the_line_to_go_round_all_rivals(threads):
     row = dict.fromkeys(["loads", "stores", "atomics", "l1_misses", "l1_coherence"], N)
     transfer = 2 * MACHINE.caches[2].latency - MACHINE.caches[0].latency
-    assert seconds(workload(*team(row, threads))) == takes(N * (19 + (threads - 1) * transfer))
+    assert seconds(workload(*team(row, threads))) == takes(N * (19 + threads * transfer))
+
+
+def test_a_plain_writer_gets_a_contended_line_once_for_each_full_store_buffer():
+    row = dict.fromkeys(["loads", "stores", "l1_misses", "l1_coherence"], N)
+    transfer = 2 * MACHINE.caches[2].latency - MACHINE.caches[0].latency
+    assert seconds(workload(*team(row, 2))) == takes(N / (CORE.window / 5) * 2 * transfer)
+
+
+@pytest.mark.parametrize(
+    ("row", "waits"),
+    [
+        ({"stores": N, "l1_capacity": N}, True),
+        ({"loads": N, "stores": N, "l1_conflict": N}, True),
+        ({"loads": N, "stores": N, "l1_capacity": N}, False),
+        ({"loads": N, "l1_conflict": N}, False),
+    ],
+)
+def test_stores_that_miss_do_not_overlap(row, waits):
+    one_by_one = N * (MACHINE.caches[1].latency - MACHINE.caches[0].latency) / HERTZ
+    assert (seconds(workload(row | {"l1_misses": N})) >= one_by_one) == waits
+
+
+def test_calls_keep_a_loop_s_misses_apart():
+    row = from_memory(N) | {"instructions": N, "called_instructions": N * CORE.window}
+    assert seconds(workload(row)) == takes(N * MEMORY.latency)
 
 
 def test_a_producer_runs_beside_its_consumer():
@@ -141,6 +166,12 @@ def test_computing_in_registers_dilutes_a_gain():
     before = workload(from_memory(N), computed=[1000.0])
     low, high = gain(before, before.changed(l1_misses=np.zeros(1), local_dram=np.zeros(1)))
     assert 1 < low <= high < 1.01
+
+
+def test_a_range_allows_for_the_saving_being_half_as_large_or_half_as_large_again():
+    before = workload({"chain_cycles": N, "page_faults": N // CORE.page_fault // 5})
+    low, high = gain(before, before.changed(page_faults=np.zeros(1)))
+    assert 1 < low < 1.1 and 1.3 < high < 1.4
 
 
 def test_an_empty_run_takes_no_time_and_gains_nothing():

@@ -153,3 +153,15 @@ def test_any_bytes_give_amounts_that_make_sense(code):
         assert work.instructions > 0
         assert min(work) >= 0
         assert work.dependent <= 1
+
+
+def test_state_in_memory_chains_one_call_to_the_next(works):
+    def chain(body):
+        return sum(work.chain for work in works(f"{body}; ret"))
+
+    assert chain("imul rcx, [rdi]; add rcx, 1; mov [rdi], rcx") == pytest.approx(5 + 3 + 1)
+    assert chain("imul rcx, [rdi]; add rcx, 1; mov [rsi], rcx") == 0
+
+
+def test_calls_are_told_from_other_stores(works):
+    assert [work.calls for work in works(f"1: mov [rbx], rax; call rbp; {REPEAT}")] == [0, 1]

@@ -2,6 +2,8 @@
 !
 ! kind: stride
 ! object: old
+! what-if: transpose old in=heat.f90:24
+! what-if: transpose new in=heat.f90:24
 program heat
   implicit none
   integer, parameter :: n = 1501, steps = 10

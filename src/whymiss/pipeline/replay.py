@@ -35,11 +35,11 @@ def replay_trace(
     """An outcome for each model. `format` names another tool's, if its content does not tell."""
     progress = progress or (lambda accesses: None)
     if not format and container.is_trace(path):
-        return _replay_recording(Recording(path), models, progress)
+        return replay_recording(Recording(path), models, progress)
     return _replay_foreign(path, format, models, progress)
 
 
-def _replay_recording(
+def replay_recording(
     recording: Recording, models: Sequence[Model], progress: Progress
 ) -> list[Outcome]:
     beginning = recording.beginning

@@ -7,6 +7,7 @@ from whymiss.report.text import numbered, percent, plural
 
 _BRIEF = 5  # findings under the table of variables
 _BRIEF_MINOR = 2  # if there are no others
+_WORTHWHILE = 1.045  # the least gain that is printed as 1.05
 _NOTICEABLE = 1e-3  # seconds
 _UNEXAMINED = """
     SELECT sum(memtime) AS memtime FROM costs JOIN objects USING (run, object_id)
@@ -42,14 +43,18 @@ def briefly(sheet: Sheet) -> list[Row]:
 
 def ranked(extract: Extract) -> list[Row] | None:
     """None if the profile was written without looking for any."""
-    runs = extract.rows("SELECT mpi_rank, model_seconds FROM runs WHERE machine = $1 AND advised")
+    runs = extract.rows(
+        "SELECT run, mpi_rank, model_seconds FROM runs WHERE machine = $1 AND advised"
+    )
     if not runs:
         return None
     findings = extract.rows(_FINDINGS) if extract.has_rows("findings") else []
-    if len(runs) == 1 or runs[0]["mpi_rank"] is None:
+    if len(runs) == 1 or any(run["model_seconds"] is None for run in runs):
         return findings
-    from whymiss.advise.findings.job import job_findings
+    from whymiss.advise.findings.job import job_findings, series_findings
 
+    if runs[0]["mpi_rank"] is None:
+        return series_findings(findings, {run["run"]: run["model_seconds"] for run in runs})
     return job_findings(findings, {run["mpi_rank"]: run["model_seconds"] for run in runs})
 
 
@@ -57,15 +62,15 @@ def verdict(extract: Extract, findings: list[Row]) -> str | None:
     """What there is to say if no finding is a sure gain."""
     if format := extract.foreign_format:
         return f"Findings need variables, which a {format} trace does not name."
-    major = [row for row in findings if not row["minor"]]
-    if any(row["certain"] for row in major):
+    if any(row["certain"] and not row["minor"] for row in findings):
         return None
-    if extract.sampler and not major:
+    may_be_worth_it = any(row["gain_high"] >= _WORTHWHILE for row in findings)
+    if extract.sampler and not may_be_worth_it:
         return (
             "The samples point to no change that is worth 5%; `whymiss run` finds more kinds of "
             f"fault.{_unexamined(extract)}"
         )
-    further, sure = "further " * extract.has_changes, "sure to be " * bool(major)
+    further, sure = "further " * extract.has_changes, "sure to be " * may_be_worth_it
     return f"No {further}change was found that is {sure}worth 5%.{_unexamined(extract)}"
 
 

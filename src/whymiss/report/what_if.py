@@ -20,6 +20,10 @@ _MEASURES = {
 _VARIABLES = 6
 _WORTH_A_ROW = 0.005  # of memory time, as a variable's difference
 _MOST_NODES = 8  # that get a column each
+_RUNS = """
+    SELECT DISTINCT run, runs.mpi_rank, model_seconds, gain_low, gain_high
+    FROM what_ifs JOIN runs USING (run) WHERE runs.machine = $1
+"""
 
 # The lines that each memory serves: in all, and for each way to distribute a variable.
 PLACEMENTS = """
@@ -61,7 +65,17 @@ def trial(extract: Extract) -> tuple[list[str], float, float]:
     """The changes, and the least and the most that they gain together."""
     rows = extract.rows("SELECT change, gain_low, gain_high FROM what_ifs WHERE machine = $1")
     changes = list(dict.fromkeys(row["change"] for row in rows))
-    return changes, min(row["gain_low"] for row in rows), max(row["gain_high"] for row in rows)
+    runs = extract.rows(_RUNS)
+    if not all(run["model_seconds"] for run in runs):  # an older profile, or an empty trace
+        return changes, min(row["gain_low"] for row in rows), max(row["gain_high"] for row in rows)
+    # The ranks of a job run side by side, and other traces one after another.
+    whole = sum if runs[0]["mpi_rank"] is None else max
+    after = whole([run["model_seconds"] for run in runs])
+    low, high = (
+        whole([run["model_seconds"] * run[end] for run in runs]) / after
+        for end in ("gain_low", "gain_high")
+    )
+    return changes, low, high
 
 
 def verdict(low: float, high: float) -> str:

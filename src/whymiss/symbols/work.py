@@ -17,6 +17,7 @@ class Work(NamedTuple):
     loop: int = 0  # the address of its innermost loop, or else of its function
     iterations: float = 0.0  # of that loop
     outer: int = 0  # the loop round that one, if the chain starts afresh in each of its iterations
+    calls: int = 0  # 1 for the store of a return address
 
 
 def work_at(elf_path: str, address: int) -> Work:

@@ -37,6 +37,12 @@ class Preface(Struct, omit_defaults=True):
     ending: Ending | None = None  # in the last
 
 
+class _Opening(Struct):
+    """A preface, for a reader that has no use for its names."""
+
+    beginning: Beginning | None = None
+
+
 def sections(preface: Preface, chunk: Chunk) -> dict[str, bytes]:
     events = msgspec.msgpack.encode((_to_json(chunk.entries), chunk.pieces))
     return {NAMES: _to_json(preface), EVENTS: events}
@@ -101,8 +107,10 @@ def ranks_of(paths: Sequence[Path]) -> list[Rank | None]:
 
 
 def _rank_of(path: Path) -> Rank | None:
-    for preface in _prefaces(container.Reader(path)) if container.is_trace(path) else ():
-        return preface.beginning.rank if preface.beginning else None
+    for chunk in container.Reader(path).chunks({NAMES}) if container.is_trace(path) else ():
+        with suspecting_damage():
+            beginning = msgspec.convert(json.loads(chunk[NAMES]), _Opening).beginning
+        return beginning.rank if beginning else None
     return None
 
 

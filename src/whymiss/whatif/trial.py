@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from msgspec import structs
 
-from whymiss.advise.timing import Workload, gain
+from whymiss.advise.timing import WORK, Workload, gain
 from whymiss.errors import WhymissError
 from whymiss.pipeline.binding import cpu_order
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.outcome import Outcome
-from whymiss.pipeline.replay import replay_trace
+from whymiss.pipeline.replay import replay_recording
 from whymiss.pipeline.tabulate import tabulate
 from whymiss.profile.writer import Column, Run, Table
 from whymiss.simulate import Results
@@ -23,7 +23,7 @@ from whymiss.whatif.changes import LEARNT, PLACEMENTS, Change, Verb
 from whymiss.whatif.distributions import distribution_table
 from whymiss.whatif.homes import learn, rows_of
 from whymiss.whatif.planner import Experiment
-from whymiss.whatif.plans import Plans, make_plans
+from whymiss.whatif.plans import make_plans
 from whymiss.whatif.variables import Directory
 
 
@@ -34,7 +34,9 @@ def try_changes(
     progress: Callable[[int], None] | None = None,
 ) -> list[Run]:
     """For each model, the run with all the changes, and tables of the run without them."""
-    plans, notes = _plan(path, [change for change in changes if change.verb != Verb.THREADS])
+    recording, progress = _open(path), progress or (lambda accesses: None)
+    directory = Directory(recording.sites, recording.names, recording.names.origins)
+    plans, notes = make_plans([each for each in changes if each.verb != Verb.THREADS], directory)
     _check_machines(models, changes)
     experiments = [Experiment(plans) for _ in models]
     changed = [_changed(*each, changes) for each in zip(models, experiments, strict=True)]
@@ -43,11 +45,11 @@ def try_changes(
     baselines: list[Outcome] = []
     if verbs & {*LEARNT}:
         # Until something is learnt, those changes do nothing. With no others, that is the baseline.
-        rehearsals = replay_trace(path, changed, progress)
+        rehearsals = replay_recording(recording, changed, progress)
         for experiment, rehearsal in zip(experiments, rehearsals, strict=True):
             _learn(experiment, rehearsal.results)
         baselines = rehearsals if verbs <= {*LEARNT} else []
-    outcomes = replay_trace(path, changed if baselines else [*changed, *models], progress)
+    outcomes = replay_recording(recording, changed if baselines else [*changed, *models], progress)
     baselines = baselines or outcomes[len(models) :]
 
     return [
@@ -56,14 +58,13 @@ def try_changes(
     ]
 
 
-def _plan(path: Path, changes: Sequence[Change]) -> tuple[Plans, list[str]]:
+def _open(path: Path) -> Recording:
     if not container.is_trace(path):
         raise WhymissError(
             f"{path} is not a trace with names, so --what-if cannot be tried on it; make one with "
             "`whymiss record`."
         )
-    recording = Recording(path)
-    return make_plans(changes, Directory(recording.sites, recording.names, recording.names.origins))
+    return Recording(path)
 
 
 def _check_machines(models: Sequence[Model], changes: Sequence[Change]) -> None:
@@ -118,7 +119,8 @@ def _compare(
 ) -> Run:
     notes = [*after.notes, *notes, *sorted(set(_notes(before, after, experiment)))]
     baseline, run = tabulate(before, before.rank), tabulate(replace(after, notes=notes), after.rank)
-    changed = _initialised_locally(Workload.of(run, after.machine), after.results, experiment)
+    changed = _with_recorded_work(Workload.of(run, after.machine), before.results, after.results)
+    changed = _initialised_locally(changed, after.results, experiment)
     low, high = gain(Workload.of(baseline, before.machine), changed)
     texts = list(dict.fromkeys(change.text for change in changes))
     nodes = after.machine.nodes
@@ -133,6 +135,17 @@ def _compare(
         },
     }
     return run._replace(tables={**run.tables, **tables})
+
+
+def _with_recorded_work(workload: Workload, before: Results, after: Results) -> Workload:
+    """A vector that a change tears apart makes several accesses, but is still one instruction."""
+    sites = 1 + max(int(each.rows["site"].max(initial=0)) for each in (before, after))
+    recorded, made = (
+        np.bincount(each.rows["site"], each.rows["loads"] + each.rows["stores"], sites)
+        for each in (before, after)
+    )
+    shares = np.where(made > recorded, recorded / made.clip(1), 1)[after.rows["site"]]
+    return workload.changed(**{name: workload.column(name) * shares for name in WORK})
 
 
 def _initialised_locally(workload: Workload, results: Results, experiment: Experiment) -> Workload:

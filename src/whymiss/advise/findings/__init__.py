@@ -48,5 +48,5 @@ def _advise(
 
         commands = Commands(run, trace, record_options, replay_options)
         run.tables["findings"] = findings_table(rank_findings(evidence), commands)
-    seconds = evidence.seconds if run.rank else None  # to weigh a job's ranks by
+    seconds = evidence.seconds if run.rank or trace else None  # to weigh ranks and traces by
     run.tables["runs"] = {**run.tables["runs"], "advised": [True], "model_seconds": [seconds]}

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 HUGE_PAGE = 2 << 20
 _CAUSES = "cold", "capacity", "conflict", "coherence"
-_MISSES_TO_START_A_STREAM = 3  # in each page, where prefetchers stop
+_MISSES_TO_START_A_STREAM = 1  # in each page, where prefetchers stop
 
 
 class Cure:
@@ -67,6 +67,24 @@ class Cure:
         self._after |= {f"l{level}_{each}": column for each, column in causes.items()}
         for lower in self._evidence.levels[level:]:
             self.keep(lower, _share_within(self[f"l{lower}_misses"], self.fetched(lower - 1)))
+
+    def shrink(self, footprint: int, share: Numbers) -> None:
+        """Data that is used in no order takes only that share of its lines and pages.
+
+        To it, each cache and TLB seems that much larger. Its misses in those that the machine has
+        give the curve to read that from, which ends where all of the data fits.
+        """
+        levels, machine = self._evidence.levels, self._machine
+        sizes = [self._evidence.room(level) for level in levels]
+        misses = [self[f"l{n}_capacity"] + self[f"l{n}_conflict"] for n in levels]
+        for level, kept in enumerate(_kept_along_curve(sizes, misses, footprint, share), 1):
+            gone = misses[level - 1] * (1 - kept)
+            self.keep(level, 1 - _ratio(gone, self[f"l{level}_misses"]))
+        sizes = [tlb.entries * machine.page_size for tlb in machine.tlbs]
+        names = [f"tlb{level}_misses" for level in range(1, len(sizes) + 1)]
+        kept_by_tlb = _kept_along_curve(sizes, [self[name] for name in names], footprint, share)
+        for name, kept in zip(names, kept_by_tlb, strict=True):
+            self._scale(name, kept)
 
     def unshare(self, column: str) -> None:
         """The coherence misses that a column counts become L1 hits."""
@@ -154,6 +172,25 @@ class Cure:
     def _scale(self, column: str, share: Numbers | float) -> None:
         if column in self._after:
             self._after[column] = self[column] * share
+
+
+def _kept_along_curve(
+    sizes: Sequence[int], misses: Sequence[Numbers], footprint: int, share: Numbers
+) -> list[Numbers]:
+    """For caches of those sizes, the share of their misses that stay if they grow by 1 / share.
+
+    Misses fall in proportion to size if all data is used alike, and to its logarithm in a search.
+    The root lies between.
+    """
+    points = sorted({size: row for row, size in enumerate(sizes) if size < footprint}.items())
+    roots = np.sqrt([*(size for size, _ in points), footprint])
+    kept = []
+    for size, own in zip(sizes, misses, strict=True):
+        larger, left = np.sqrt(size / share), np.zeros(len(own))
+        for (_, row), weights in zip(points, np.eye(len(roots)), strict=False):
+            left += misses[row] * np.interp(larger, roots, weights)
+        kept.append(np.where(share < 1, _share_within(own, left), 1))
+    return kept
 
 
 def _ratio(part: Numbers, whole: Numbers) -> Numbers:

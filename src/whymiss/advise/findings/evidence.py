@@ -69,6 +69,12 @@ class Evidence:
         objects = [number for variable in variables for number in variable.objects]
         return np.flatnonzero(np.isin(numbers(self.tables[table], "object_id"), objects))
 
+    def instructions_around(self, use: Use) -> float:
+        """Of its loop, and of what that calls."""
+        loops, workload = numbers(self.costs, "loop"), self._workload
+        work = workload.column("instructions") + workload.column("called_instructions")
+        return float(work[np.isin(loops, loops[self.rows_of([use])])].sum())
+
     def room(self, level: int) -> int:
         """The bytes in all instances of a cache that the threads have between them."""
         cache = self.machine.caches[level - 1]

@@ -1,11 +1,11 @@
-"""The findings of a whole MPI job, from those of its ranks.
+"""The findings of several runs together, from those of each.
 
-A job takes as long as its slowest rank. So only that rank's findings can speed it up, and each only
-until another rank is the slowest.
+An MPI job takes as long as its slowest rank. So only that rank's findings can speed it up, and each
+only until another rank is the slowest. Other runs count one after another.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from whymiss.advise.findings.finding import WIDEST_RANGE, Gain
 from whymiss.profile.reader import Row
@@ -24,7 +24,26 @@ def job_findings(findings: Sequence[Row], seconds: Mapping[int, float]) -> list[
         for finding in findings
         if finding["mpi_rank"] == slowest
     ]
-    rated = [(_gain(row), row) for row in (*rows, _imbalance(slowest, seconds))]
+    return _ranked([*rows, _imbalance(slowest, seconds)])
+
+
+def series_findings(findings: Sequence[Row], seconds: Mapping[int, float]) -> list[Row]:
+    """`seconds` are each run's. What several runs share is one finding."""
+    groups: list[dict[int, Row]] = []
+    for finding in sorted(findings, key=lambda row: -seconds[row["run"]]):
+        for group in groups:
+            first = next(iter(group.values()))
+            is_same = all(first[name] == finding[name] for name in ("kind", "file", "certain"))
+            if is_same and _is_alike(first, finding) and finding["run"] not in group:
+                group[finding["run"]] = finding
+                break
+        else:
+            groups.append({finding["run"]: finding})
+    return _ranked([next(iter(each.values())) | _together(each, seconds, sum) for each in groups])
+
+
+def _ranked(rows: Sequence[Row]) -> list[Row]:
+    rated = [(_gain(row), row) for row in rows]
     rated.sort(key=lambda pair: pair[0].order)
     return [row | {"minor": gain.is_minor} for gain, row in rated if not gain.is_negligible]
 
@@ -36,12 +55,21 @@ def _gain(row: Row) -> Gain:
 def _job_wide(finding: Row, of_its_kind: Sequence[Row], seconds: Mapping[int, float]) -> Row:
     alike = {row["mpi_rank"]: row for row in reversed(of_its_kind) if _is_alike(row, finding)}
     alike[finding["mpi_rank"]] = finding
+    return finding | _together(alike, seconds, max) | {"ranks": list(alike)}
+
+
+def _together(
+    alike: Mapping[int, Row],
+    seconds: Mapping[int, float],
+    whole: Callable[[Iterable[float]], float],
+) -> Row:
+    """The gain of all runs, if those in `alike` gain as it says."""
 
     def gain(end: str) -> float:
         after = (time / (alike[n][end] if n in alike else 1) for n, time in seconds.items())
-        return max(seconds.values()) / max(after)
+        return whole(seconds.values()) / whole(after)
 
-    return finding | {end: gain(end) for end in ("gain_low", "gain_high")} | {"ranks": list(alike)}
+    return {end: gain(end) for end in ("gain_low", "gain_high")}
 
 
 def _is_alike(one: Row, other: Row) -> bool:

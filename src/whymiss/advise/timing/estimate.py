@@ -9,13 +9,13 @@ from whymiss.advise.timing.threads import bandwidth_floor, elapsed
 from whymiss.advise.timing.workload import Workload
 
 WIDEST_RANGE = 1.9  # of a gain, high over low; under 2 so that it still is after rounding
-LEAST_DOUBT = 0.33  # as a share of the logarithm of a gain
+LEAST_DOUBT = 0.7  # as a share of the logarithm of a gain
 MOST_SPARED = 0.99
 ASSUMPTIONS = (
-    Assumptions(demand_overlap=2.5, stream_overlap=5, memory=1, mispredicted=0.2),  # the likeliest
+    Assumptions(demand_overlap=1.8, stream_overlap=4, memory=1, mispredicted=0.2),  # the likeliest
     Assumptions(demand_overlap=4, stream_overlap=10, memory=0.7, mispredicted=0.5),
     Assumptions(demand_overlap=4, stream_overlap=10, memory=1.4, mispredicted=0.02),
-    Assumptions(demand_overlap=2, stream_overlap=3, memory=1.3, mispredicted=0.02),
+    Assumptions(demand_overlap=1.5, stream_overlap=3, memory=1.3, mispredicted=0.02),
 )
 
 
@@ -28,9 +28,10 @@ def gain(before: Workload, after: Workload) -> tuple[float, float]:
     """The least and the greatest likely speed-up of the whole run."""
     pairs = zip(_estimates(before), _estimates(after), strict=True)
     logs = [math.log(old / new) if old and new else 0 for old, new in pairs]
-    doubt = LEAST_DOUBT * abs(logs[0])
+    widest = math.log(WIDEST_RANGE)
+    doubt = min(LEAST_DOUBT * abs(logs[0]), widest / 2)
     low, high = min(*logs, logs[0] - doubt), max(*logs, logs[0] + doubt)
-    if (width := high - low) > (widest := math.log(WIDEST_RANGE)):
+    if (width := high - low) > widest:
         low, high = (logs[0] + (end - logs[0]) * widest / width for end in (low, high))
     return math.exp(low), math.exp(high)
 

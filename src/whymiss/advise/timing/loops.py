@@ -9,6 +9,7 @@ from whymiss.advise.timing.shape import Floats
 from whymiss.advise.timing.workload import Workload
 
 LOADS_PER_CYCLE, ACCESSES_PER_CYCLE = 2, 3
+SUSTAINED = 0.8  # of the issue width: real code competes for ports, and takes branches
 ATOMIC_CYCLES = 19
 MISPREDICTION_CYCLES = 16
 WAITING_SHARE = 0.5  # of the window: the instructions that the scheduler can hold
@@ -30,7 +31,7 @@ class Loops:
         core, total = workload.machine.core, workload.total
         instructions = total("instructions")
         limits = [
-            instructions / core.issue_width,
+            instructions / (SUSTAINED * core.issue_width),
             total("loads") / LOADS_PER_CYCLE,
             (total("loads") + total("stores")) / ACCESSES_PER_CYCLE,
             total("flops") / core.flops_per_cycle,
@@ -47,10 +48,13 @@ class Loops:
 
     def cycles(self, assumptions: Assumptions) -> Floats:
         memory, scale = self.memory, assumptions.memory
-        core = np.maximum(self.issue, self.chain + scale * memory.stalls)
-        core += assumptions.mispredicted * (self.branches + scale * memory.exposed)
-        demand = _norm(
-            assumptions.demand_overlap, core, scale * memory.misses, scale * memory.walks
+        wrong_turns = assumptions.mispredicted * (self.branches + scale * memory.exposed)
+        order = assumptions.demand_overlap
+        waits = _norm(order, scale * memory.misses, scale * memory.walks)
+        demand = np.maximum(
+            _norm(order, self.issue + wrong_turns, waits),
+            # A chain leaves the core idle, so loads run far ahead of it.
+            _norm(2 * order, self.chain + scale * memory.stalls + wrong_turns, waits),
         )
         cycles: Floats = (
             _norm(assumptions.stream_overlap, demand, scale * memory.moving) + self.faults

@@ -8,13 +8,13 @@ from whymiss.advise.timing.workload import Workload
 from whymiss.machine import Machine
 
 PAGE_WALKERS = 2
-WRITE_BACK_COST = 0.5  # beside a read of the line, as nothing waits for it
+# Beside a read of the line, as nothing waits for it. A cache takes it by a path of its own.
+WRITE_BACK_TO_MEMORY, WRITE_BACK_TO_CACHE = 0.4, 0.1
 FASTEST_LINE = 2  # cycles, from a cache whose bandwidth is not known
-# The simulator passes a contended line on every few accesses. A real core goes on from its store
-# buffer meanwhile, so that one transfer serves many such turns.
-TURNS_PER_TRANSFER = 16
+TRANSFERS_AT_ONCE = 16
+STORE_BUFFER = 0.2  # of the window
 FOUGHT_OVER = 0.05  # a loop that loses a line on this share of its accesses queues for it
-MOST_RIVALS = 7  # the other words of a line
+MOST_RIVALS = 8  # the words of a line
 
 
 class Memory:
@@ -22,7 +22,8 @@ class Memory:
         self._workload, self._machine = workload, workload.machine
         self._counts, self._by_task = workload.counts, workload.shape.by_task
         counts, total = workload.counts, workload.total
-        self._window = workload.machine.core.window / np.maximum(total("instructions"), 1)
+        instructions = total("instructions") + total("called_instructions")
+        self._window = workload.machine.core.window / np.maximum(instructions, 1)
         accesses = np.maximum(counts("loads") + counts("stores"), 1)
         waiting = counts("dependent_loads") + 2 * counts("atomics")
         self._waits = np.minimum(waiting / accesses, 1)
@@ -37,6 +38,7 @@ class Memory:
         self.moving = np.zeros(len(remote))  # of all lines, prefetched too, at full bandwidth
         self._wait_for_other_cores()
         self._wait_for_lines()
+        self._wait_for_stores()
         self._wait_for_translations()
         self.bytes = self._move_lines()  # to and from main memory
 
@@ -45,9 +47,29 @@ class Memory:
         transfers = np.minimum(self._counts("l1_coherence"), self._counts("l1_misses"))
         accesses = workload.total("loads") + workload.total("stores")
         fights = self._by_task(transfers) > FOUGHT_OVER * accesses
-        rivals = np.clip(np.bincount(loop, fights)[loop] * fights - 1, 1, MOST_RIVALS)
-        latency = _transfer_latency(self._machine) - self._machine.caches[0].latency
-        self.moving += self._wait(transfers, latency * rivals, TURNS_PER_TRANSFER)
+        # A line is in one place at a time, so it comes back once it has been round all rivals.
+        rivals = np.clip(np.bincount(loop, fights)[loop] * fights, 1, MOST_RIVALS)
+        latency = rivals * (_transfer_latency(self._machine) - self._machine.caches[0].latency)
+        # The simulator passes it on every few accesses. A real writer goes on until its store
+        # buffer is full, so that one transfer serves many such turns.
+        is_buffered = fights[workload.shape.task] * (workload.shape.dirtied > 0)
+        buffered = transfers * is_buffered * (1 - self._waits)
+        fills = workload.total("stores") / (STORE_BUFFER * self._machine.core.window)
+        self.moving += np.minimum(self._by_task(buffered), fills) * latency
+        self.stalls += self._by_task(transfers * is_buffered - buffered) * latency
+        self.moving += self._wait(transfers * ~is_buffered, latency, TRANSFERS_AT_ONCE)
+
+    def _wait_for_stores(self) -> None:
+        """Stores are written in order, so all wait while one fetches its line from L2.
+
+        A load that comes first has fetched it, unless later ones crowd it out of its set again.
+        """
+        caches, counts = self._machine.caches, self._counts
+        if caches[1:]:
+            unloaded = np.maximum(counts("l1_misses") - counts("l1_coherence"), 0)
+            crowded_out = counts("l1_conflict") * self._workload.shape.dirtied
+            misses = self._by_task(np.where(counts("loads"), crowded_out, unloaded))
+            self.moving += misses * max(caches[1].latency - caches[0].latency, 0)
 
     def _wait_for_lines(self) -> None:
         machine, counts = self._machine, self._counts
@@ -89,7 +111,7 @@ class Memory:
     def _move_lines(self) -> Floats:
         machine, counts = self._machine, self._counts
         written = self._workload.shape.dirtied
-        weight = 1 + WRITE_BACK_COST * written
+        weight = 1 + WRITE_BACK_TO_CACHE * written
         nearer = 0.0
         for level, cache in enumerate(machine.caches[1:], 1):
             fetched = counts(f"l{level}_misses") + counts(f"l{level}_prefetched")
@@ -111,10 +133,11 @@ class Memory:
         # A core's bandwidth is its misses in flight over their latency, so distance lowers it.
         slowdown = self._memory_latency() / max(machine.memory.latency, 1)
         cycles = machine.hertz / machine.core.bandwidth
-        self.moving += (
-            self._by_task(reads * weight) * line * np.maximum(cycles * slowdown - nearer, 0)
+        moved = self._by_task(reads * (1 + WRITE_BACK_TO_MEMORY * written)) * line
+        self.moving += np.maximum(
+            moved * cycles * slowdown - self._by_task(reads * weight) * line * nearer, 0
         )
-        self.moving += (skipped * line + streamed * WRITE_BACK_COST) * cycles * slowdown
+        self.moving += (skipped * line + streamed * WRITE_BACK_TO_MEMORY) * cycles * slowdown
         traffic: Floats = (self._by_task(reads * (1 + written)) + skipped) * line + streamed
         return traffic
 

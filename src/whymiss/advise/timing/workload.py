@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from whymiss.machine import Machine
     from whymiss.profile.writer import Run
 
+# The columns that grow with the number of times that an instruction ran.
+WORK = (
+    *("loads", "stores", "instructions", "called_instructions", "flops", "divider_cycles"),
+    *("chain_cycles", "chains", "dependent_loads", "data_branches", "atomics", "streamed_bytes"),
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Workload:

@@ -28,6 +28,7 @@ _MIB = 1 << 20
 _LEAST, _USUAL, _MOST = 128 * _MIB, 1024 * _MIB, 4096 * _MIB  # of the buffer that no cache holds
 _FOOTPRINTS = [size * _MIB for size in (32, 128, 256, 512, 1024)]
 _SCATTERED = 1 << 20  # lines in a footprint's chain: more than a round visits
+_VISITS_A_PAGE = 2  # before a footprint is timed
 _NEARBY = 2 * _MIB  # the pages of this much fit any second-level TLB
 _CURSORS = 48  # more than the misses that a core keeps in flight
 _WINDOWS = range(32, 1025, 8)
@@ -151,7 +152,7 @@ class _Experiments:
             buffer = Buffer(size, huge=True).touched()
             chain = Chain(buffer, buffers.nearby_lines(size, _NEARBY))
             read = partial(trip_times, self._reads(size), buffer.address)
-            self._caches.append((size, self._loads(chain, laps=4), self._probe(read, size)))
+            self._caches.append((size, self._loads(chain, 4 * chain.lap), self._probe(read, size)))
             inner = cache.size
         # Independent loads, since neighbours evict a line in the time that a lone chase takes to
         # come back to it.
@@ -170,12 +171,11 @@ class _Experiments:
         )
         uncached = min(size, max(_LEAST, 3 * self._host.caches[-1].size))
         lines = buffers.nearby_lines(uncached, _NEARBY)
-        serial = Chain(self._large, lines, slot=_SERIAL)
-        self._parallel = Chain(self._large, lines, _CURSORS, _PARALLEL)
+        # The window needs two cursors. Two of the many would soon have all their lines cached.
+        serial = self._pair = Chain(self._large, lines, 2, _SERIAL)
+        parallel = Chain(self._large, lines, _CURSORS, _PARALLEL)
         self._latency = self._loads(serial)
-        self._overlapped = self._probe(
-            partial(trip_times, self._chases, self._parallel.address), _CURSORS
-        )
+        self._overlapped = self._probe(lambda: trip_times(self._chases, parallel.address), _CURSORS)
         self._remote = None
         if other_node:
 
@@ -190,10 +190,12 @@ class _Experiments:
         for slot, size in enumerate(_FOOTPRINTS):
             if size <= self._small_pages.size:
                 lines = buffers.scattered_lines(size, _SCATTERED)
-                small = self._loads(Chain(self._small_pages, lines, slot=slot))
+                # Other probes have evicted the page tables, which a program keeps in its caches.
+                warm_up = _VISITS_A_PAGE * size // PAGE
+                small = self._loads(Chain(self._small_pages, lines, slot=slot), warm_up)
                 huge = None
                 if self._has_huge_pages:
-                    huge = self._loads(Chain(self._large, lines, slot=slot))
+                    huge = self._loads(Chain(self._large, lines, slot=slot), warm_up)
                 self._translations.append((size, small, huge))
         self._tlb_misses = [self._tlb_miss(tlb, huge=False) for tlb in self._host.tlbs]
         self._large_tlb_miss = self._tlb_miss(self._host.tlbs[0], huge=True)
@@ -208,7 +210,7 @@ class _Experiments:
         count = 4 * tlb.entries
         spread = Chain(Buffer(count * PAGE, huge=huge), buffers.a_line_of_each_page(count))
         packed = Chain(Buffer(count * LINE, huge=True), buffers.nearby_lines(count * LINE, _NEARBY))
-        missing, hitting = self._loads(spread, laps=2), self._loads(packed, laps=2)
+        missing, hitting = self._loads(spread, 2 * count), self._loads(packed, 2 * count)
         return lambda: missing.best - hitting.best
 
     def _faults(self, page: int) -> Probe:
@@ -242,7 +244,7 @@ class _Experiments:
         """Two misses overlap until the instructions between them fill the window."""
 
         def trip(apart: int) -> float:
-            return median(trip_times(kernels.chases(2, apart), self._parallel.address))
+            return median(trip_times(kernels.chases(2, apart), self._pair.address))
 
         overlapping = trip(0)
         index = bisect(_WINDOWS, False, key=lambda apart: trip(apart) > 1.65 * overlapping)
@@ -252,8 +254,8 @@ class _Experiments:
         chain = Chain(self._large, buffers.nearby_lines(size, _NEARBY), _CURSORS, _SWEEP)
         return trip_times(self._chases, chain.address, 2 * chain.lap)
 
-    def _loads(self, chain: Chain, laps: int = 0) -> Probe:
-        return self._probe(lambda: trip_times(self._chase, chain.address, laps * chain.lap))
+    def _loads(self, chain: Chain, warm_up: int = 0) -> Probe:
+        return self._probe(lambda: trip_times(self._chase, chain.address, warm_up))
 
     def _reads(self, size: int) -> Kernel:
         return kernels.reads(self._vectors[-1], size)

@@ -37,8 +37,14 @@ def work_columns(outcome: Outcome) -> dict[str, Numbers]:
     numbers = [loops.setdefault((path, each.loop), len(loops)) for path, each in places]
     loop = np.array(numbers, np.int64)[codes]
     outers = [loops.get((path, each.outer), -1) if each.outer else -1 for path, each in places]
+    instructions, calls = total("instructions"), total("calls", rows["stores"])
+    # Which function a call reaches is not counted, so each gets the mean of those without loops.
+    is_straight = (np.bincount(loop, total("iterations"), 1) == 0)[loop]
     return {
-        "instructions": total("instructions"),
+        "instructions": instructions,
+        "called_instructions": _whole(
+            calls * instructions[is_straight].sum() / max(calls.sum(), 1)
+        ),
         "chains": _chains(loop, np.array(outers, np.int64)[codes], total("iterations")),
         "flops": total("flops"),
         "chain_cycles": total("chain"),

@@ -68,6 +68,14 @@ class _Function:
             self._guesses |= _branches_on_data(body, in_loop=bool(loop))
             if loop:
                 self._find_chains(loop, body, bodies.get(loop.outer, []))
+            elif len(bodies) == 1:
+                self._find_chain_between_calls(body)
+
+    def _find_chain_between_calls(self, body: list[Operation]) -> None:
+        """State that a function updates in memory is taken to be the same on its next call."""
+        in_memory = [each for each in recurrences(body) if isinstance(each.carrier, tuple)]
+        if in_memory:
+            self._latencies |= max(in_memory, key=lambda each: each.cycles).latencies
 
     def _find_chains(self, loop: Loop, body: list[Operation], around: list[Operation]) -> None:
         if not (found := recurrences(body)):
@@ -121,6 +129,7 @@ class _Function:
                         loop.header.address if loop else self._start,
                         iterations,
                         outer.header.address if outer else 0,
+                        int(effects.calls),
                     )
         return works
 

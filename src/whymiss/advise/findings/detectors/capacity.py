@@ -14,6 +14,7 @@ _SAVED_BY_FUSING = 1 / 3
 _BUSY = 0.2  # an instruction's accesses, beside those of its loop's busiest; fewer are a remainder
 _TILE_LEVEL = 2  # tiles small enough for L1 cost more in loop overhead than they save
 _FEWEST_SWEEPS = 3
+_IN_STEP = 8  # the most passes over one array for each over another; a function has several loops
 
 
 def detect(evidence: Evidence, uses: Sequence[Use]) -> Iterator[Finding]:
@@ -56,15 +57,26 @@ def _sweeps(evidence: Evidence, uses: Sequence[Use], level: int) -> Iterator[Fin
 
 
 def _are_independent(evidence: Evidence, sweeps: Sequence[Use]) -> bool:
-    """Whether no element needs another. A stencil's pass, or a gather's, must wait for the last."""
+    """Whether no element needs another. A stencil's pass, or a gather's, must wait for the last.
+
+    So must that of a product or a transposition, whose arrays are not swept in step.
+    """
     functions = {use.function for use in sweeps}
     for group in by_function(use for use in evidence.uses if use.function in functions):
         most = max(use.accesses for use in group)
-        for own in by_variable(use for use in group if use.accesses >= _BUSY * most).values():
+        busy = [use for use in group if use.accesses >= _BUSY * most]
+        passes = [_passes(use) for use in busy if use.stride]
+        if passes and max(passes) > _IN_STEP * min(passes):
+            return False
+        for own in by_variable(busy).values():
             spread = max(use.low for use in own) - min(use.low for use in own)
             if any(use.stride is not None and spread >= abs(use.stride) for use in own):
                 return False
     return True
+
+
+def _passes(use: Use) -> float:
+    return use.accesses * abs(use.stride or 0) / max(footprint([use]), 1)
 
 
 def _lookups(evidence: Evidence, uses: Sequence[Use], level: int) -> Iterator[Finding]:

@@ -130,6 +130,7 @@ def _symptom(uses: Sequence[Use], level: int) -> str:
 
 def _cure(evidence: Evidence, uses: Sequence[Use], level: int) -> Cure:
     cure = Cure.of(evidence, uses)
-    for each in evidence.levels[level - 1 :]:
+    # From the outside in: what an inner level then spares an outer one was among its conflicts.
+    for each in reversed(evidence.levels[level - 1 :]):
         cure.remove(each, "conflict")
     return cure

@@ -17,10 +17,13 @@ from whymiss.advise.findings.uses import (
 from whymiss.advise.findings.wording import Language, agreeing, language_of, listed, names, what_ifs
 
 _WASTE = 2  # lines fetched, over those that a walk along the rows would fetch
+_FAR_APART = 50  # instructions
+_FEWEST_ROWS = 16
+_POINTER = 8  # bytes
 
 
 def detect(evidence: Evidence, uses: Sequence[Use]) -> Iterator[Finding]:
-    for group in by_function(use for use in uses if _crosses_rows(use, evidence.line)):
+    for group in by_function(use for use in uses if _crosses_rows(use, evidence)):
         if not (chief := evidence.chief(group)):
             continue
         variables, place = list(chief), hottest_place(group)
@@ -47,17 +50,22 @@ def _cause(chief: Mapping[Variable, Sequence[Use]], line: int) -> str:
     row, place = walks[first.variable]
     alike = [variable for variable, walk in walks.items() if walk == (row, place)]
     others = [f"{names([each])} at {walks[each][1]}" for each in walks if each not in alike]
+    how = f"in steps of {row:,} bytes" if row else "from each row's block to the next"
+    harm = "most steps are to another page, and miss the TLB"
+    if _wastes_lines(first, line):
+        harm = (
+            f"each {line}-byte line is evicted before the rest of it is used, and is fetched "
+            f"{_waste(first, line):.0f} times"
+        )
     return (
-        f"{names(alike)} {agreeing(alike, 'is', 'are')} walked in steps of {row:,} bytes at "
-        f"{place}, so each {line}-byte line is evicted before the rest of it is used, and is "
-        f"fetched {_waste(first, line):.0f} times."
+        f"{names(alike)} {agreeing(alike, 'is', 'are')} walked {how} at {place}, so {harm}."
     ) + (f" The same happens to {listed(others)}." if others else "")
 
 
 def _what_if(uses: Sequence[Use], evidence: Evidence) -> list[str]:
     """To transpose the array for some loops alone is to interchange them."""
     first, row = uses[0], row_bytes(uses)
-    if first.high - first.low < row:  # each row is a block of its own
+    if not row or first.high - first.low < row:  # each row is a block of its own
         return []
     options = f"row={row}"
     if _advance(first) != first.variable.element_size:
@@ -88,13 +96,43 @@ def row_bytes(uses: Sequence[Use]) -> int:
     )
 
 
-def _crosses_rows(use: Use, line: int) -> bool:
+def _crosses_rows(use: Use, evidence: Evidence) -> bool:
+    line = evidence.line
     return (
-        abs(use.stride or 0) >= line
-        and 0 < use.step < line
-        and _waste(use, line) >= 0.9 * _WASTE
+        0 < use.step < line
         and use["l1_capacity"] > max(use["l1_conflict"], use["l1_coherence"], use["l1_cold"] / 2)
+        and (abs(use.stride or 0) >= line or _visits_blocks_in_turn(use, evidence))
+        and (_wastes_lines(use, line) or _waits_for_pages(use, evidence))
     )
+
+
+def _waits_for_pages(use: Use, evidence: Evidence) -> bool:
+    """A short column keeps its lines cached. Its TLB misses overlap, unless they are far apart."""
+    if 2 * use["tlb1_misses"] <= use.accesses:
+        return False
+    return evidence.instructions_around(use) > _FAR_APART * use.accesses
+
+
+def _visits_blocks_in_turn(use: Use, evidence: Evidence) -> bool:
+    """Rows that were allocated one by one have no stride, but the array of their pointers has."""
+    rows = use.variable.blocks
+    if use.stride != 0 or not _FEWEST_ROWS <= rows <= use.variable.size // evidence.line:
+        return False
+    return any(
+        other.function == use.function
+        and other.size == _POINTER <= abs(other.stride or 0) < evidence.line
+        and _is_about(other.accesses, use.accesses)
+        and _is_about((other.high - other.low) / abs(other.stride or 1), rows)
+        for other in evidence.uses
+    )
+
+
+def _is_about(one: float, other: float) -> bool:
+    return other / 2 < one < 2 * other
+
+
+def _wastes_lines(use: Use, line: int) -> bool:
+    return _waste(use, line) >= 0.9 * _WASTE
 
 
 def _advance(use: Use) -> int:

@@ -122,12 +122,14 @@ def _fields(uses: Sequence[Use]) -> list[str]:
 
 
 def _cure(evidence: Evidence, uses: Sequence[Use], kept: int, period: int, share: float) -> Cure:
-    """A sweep fetches less. Scattered accesses gain only if what is left fits a cache."""
+    """A sweep fetches less. Scattered accesses gain as far as more of what is left fits a cache."""
     sweeps = [use for use in uses if 0 < abs(use.stride or 0) <= _MOST_UNROLLED * period]
     cure = Cure.of(evidence, uses)
     for level in evidence.levels:
         cure.keep(level, cure.by_row(sweeps, lambda _: min(share, 1), 1))
     cure.stream(cure.by_row(sweeps, lambda use: abs(use.stride or 0) * kept / period, np.inf))
+    scattered = [use for use in uses if use.stride == 0]
+    cure.shrink(footprint(uses), cure.by_row(scattered, lambda _: min(share, 1), 1))
     variable = uses[0].variable
     beside = (use for use in evidence.uses if use.function == uses[0].function)
     left = footprint(use for use in beside if use.variable is not variable)
