@@ -3,6 +3,7 @@
 import itertools
 import json
 
+import duckdb
 import pytest
 from driver import whymiss as command
 from hypothesis import given
@@ -158,6 +159,22 @@ def test_what_cannot_be_compared_is_refused(make):
     ):
         with pytest.raises(whymiss.WhymissError, match=words):
             whymiss.diff(make(100), after)
+
+
+def test_samples_are_said_to_vary_and_compare_only_with_their_like(make):
+    def sampled(sampler):
+        run = (path := make(100)) / "run-0"
+        duckdb.sql("SELECT 'e' AS event").write_parquet(str(run / "sample_events.parquet"))
+        runs = duckdb.sql(f"SELECT *, '{sampler}' AS sampler FROM '{run}/runs.parquet'")
+        runs.write_parquet(str(run / "new"))
+        (run / "new").replace(run / "runs.parquet")
+        return path
+
+    timer = sampled("timer")
+    assert "may be chance" in whymiss.diff(timer, timer).warnings[0]
+    for other in sampled("hardware"), make(100):
+        with pytest.raises(whymiss.WhymissError, match=r"different sources \(timer samples and"):
+            whymiss.diff(timer, other)
 
 
 def test_the_damaged_one_of_two_profiles_is_named(make):

@@ -28,7 +28,7 @@ def require_comparable(before: Extract, after: Extract) -> None:
                 f"The profile {when} has no memory time on {short(side.machine)}; "
                 "name one from `run` or `replay`."
             )
-    old, new = _run(before)["source"], _run(after)["source"]
+    old, new = _source(before), _source(after)
     if old != new and {old, new} != _SIMULATED:
         raise WhymissError(
             f"The profiles have different sources ({old} and {new}), whose memory times are not "
@@ -51,7 +51,9 @@ def obstacles(before: Extract, after: Extract) -> Iterator[str]:
 
 def warnings(before: Extract, after: Extract) -> Iterator[str]:
     old, new = _run(before), _run(after)
-    if old["source"] != new["source"]:
+    if after.sampler:
+        yield "Samples vary from run to run, so a small change may be chance."
+    elif old["source"] != new["source"]:
         yield "One profile is of a run and one of a replay, which schedule threads differently."
     if (first := _arguments(old)) != (second := _arguments(new)):
         yield f"The program's arguments differ: {first} before, {second} after."
@@ -71,6 +73,10 @@ def _named(before: Extract, after: Extract) -> list[tuple[str, Extract]]:
 
 def _run(side: Extract) -> Row:
     return side.rows("SELECT source, command FROM runs WHERE machine = $1 ORDER BY run LIMIT 1")[0]
+
+
+def _source(side: Extract) -> str:
+    return f"{side.sampler} samples" if side.sampler else str(_run(side)["source"])
 
 
 def _status(side: Extract) -> int:

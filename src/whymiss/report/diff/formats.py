@@ -82,7 +82,8 @@ def _blocks(diff: Diff, fail_over: float | None, top: int | None) -> Iterator[Ta
 def _machine(diff: MachineDiff, top: int | None) -> Iterator[Table | Sentence]:
     total = diff.total
     yield Sentence(f"Memory time on {short(diff.machine)}: {_signed(total.percent)}.", "bold")
-    totals = list(compare.total_lines([total.before or {}, total.after or {}]))
+    lines = compare.total_lines([total.before or {}, total.after or {}])
+    totals = [line for line in lines if set(line[1:]) != {UNKNOWN}]
     yield Table([Heading("whole run"), *figures("before", "after")], totals)
     counts = {title: compare.COUNTS[title] for title, *_ in totals[1:]}
     for noun, changes in ("variable", diff.variables), ("function", diff.functions):
