@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from whymiss.probes.probing import Probing
     from whymiss.profile.writer import Run
 
+NO_TRACE = "Name a trace to replay; `whymiss record -- PROGRAM` makes one."
+
 
 def replay(
     trace: OneOrMore,
@@ -38,7 +40,7 @@ def replay(
     traces, observer = list(map(Path, arguments.texts(trace))), observer or Observer()
     specs, what_if = arguments.texts(machine) or [arguments.HOST], arguments.texts(what_if)
     if not traces:
-        raise WhymissError("Name a trace to replay; `whymiss record -- PROGRAM` makes one.")
+        raise WhymissError(NO_TRACE)
     if what_if and reuse:
         raise WhymissError("--reuse measures the program as it is; leave out --what-if.")
     if what_if and probes:

@@ -29,6 +29,14 @@ def require_last(command: tuple[str, ...], usage: str) -> None:
         raise WhymissError(f"The program to run must come last; write `{usage}`.")
 
 
+def check_probes_only(probes: list[str] | None, **for_a_profile: object) -> None:
+    if not probes:
+        raise WhymissError("--probes-only has no probe to run; add --probe FILE.")
+    for name in filter(for_a_profile.get, for_a_profile):
+        option = name.replace("_", "-")
+        raise WhymissError(f"--probes-only makes no profile; leave out --{option}.")
+
+
 def exit_status(status: int | None) -> int:
     """As a shell gives it."""
     return 128 - status if status and status < 0 else status or 0

@@ -10,6 +10,7 @@ def replay(
     what_if: options.Repeated = None,
     reuse: bool = False,
     probe: options.Repeated = None,
+    probes_only: bool = False,
     bind: str = options.DEFAULT_BIND,
     section_size: str = "64",
     ranks_per_machine: options.Ranks = None,
@@ -34,6 +35,8 @@ def replay(
     probe
         A Python file or a shared library with probes, which are called with the events that they
         select. Give it again for more.
+    probes_only
+        Make no profile, and simulate caches only if a probe asks about them.
     bind
         Where threads go: compact, spread, or a list of CPUs such as 0,2,4-7.
     section_size
@@ -50,6 +53,20 @@ def replay(
     from whymiss.cli.console import Console
 
     with Console() as console:
+        if probes_only:
+            from whymiss import probes
+
+            options.check_probes_only(probe, output=output, what_if=what_if, reuse=reuse)
+            probes.replay(
+                traces,
+                probe or (),
+                machine=machine,
+                bind=bind,
+                ranks_per_machine=ranks_per_machine,
+                format=format,
+                observer=console,
+            )
+            return
         whymiss.replay(
             traces,
             machine=machine,

@@ -12,6 +12,7 @@ def run(
     section_size: str = "64",
     ranks_per_machine: options.Ranks = None,
     probe: options.Repeated = None,
+    probes_only: bool = False,
     live: bool = False,
     port: options.Port = None,
     output: options.Output = None,
@@ -38,6 +39,8 @@ def run(
     probe
         A Python file or a shared library with probes, which are called with the events that they
         select. Give it again for more.
+    probes_only
+        Make no profile, and simulate caches only if a probe asks about them.
     live
         While the program runs, serve the report's page and a monitoring interface on 127.0.0.1.
     port
@@ -51,6 +54,20 @@ def run(
 
     options.require_last(command, USAGE)
     with Console() as console:
+        if probes_only:
+            from whymiss import probes
+
+            options.check_probes_only(probe, output=output, live=live)
+            status = probes.run(
+                command,
+                probe or (),
+                machine=machine,
+                threads=threads,
+                bind=bind,
+                ranks_per_machine=ranks_per_machine,
+                observer=console,
+            )
+            return options.exit_status(status)
         whymiss.run(
             command,
             machine=machine,

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from whymiss.api import arguments
-from whymiss.api.arguments import Command, Name, OneOrMore
+from whymiss.api.arguments import Command, OneOrMore
 from whymiss.api.observer import Observer
+from whymiss.api.replay import NO_TRACE
+from whymiss.errors import WhymissError
 from whymiss.events.controls import Controls
 from whymiss.mpi import Rank, find_rank
 from whymiss.pipeline.model import Model
@@ -18,9 +20,10 @@ def run(
     command: Command,
     probes: Sources,
     *,
-    machine: Name | None = None,
+    machine: OneOrMore | None = None,
     threads: int | None = None,
     bind: str = arguments.DEFAULT_BIND,
+    ranks_per_machine: int | None = None,
     observer: Observer | None = None,
 ) -> int | None:
     """Returns the program's exit status, or the negated signal that ended it."""
@@ -28,7 +31,7 @@ def run(
 
     words, observer = arguments.command_words(command), observer or Observer()
     probing = Probing(load(probes))
-    model = _model(probing, machine, find_rank(), bind)
+    model = _model(probing, machine, find_rank(), ranks_per_machine, bind)
     controls = probing.detailing(Controls())
     with observer._interruptions():
         tick = probing.ticking(observer.count)
@@ -43,8 +46,9 @@ def replay(
     trace: OneOrMore,
     probes: Sources,
     *,
-    machine: Name | None = None,
+    machine: OneOrMore | None = None,
     bind: str = arguments.DEFAULT_BIND,
+    ranks_per_machine: int | None = None,
     format: str | None = None,
     observer: Observer | None = None,
 ) -> None:
@@ -52,10 +56,12 @@ def replay(
     from whymiss.trace.recording import ranks_of
 
     traces, observer = list(map(Path, arguments.texts(trace))), observer or Observer()
+    if not traces:
+        raise WhymissError(NO_TRACE)
     probing = Probing(load(probes))
     probing.require(traces)
     for file, rank in zip(traces, ranks_of(traces), strict=True):
-        model = _model(probing, machine, rank, bind)
+        model = _model(probing, machine, rank, ranks_per_machine, bind)
         [outcome] = replay_trace(file, [model], observer.count, format)
         _drain(probing, outcome, observer.say)
         probing.raise_failure()
@@ -63,9 +69,13 @@ def replay(
     probing.raise_failure()
 
 
-def _model(probing: Probing, machine: Name | None, rank: Rank | None, bind: str) -> Model:
-    [description] = arguments.load_machines(arguments.texts(machine))
-    model = arguments.model_of(description, rank, bind=bind)
+def _model(
+    probing: Probing, machine: OneOrMore | None, rank: Rank | None, ranks: int | None, bind: str
+) -> Model:
+    first, *others = arguments.load_machines(arguments.texts(machine))
+    if others:
+        raise WhymissError("Probes listen to one machine; give --machine once.")
+    model = arguments.model_of(first, rank, ranks, bind)
     return probing.attach(model, rank, probing.needs_caches)
 
 

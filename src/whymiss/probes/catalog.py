@@ -102,7 +102,7 @@ class Catalog:
     def may_hold_pointers(self, object: int) -> bool:
         element = self.names.shape(self.origins[object]).element
         if not element:  # without debug info, a pointer lends its symbol to its block
-            return self.describe(object).basis == Basis.SYMBOL
+            return bool(self.describe(object).needs_debug_info)
         return element.is_record or element.name.endswith(("*", "(:)"))
 
     def indices(self, object: int, offsets: Array) -> Array:

@@ -16,7 +16,7 @@ from whymiss.simulate.switchboard import Place, Wishes
 FEWEST_COUNTED = 1000  # before a threshold is judged: the first access always misses
 # How long events wait for a suspect's name. A likely one is only held to the last of these.
 SUSPECT_EVENTS = 1 << 20
-SUSPECT_SECONDS = 2
+SUSPECT_SECONDS = 10
 MOST_HELD_BYTES = 256 << 20
 
 

@@ -11,6 +11,7 @@ import cython
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.whymiss.simulate.containers import look_up
+from cython.cimports.whymiss.simulate.front import is_bound
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     ENTER,
@@ -23,6 +24,7 @@ from cython.cimports.whymiss.simulate.native import (
     STREAM,
     Block,
     Record,
+    count_bits,
     i64,
     lowest_bit,
     p_u32,
@@ -82,6 +84,7 @@ class Tap:
         self.visit_memory: Buffer = Buffer()
         self.visits: pointer[Visit] = NULL
         self.visit_count: u64 = 0
+        self.weights: u64 = 0  # of what was last gathered
 
         # These describe the event under way.
         self.stack_pointer: u64 = 0
@@ -118,17 +121,9 @@ class Tap:
         return True
 
     def forget(self) -> None:
-        if rarely(self.has_details):
-            self.has_details, self.stack_pointer, self.lane = False, 0, 0
-            for detail in range(RESULT + 1):
-                self.details[detail].count = 0
-
-    def watch(self, site: u64) -> pointer[Watch]:
-        """On the row that the site is bound to."""
-        row = self.ledger.bindings[site].row
-        if rarely(row >= self.watch_count or not self.watches[row].is_known):
-            return self.judge(site)
-        return self.watches + row
+        self.has_details, self.stack_pointer, self.lane = False, 0, 0
+        for detail in range(RESULT + 1):
+            self.details[detail].count = 0
 
     def judge(self, site: u64) -> pointer[Watch]:
         number = self.ledger.bindings[site].row
@@ -145,6 +140,11 @@ class Tap:
             if row.kind == MODIFY:
                 self.ask(cython.address(watch.second), ON_STORE, at, row.object, 0, False)
         watch.logs, watch.is_known = watch.first.logs | watch.second.logs, True
+        watch.has_offsets = row.offsets == FROM_OBJECT
+        if count_bits(watch.logs) == 1 and row.kind <= MODIFY:
+            log = self.board.logs + lowest_bit(watch.logs)
+            if not log.has_extras:
+                watch.only_log = log
         if not watch.logs and row.kind <= MODIFY:
             tags = cast(p_u32, self.ledger.tags.reserve((number + 1) * sizeof(u32)))
             self.ledger.slots[site].tag = tags[number] = site * KINDS + row.kind
@@ -175,6 +175,39 @@ class Tap:
             self.ask(routes + number, event, site, object, function, False)
             self.route_numbers.put(key, number)
         return cast(pointer[Route], self.route_memory.data) + number
+
+    def gather(
+        self, record: pointer[Record], end: pointer[Record], log: pointer[Log]
+    ) -> pointer[Record]:
+        """The hot loop: logs accesses to the blocks that their sites last touched, before they run.
+
+        It returns the first record that needs more, or might fill the log.
+        """
+        slots, bindings, sites = self.ledger.slots, self.ledger.bindings, self.ledger.sites
+        guards, site_mask = self.ledger.space.guards, self.ledger.site_mask
+        watches, watch_count = self.watches, self.watch_count
+        copy = log[0]  # whose pointers no store can change
+        at, columns = log.count, cython.address(copy)
+        end = record + min(cast(u64, end - record), (CAPACITY - 1 - at) // 2)
+        weights: u64 = 0
+        while record != end and record.tag % KINDS <= MODIFY:
+            site, address = record.tag // KINDS & site_mask, record.value
+            slot, binding, size = slots + site, bindings + site, sites[site].size
+            watch = watches + binding.row
+            if binding.row >= watch_count or watch.only_log != log:
+                break
+            if not is_bound(slot, guards, address):
+                break
+            offset: i64 = address - guards[slot.guard] - binding.base if watch.has_offsets else -1
+            write(columns, at, watch.first.place, address, size, offset)
+            at += watch.first.logs != 0
+            if watch.second.logs:
+                write(columns, at, watch.second.place, address, size, offset)
+                at += 1
+            weights += slot.weight
+            record += 1
+        log.count, self.weights = at, weights
+        return record
 
     def pass_on(self, watch: pointer[Watch], site: u64, address: u64, size: u64) -> status:
         """An access that was not examined: it hit, or else none of its logs cares."""
@@ -272,8 +305,7 @@ class Tap:
             logs &= logs - 1
             log = self.board.logs + number
             at = log.count
-            log.places[at], log.addresses[at] = route.place, address
-            log.sizes[at], log.offsets[at] = size, offset
+            write(log, at, route.place, address, size, offset)
             if rarely(log.has_extras):
                 self.add_extras(log, route.detail)
             log.count = at + 1
@@ -301,3 +333,13 @@ class Tap:
             log.effects[log.effect_count] = self.board.effects.list[index]
             log.effects[log.effect_count].event = log.count
             log.effect_count += 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def write(
+    log: pointer[Log], at: u64, place: u64, address: u64, size: u64, offset: i64
+) -> cython.void:
+    log.places[at], log.addresses[at], log.sizes[at], log.offsets[at] = place, address, size, offset

@@ -12,7 +12,7 @@ from whymiss.simulate.sampler cimport Sampler
 from whymiss.simulate.space cimport AddressSpace
 from whymiss.simulate.stack cimport CallStack
 from whymiss.simulate.switchboard cimport Route
-from whymiss.simulate.tap cimport Tap
+from whymiss.simulate.tap cimport Tap, Watch
 from whymiss.simulate.timekeeper cimport Timekeeper
 
 
@@ -66,7 +66,8 @@ cdef class Thread:
     cdef inline bint run_short(self, u64 site, u64 kind, u64 address, bint may_miss, u64 mode) noexcept nogil
     cdef Record* run_tapped(self, Record* record, Record* end) except NULL nogil
     cdef inline Record* tap_stretch(self, Record* record, Record* end, u64 mode) except NULL nogil
-    cdef inline bint tap_access(self, u64 site, Record* record, Record* end, u64 mode) except -1 nogil
+    cdef inline Watch* tap_access(self, u64 site, Record* record, Record* end, u64 mode) except NULL nogil
+    cdef inline Record* run_gathered(self, Record* record, Record* end, u64 mode) except NULL nogil
     cdef status tap_heap(self, Record* record) except -1 nogil
     cdef status simulate_tapped(self, u64 site, u64 kind, u64 address, u64 size) except -1 nogil
     cdef status examine(self, Route* route, u64 site, u64 kind, u64 address, u64 size) except -1 nogil

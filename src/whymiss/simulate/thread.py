@@ -51,7 +51,7 @@ from cython.cimports.whymiss.simulate.native import (
     u64,
 )
 from cython.cimports.whymiss.simulate.switchboard import ON_ALLOCATE, ON_FREE, Route
-from cython.cimports.whymiss.simulate.tap import DETAILS, POOL_FREE
+from cython.cimports.whymiss.simulate.tap import DETAILS, POOL_FREE, Watch, watch_of
 
 from whymiss.events.sites import Sites
 from whymiss.simulate.coherence import Agent, Distances
@@ -395,7 +395,7 @@ class Thread:
                 self.tap_heap(record)
             else:
                 self.track_heap(record)
-            if rarely(self.tap is not None) and kind != FREE:
+            if rarely(self.tap is not None) and self.tap.has_details and kind != FREE:
                 self.tap.forget()
             self.record += 1 + followers(record)
             done += self.record - record
@@ -593,7 +593,12 @@ class Thread:
             kind = record.tag % KINDS
             if kind <= RETURN:
                 site = record.tag // KINDS & self.ledger.site_mask
-                was_watched = self.tap_access(site, record, end, mode)
+                watch = self.tap_access(site, record, end, mode)
+                was_watched = watch.logs != 0
+                if watch.only_log != NULL and not self.tap.has_details:
+                    stop = self.tap.gather(record + 1, end, watch.only_log)
+                    record = self.run_gathered(record + 1, stop, mode)
+                    continue
             elif kind == FREE and self.tap.take(record):
                 record += 1
                 continue
@@ -603,8 +608,21 @@ class Thread:
                 self.follow(record)
                 if self.tap.follows_calls:
                     self.tap.follow(record)
-            self.tap.forget()
+            if self.tap.has_details:
+                self.tap.forget()
             record += 1
+
+    def run_gathered(
+        self, record: pointer[Record], end: pointer[Record], mode: u64
+    ) -> pointer[Record]:
+        """Without caches there is no profile either, and only the clock needs the counts."""
+        if not self.has_caches:
+            self.count(self.tap.weights)
+            return end
+        while record != end:
+            self.run_access(record.tag // KINDS & self.ledger.site_mask, record, end, mode)
+            record += 1
+        return end
 
     def tap_heap(self, record: pointer[Record]) -> status:
         if record.tag % KINDS == ALLOCATE:
@@ -618,19 +636,18 @@ class Thread:
 
     def tap_access(
         self, site: u64, record: pointer[Record], end: pointer[Record], mode: u64
-    ) -> cython.bint:
-        """Says whether it was watched."""
+    ) -> pointer[Watch]:
         kind, address = record.tag % KINDS, self.book(site, record, end)
-        watch, size = self.tap.watch(site), self.ledger.sites[site].size
+        watch, size = watch_of(self.tap, site), self.ledger.sites[site].size
         may_miss: cython.bint = not watch.logs & self.tap.board.examining
         if self.has_caches and not self.run_short(site, kind, address, may_miss, mode):
             self.simulate_tapped(site, kind, address, size)
         elif watch.logs:
             self.tap.pass_on(watch, site, address, size)
-        return watch.logs != 0
+        return watch
 
     def simulate_tapped(self, site: u64, kind: u64, address: u64, size: u64) -> status:
-        watch = self.tap.watch(site)
+        watch = watch_of(self.tap, site)
         if not watch.logs & self.tap.board.examining:
             if self.has_caches:
                 self.simulate(site, kind, address, size)

@@ -1,5 +1,7 @@
 from cython.cimports.whymiss.simulate.native import _Struct, p_u64, u64
-from cython.cimports.whymiss.simulate.switchboard import Route
+from cython.cimports.whymiss.simulate.switchboard import Log, Route
+
+from whymiss.simulate.tap import Tap
 
 LOADED: int
 STORED: int
@@ -19,8 +21,12 @@ class Watch(_Struct):
     second: Route
     logs: u64
     is_known: int
+    has_offsets: int
+    only_log: Log
 
 class Visit(_Struct):
     depth: u64
     function: u64
     stack_pointer: u64
+
+def watch_of(tap: Tap, site: u64) -> Watch: ...
