@@ -187,7 +187,8 @@ class Tap:
         guards, site_mask = self.ledger.space.guards, self.ledger.site_mask
         watches, watch_count = self.watches, self.watch_count
         copy = log[0]  # whose pointers no store can change
-        at, columns = log.count, cython.address(copy)
+        columns = cython.address(copy)
+        at: u64 = log.count
         end = record + min(cast(u64, end - record), (CAPACITY - 1 - at) // 2)
         weights: u64 = 0
         while record != end and record.tag % KINDS <= MODIFY:
@@ -200,7 +201,7 @@ class Tap:
                 break
             offset: i64 = address - guards[slot.guard] - binding.base if watch.has_offsets else -1
             write(columns, at, watch.first.place, address, size, offset)
-            at += watch.first.logs != 0
+            at += cast(u64, watch.first.logs != 0)
             if watch.second.logs:
                 write(columns, at, watch.second.place, address, size, offset)
                 at += 1
