@@ -87,7 +87,7 @@ def main() -> None:
         nargs="*",
         choices=[*CULPRITS, "all"],
         default=["counters.c"],
-        help="the programs to run again and again; all of them take a quarter of an hour",
+        help="the programs to run again and again; each adds about two minutes",
     )
     options = parser.parse_args()
     shutil.rmtree(FOLDER, ignore_errors=True)
