@@ -25,4 +25,4 @@ def test_a_loop_that_misses_only_at_first_is_slow_only_then():
     first, second = split(whole, (1, 1), (1, 0), (1, 0))
     faults = 100_000 * CORE.page_fault / HERTZ
     assert first == pytest.approx(64 * N / CORE.bandwidth + faults, rel=0.05)
-    assert second == pytest.approx(4 * N / CORE.issue_width / HERTZ)
+    assert second == pytest.approx(4 * N / (0.8 * CORE.issue_width) / HERTZ)
