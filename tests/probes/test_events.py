@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from driver import TWO_LEVEL
+from driver import TWO_LEVEL, UNSUPPORTED
 from parallel.sources import line_of
 from probes.collecting import PROGRAMS, Collector, Collectors
 
@@ -145,3 +145,22 @@ def test_fortran_names_in_any_case_and_openmp_regions(build):
     everywhere, second = seen.values()
     assert sorted(everywhere.index) == list(range(1000))
     assert second.index.tolist() == list(range(500, 1000))
+
+
+def test_vectors_are_taken_apart(build):
+    program = build(PROGRAMS / "vectors.c", "-O2", "-g", "-mavx2")
+    seen = Collectors("loads of table", "stores to picked", values=True, outcomes=True)
+    if probes.run(program, seen.probes, machine=TWO_LEVEL) == UNSUPPORTED:
+        pytest.skip("this CPU lacks the instructions")
+    gathered, streamed = seen.values()
+    assert (gathered.index.tolist(), gathered.value.tolist()) == ([9, 7, 2], [109, 107, 102])
+    _, positions, values = streamed.batches[0].elements("int32")
+    assert (positions.tolist(), values.tolist()) == (list(range(8)), [109, 8, 107, 6, 5, 4, 3, 102])
+    assert (streamed.l1_hits.tolist(), streamed.l1_misses.tolist()) == ([0], [0])
+
+
+def test_another_tools_trace(tmp_path):
+    (tmp_path / "three.din").write_text("0 1000\n1 1008\n0 2000\n")
+    misses = Collector("misses")
+    probes.replay(tmp_path / "three.din", misses.probe, machine=TWO_LEVEL)
+    assert (misses.address.tolist(), set(misses.instruction)) == ([0x1000, 0x2000], {""})

@@ -64,7 +64,8 @@ def replay(
         model = _model(probing, machine, rank, ranks_per_machine, bind)
         [outcome] = replay_trace(file, [model], observer.count, format)
         _drain(probing, outcome, observer.say)
-        probing.raise_failure()
+        if probing.has_failed():
+            break
     probing.finish()
     probing.raise_failure()
 

@@ -11,7 +11,6 @@ from whymiss.errors import WhymissError
 from whymiss.events.objects import Offsets, Origin
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.machine import Machine
-from whymiss.pipeline.tabulate.columns import distinct_numbers
 from whymiss.probes.selector import CALLS
 from whymiss.probes.spelling import is_member, part_of
 from whymiss.simulate.results import cost_names
@@ -30,8 +29,10 @@ _LONGEST_INSTRUCTION = 15
 
 def look_up(keys: Array, value_of: Callable[[int], object], dtype: type = object) -> Array:
     """Asks once for each distinct key."""
-    numbers, codes = distinct_numbers(keys)
-    return np.array([value_of(number) for number in numbers], dtype).take(codes)
+    counts = np.bincount(keys)
+    numbers, table = np.flatnonzero(counts), np.empty(len(counts), dtype)
+    table[numbers] = [value_of(number) for number in numbers.tolist()]
+    return table.take(keys)
 
 
 class Catalog:

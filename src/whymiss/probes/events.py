@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from whymiss.errors import WhymissError
-from whymiss.pipeline.tabulate.columns import distinct_numbers
 from whymiss.probes.catalog import Array, Catalog, look_up
 from whymiss.probes.selector import CALLS, Event
 from whymiss.probes.words import nearest
@@ -136,9 +135,10 @@ class Events:
 
     def _each_object(self) -> Iterator[tuple[int, Array]]:
         """With the rows that have it."""
-        objects, codes = distinct_numbers(self._object)
-        ends = np.cumsum(np.bincount(codes))
-        return zip(objects, np.split(np.argsort(codes, kind="stable"), ends), strict=False)
+        counts = np.bincount(self._object)
+        objects = np.flatnonzero(counts)
+        rows = np.split(np.argsort(self._object, kind="stable"), np.cumsum(counts[objects]))
+        return zip(objects.tolist(), rows, strict=False)
 
     def _of_variable(self, value_of: Callable[[int], str]) -> Array:
         def ask(number: int) -> str:

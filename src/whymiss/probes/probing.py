@@ -57,6 +57,7 @@ class Probing:
         self._exchange: Exchange
         self._checks_names = self._has_stopped_program = False
         self._failure: WhymissError | None = None
+        self._culprit: Probe | None = None
 
     @property
     def needs_caches(self) -> bool:
@@ -120,7 +121,9 @@ class Probing:
         try:
             yield
         except BaseException as error:
-            self._failure = probe_error(f"Probe {probe.name} raised {type(error).__name__}.", error)
+            if not self._culprit:
+                sentence = f"Probe {probe.name} raised {type(error).__name__}."
+                self._failure, self._culprit = probe_error(sentence, error), probe
 
     def has_failed(self) -> bool:
         return self._failure is not None
@@ -149,9 +152,10 @@ class Probing:
             self._failure = self._exchange.mistake()
 
     def finish(self) -> None:
+        """Whatever went wrong with one probe, the others may say what they have found."""
         for probe in self._probes:
             for finisher in probe.finishers:
-                if not self._failure:
+                if probe is not self._culprit:
                     with self._guarding(probe):
                         finisher()
         if sys.stdout:  # so that what probes printed comes before the summary
