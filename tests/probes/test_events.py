@@ -89,6 +89,7 @@ def test_blocks(seen):
     blocks = seen["allocations and frees of mesh->cells"]
     assert blocks.kind.tolist() == [Event.ALLOCATE, Event.FREE]
     assert blocks.line.tolist() == [line_of(SOURCE, "allocation"), line_of(SOURCE, "release")]
+    assert blocks.batches[-1][-1].kind is Event.FREE
     assert blocks.size.tolist() == [8 * CELLS] * 2
     assert set(blocks.address) == {seen["stores to mesh->cells"].address[0]}
 

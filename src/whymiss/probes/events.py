@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -53,8 +53,14 @@ class Events:
     def __len__(self) -> int:
         return len(self.address)
 
-    def __getitem__(self, rows: Array | slice) -> "Events":
-        """Those that a mask, a slice or an array of distinct rows picks."""
+    @overload
+    def __getitem__(self, rows: int) -> "Row": ...
+    @overload
+    def __getitem__(self, rows: Array | slice) -> "Events": ...
+    def __getitem__(self, rows: int | Array | slice) -> "Row | Events":
+        """One, or those that a mask, a slice or an array of distinct rows picks."""
+        if isinstance(rows, int | np.integer):
+            return Row(self, range(len(self))[rows])
         chosen, batch = np.arange(len(self))[rows], dict(self._batch)
         for name, column in batch.items():
             if name != "effects":

@@ -61,7 +61,7 @@ cdef class Thread:
     cdef inline Record* run_stretch(self, Record* record, Record* end, u64 mode) except NULL nogil
     cdef inline Record* skim(self, Record* record, Record* end, u64 mode) noexcept nogil
     cdef inline status run_access(self, u64 site, Record* record, Record* end, u64 mode) except -1 nogil
-    cdef inline status follow(self, Record* record) except -1 nogil
+    cdef inline status follow(self, u64 kind, u64 operand, u64 address) except -1 nogil
     cdef inline u64 book(self, u64 site, Record* record, Record* end) except? 0 nogil
     cdef inline bint run_short(self, u64 site, u64 kind, u64 address, bint may_miss, u64 mode) noexcept nogil
     cdef Record* run_tapped(self, Record* record, Record* end) except NULL nogil

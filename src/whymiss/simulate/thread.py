@@ -461,29 +461,30 @@ class Thread:
             record = self.skim(record, end, mode)
             if record == end:
                 return record
-            kind = record.tag % KINDS
+            kind, operand, address = record.tag % KINDS, record.tag // KINDS, record.value
             if kind <= RETURN:
-                self.run_access(record.tag // KINDS & self.ledger.site_mask, record, end, mode)
+                operand &= self.ledger.site_mask
+                self.run_access(operand, record, end, mode)
             elif kind != ENTER:
                 return record
-            if kind >= CALL:
-                self.follow(record)
             record += 1
-            if kind == CALL and record != end and record.tag % KINDS == ENTER:
-                self.stack.enter(record.value, record.tag // KINDS)
-                record += 1
+            if kind >= CALL:
+                self.follow(kind, operand, address)
+                if kind == CALL and record != end and record.tag % KINDS == ENTER:
+                    self.stack.enter(record.value, record.tag // KINDS)
+                    record += 1
 
-    def follow(self, record: pointer[Record]) -> status:
+    def follow(self, kind: u64, operand: u64, address: u64) -> status:
         """Tells the stack of a call, an entry or a return."""
-        kind, operand, front = record.tag % KINDS, record.tag // KINDS, self.core.front
+        front = self.core.front
         if rarely(front.miss != front.misses or front.page_miss != front.page_misses):
             self.core.drain()  # the stack reads the totals
         if kind == RETURN:
-            self.stack.leave(record.value)
+            self.stack.leave(address)
         elif kind == ENTER:
-            self.stack.enter(record.value, operand)
+            self.stack.enter(address, operand)
         else:
-            self.stack.call(record.value, operand & self.ledger.site_mask)
+            self.stack.call(address, operand)
         return 0
 
     def skim(self, record: pointer[Record], end: pointer[Record], mode: u64) -> pointer[Record]:
@@ -584,31 +585,32 @@ class Thread:
         self, record: pointer[Record], end: pointer[Record], mode: u64
     ) -> pointer[Record]:
         """As run_stretch(), for a thread that probes listen to."""
-        was_watched: cython.bint = self.is_examining  # then the next is likely to be, too
+        may_skim: cython.bint = self.has_caches and not (self.is_examining or self.tap.has_details)
         while True:
-            if self.has_caches and not was_watched and not self.tap.has_details:
+            if may_skim:
                 record = self.skim(record, end, mode)
             if record == end:
                 return record
-            kind = record.tag % KINDS
+            kind, operand, may_skim = record.tag % KINDS, record.tag // KINDS, self.has_caches
             if kind <= RETURN:
-                site = record.tag // KINDS & self.ledger.site_mask
-                watch = self.tap_access(site, record, end, mode)
-                was_watched = watch.logs != 0
-                if watch.only_log != NULL and not self.tap.has_details:
-                    stop = self.tap.gather(record + 1, end, watch.only_log)
-                    record = self.run_gathered(record + 1, stop, mode)
-                    continue
+                operand &= self.ledger.site_mask
+                watch = self.tap_access(operand, record, end, mode)
+                if watch.logs or kind == CALL:  # then the next record is unlikely to suit it
+                    may_skim = False
+                    if watch.only_log != NULL and not self.tap.has_details:
+                        stop = self.tap.gather(record + 1, end, watch.only_log)
+                        record = self.run_gathered(record + 1, stop, mode)
+                        continue
             elif kind == FREE and self.tap.take(record):
-                record += 1
+                record, may_skim = record + 1, False
                 continue
             elif kind != ENTER:
                 return record
             if kind >= CALL:
-                self.follow(record)
-                if self.tap.follows_calls:
+                self.follow(kind, operand, record.value)
+                if rarely(self.tap.follows_calls):
                     self.tap.follow(record)
-            if self.tap.has_details:
+            if rarely(self.tap.has_details):
                 self.tap.forget()
             record += 1
 
@@ -638,12 +640,12 @@ class Thread:
         self, site: u64, record: pointer[Record], end: pointer[Record], mode: u64
     ) -> pointer[Watch]:
         kind, address = record.tag % KINDS, self.book(site, record, end)
-        watch, size = watch_of(self.tap, site), self.ledger.sites[site].size
-        may_miss: cython.bint = not watch.logs & self.tap.board.examining
+        watch = watch_of(self.tap, site)
+        may_miss: cython.bint = not watch.logs or not watch.logs & self.tap.board.examining
         if self.has_caches and not self.run_short(site, kind, address, may_miss, mode):
-            self.simulate_tapped(site, kind, address, size)
+            self.simulate_tapped(site, kind, address, self.size_of(record))
         elif watch.logs:
-            self.tap.pass_on(watch, site, address, size)
+            self.tap.pass_on(watch, site, address, self.size_of(record))
         return watch
 
     def simulate_tapped(self, site: u64, kind: u64, address: u64, size: u64) -> status:
