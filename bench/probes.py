@@ -5,14 +5,14 @@ import shutil
 import sys
 
 from limits import accesses_in_profile
-from measure import PROFILE, WHYMISS, Measurement, measure, median, print_table
+from measure import PROFILE, TWO_LEVEL, WHYMISS, Measurement, measure, median, print_table
 from workloads import PROGRAMS, compiled
 
 LEAST_RATE = 50e6  # events a second, over the whole command
 MOST_OVERHEAD = 0.1
 WORKLOADS = {
-    "stream": ("stream", 4_000_000, 16),
-    "sparse": ("sparse", 200_000, 36),
+    "stream": ("stream", 4_000_000, 12),
+    "sparse": ("sparse", 200_000, 26),
     "sort": ("sort", 1_000_000, 6),
 }
 
@@ -26,7 +26,7 @@ def run(command: list[str], machine: str, probe: str | None, *options: str) -> M
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--machine", default="host")
+    parser.add_argument("--machine", default=TWO_LEVEL)
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
     machine, rows, broken = arguments.machine, [], []

@@ -5,10 +5,10 @@ import numpy as np
 from whymiss.probes import Events, probe
 
 WIDEST = 4096  # bytes
-histogram = np.zeros(2 * WIDEST + 1, np.int64)
+histogram = np.zeros(WIDEST + 1, np.int64)
 
 
 @probe("accesses")
 def strides(events: Events) -> None:
-    steps = np.diff(events.address, prepend=0).clip(-WIDEST, WIDEST)
-    histogram[:] += np.bincount(steps + WIDEST, minlength=len(histogram))
+    steps = np.minimum(np.abs(np.diff(events.address)), WIDEST)
+    histogram[:] += np.bincount(steps, minlength=len(histogram))

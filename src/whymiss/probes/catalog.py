@@ -30,7 +30,8 @@ _LONGEST_INSTRUCTION = 15
 def look_up(keys: Array, value_of: Callable[[int], object], dtype: type = object) -> Array:
     """Asks once for each distinct key."""
     counts = np.bincount(keys)
-    numbers, table = np.flatnonzero(counts), np.empty(len(counts), dtype)
+    numbers = np.flatnonzero(counts)
+    table: Array = np.empty(len(counts), dtype)
     table[numbers] = [value_of(number) for number in numbers.tolist()]
     return table.take(keys)
 

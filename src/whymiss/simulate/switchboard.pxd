@@ -12,7 +12,7 @@ cdef enum:  # selector.Event
 
 cdef enum:
     MOST_LOGS = 64
-    CAPACITY = 16384  # events: a batch and a probe's temporaries stay in the host's L2
+    CAPACITY = 32768  # events: enough to repay a call into Python, yet a batch stays in the host's L2
     WORDS = 16  # of a value, arguments or a result; the last says how many there are
 
 cdef struct Route:  # where the events of one place go
