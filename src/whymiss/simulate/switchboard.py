@@ -26,6 +26,7 @@ from numpy.typing import NDArray
 from whymiss.simulate.containers import Buffer, Table
 
 MOST_PROBES = MOST_LOGS  # for Python
+LARGE_BLOCK = 24 << 20
 EFFECT_DTYPE = np.dtype(
     [("address", "<u8"), ("object", "<u4"), ("event", "<u2"), ("level", "u1"), ("flags", "u1")]
 )
@@ -95,6 +96,9 @@ class Switchboard:
         self.examining: u64 = 0  # these two have a bit for each log
         self.missing: u64 = 0
         self.logs: pointer[Log]
+        # Once glibc has freed a block this large, it keeps the memory of smaller ones for reuse,
+        # which spares every batch its page faults. See M_MMAP_THRESHOLD in mallopt(3).
+        np.empty(LARGE_BLOCK, np.uint8)
         self.batches: list[Batch] = [{} for _ in wishes]
         for number, each in enumerate(wishes):
             self.events |= each.events
