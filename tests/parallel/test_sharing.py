@@ -102,3 +102,8 @@ def test_languages(build, profiled, language, stride):
     assert row["stores"] == 4 * 200_000
     assert row["true_misses"] == 0
     assert row["false_misses"] == 0 if stride == 128 else row["false_misses"] > 4 * 200_000 // 100
+
+
+def test_a_writer_that_never_misses_is_still_interleaved_with_its_reader(build, profiled):
+    profile, _ = profiled([build(PROGRAMS / "neighbour.c", *FLAGS, "-fopenmp")])
+    assert totals(profile, "false_sharing_misses")["shared"][0] > 500_000 // 100

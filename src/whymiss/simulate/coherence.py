@@ -221,7 +221,7 @@ class Agent(Port):
             cell[0] |= TRACKED
             line = self.directory.track(key)
             self.directory.add_loss(line, number, self.ledger.space.barriers)
-            self.is_contended |= line.credit != 0 and line.heat >= HOT
+            self.is_contended |= line.heat >= HOT
         return 0
 
     def refetch(
