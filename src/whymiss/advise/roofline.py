@@ -34,6 +34,7 @@ AT_ROOF = 0.6
 MANY_FAULTS = 0.4  # of the time
 MUCH_REMOTE = 0.25  # of the bytes read
 SLOW = 2  # times the latency of L1
+STALLED = 1  # instructions a cycle
 
 MOST_POINTS = 200_000
 
@@ -46,13 +47,14 @@ _OF_LONGEST = "core", "node", "function", "file", "line"
 _POINTS = f"""
     SELECT run, mpi_rank AS rank, process, thread, phase,
         min(started) AS started, max(ended) AS ended,
-        sum(model_seconds) AS seconds, sum(loads + stores)::DOUBLE AS accesses,
-        sum(latency * (loads + stores)) / accesses AS latency,
-        sum(read_bytes + written_bytes)::DOUBLE AS bytes, sum(tlb_misses)::DOUBLE AS tlb_misses,
+        sum(model_seconds) AS seconds, sum(made)::DOUBLE AS accesses,
+        coalesce(sum(latency * made) / accesses, 0) AS latency, count(samples) > 0 AS is_sampled,
+        coalesce(sum(read_bytes + coalesce(written_bytes, 0)), 0)::DOUBLE AS bytes,
+        sum(tlb_misses)::DOUBLE AS tlb_misses,
         {", ".join(f"coalesce(sum({name}), 0)::DOUBLE AS {name}" for name in _SUMS)},
         {", ".join(f"arg_max_null({name}, memtime) AS {name}" for name in _OF_LONGEST)}
     FROM (
-        SELECT *,
+        SELECT *, coalesce(loads + stores, loads, stores) AS made,
             row_number() OVER (PARTITION BY run, process, thread, phase ORDER BY started) AS number
         FROM timeline WHERE machine = $1
     )
@@ -190,11 +192,12 @@ def _regime(name: str, machine: Machine, points: Points, is_in: NDArray[np.bool_
     faults = (
         total("page_faults") * core.page_fault + total("huge_page_faults") * core.huge_page_fault
     )
+    accesses = np.ma.filled(points["accesses"], 0) * is_in
     figures = {
         "flop_rate": total("flops") / seconds,
         "bandwidth": total("bytes") / seconds,
         "read_bandwidth": total("read_bytes") / seconds,
-        "latency": float(np.average(points["latency"], weights=points["accesses"] * is_in)),
+        "latency": float(points["latency"] @ accesses / max(accesses.sum(), 1)),
         "instructions_per_cycle": total("instructions") / (seconds * machine.hertz),
         "remote_share": total("remote_bytes") / max(total("read_bytes"), 1),
         "fault_share": faults / (seconds * machine.hertz),
@@ -205,13 +208,13 @@ def _regime(name: str, machine: Machine, points: Points, is_in: NDArray[np.bool_
         runs=int(np.bincount(thread, begins).max()),
         threads=threads,
         roofs=roofs,
-        limit=_limit(machine, roofs, figures),
+        limit=_limit(machine, roofs, figures, is_sampled="is_sampled" in points and points["is_sampled"].any()),
         place=_hottest_place(points, is_in),
         **figures,
     )
 
 
-def _limit(machine: Machine, roofs: Roofs, figures: dict[str, float]) -> Limit:
+def _limit(machine: Machine, roofs: Roofs, figures: dict[str, float], is_sampled: bool) -> Limit:
     uses = {
         Limit.NODE_BANDWIDTH: figures["bandwidth"] / roofs.shared_bandwidth,
         Limit.CORE_BANDWIDTH: figures["read_bandwidth"] / roofs.core_bandwidth,
@@ -219,6 +222,8 @@ def _limit(machine: Machine, roofs: Roofs, figures: dict[str, float]) -> Limit:
     }
     nearest = max(uses, key=uses.__getitem__)
     is_slow = figures["latency"] >= SLOW * machine.caches[0].latency
+    if is_sampled:  # a timer has no latencies, and hardware leaves out the short ones
+        is_slow = figures["instructions_per_cycle"] < STALLED
     has_traffic = uses[Limit.CORE_BANDWIDTH] >= AT_ROOF / 3
     if figures["fault_share"] >= MANY_FAULTS:
         return Limit.FAULTS

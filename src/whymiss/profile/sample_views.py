@@ -11,10 +11,11 @@ _BUCKET = "(1::BIGINT << floor(log2(latency))::INTEGER) AS low, 2 * low - 1 AS h
 JOINED_SAMPLES = """
     SELECT sample_groups.* EXCLUDE (
             group_id, origin, samples, timed, cycles, squares, memtime, assumed_latency, unit,
-            is_timer
+            is_timer, block_start
         ),
         timestamp, (timestamp - origin) / 1e9 AS time, 0 AS phase, nullif(address, 0) AS address,
-        nullif(latency, 0) AS latency, nullif(block_offset, -1) AS block_offset,
+        nullif(latency, 0) AS latency,
+        coalesce(nullif(block_offset, -1), (address - block_start)::BIGINT) AS block_offset,
         nullif(element, -1) AS element,
         CASE WHEN NOT is_timer THEN least(greatest(period, 1), 1::BIGINT << 62)::BIGINT END
             AS weight,

@@ -143,7 +143,7 @@ TABLES: dict[str, Columns] = {
     "sample_groups": {
         **_RUN,
         **_counts("group_id", "process", "thread", "cpu"),
-        **_addresses("ip", "origin"),
+        **_addresses("ip", "origin", "block_start"),
         **_texts("level", "kind", "module"),
         **_OBJECT,
         **_PLACE,

@@ -16,6 +16,7 @@ from whymiss.profile.schema import TABLES
 
 _INTEGERS = {"BIGINT": np.int64, "UBIGINT": np.uint64}
 _WORTH_A_LIST = 1000  # rows for each value; DuckDB is slow to bind a list, but quick to index it
+_AS_DIFFERENCES = "PARQUET_VERSION v2, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
 
 
 class Coded(NamedTuple):
@@ -87,11 +88,16 @@ def _write_table(
         else:
             arrays[key] = _array(column, sql_type)
             selected.append(f'"{key}"::{sql_type} AS "{key}"')
+    run = "$1::VARCHAR AS machine, $2::BIGINT AS run, $3::BIGINT AS mpi_rank"
+    options = "FORMAT parquet"
+    if name == "sample_rows":  # millions of rows; a name in each would double the time
+        run, parameters = "$1::BIGINT AS run", constants[1:2]
+        options += ", " + _AS_DIFFERENCES
     connection.register("source", arrays)
     try:
         connection.execute(
-            "COPY (SELECT $1::VARCHAR AS machine, $2::BIGINT AS run, $3::BIGINT AS mpi_rank, "
-            f"{', '.join(selected)} FROM source) TO '{folder}/{name}.parquet' (FORMAT parquet)",
+            f"COPY (SELECT {run}, {', '.join(selected)} FROM source) "
+            f"TO '{folder}/{name}.parquet' ({options})",
             parameters,
         )
     except duckdb.IOException as error:

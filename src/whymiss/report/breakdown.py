@@ -10,13 +10,12 @@ _PLACE = ("function", "file", "line")
 _FUNCTION = ("function", "module")
 _ALONG_CALLS = {
     "memtime": "memtime",
-    "accesses": "loads + stores",
+    "accesses": "coalesce(loads + stores, loads, stores)",
     **{name: name for name in ("l1_misses", "llc_misses", "tlb_misses")},
 }
 _MEASURES = _ALONG_CALLS | {
     "dram": "local_dram + remote_dram",
     **{name: name for name in ("samples", "contended", "remote_memtime")},
-    "sampled_accesses": "coalesce(loads, 0) + coalesce(stores, 0)",
     "cycles": "latency * samples",
     "timed": "CASE WHEN latency IS NOT NULL THEN samples END",
     **{name: name for name in ("remote_dram", "false_sharing_misses", "true_sharing_misses")},

@@ -48,7 +48,7 @@ def _line(regime: Regime) -> list[str]:
         _giga(regime.flop_rate),
         _giga(regime.bandwidth),
         UNKNOWN if regime.intensity is None else _digits(regime.intensity),
-        _digits(regime.latency),
+        _digits(regime.latency) if regime.latency else UNKNOWN,
         regime.limit.value,
         where(regime.place),
     ]
@@ -97,9 +97,11 @@ def _judgement(regime: Regime) -> str:
                 f"{arithmetic}. Let each thread first touch the data that it will use."
             )
         case Limit.LATENCY:
+            pace = f"an access takes {_digits(regime.latency)} cycles on average"
+            if not regime.latency:
+                pace = f"a cycle retires {_digits(regime.instructions_per_cycle)} instructions"
             return (
-                f"is bound by latency: an access takes {_digits(regime.latency)} cycles on "
-                f"average, while a thread reads {_giga(regime.read_bandwidth)} GB/s of the "
+                f"is bound by latency: {pace}, while a thread reads {_giga(regime.read_bandwidth)} GB/s of the "
                 f"{_giga(roofs.core_bandwidth)} that a core can, and does {arithmetic}. "
                 "Make it miss less often, or in an order that can be prefetched."
             )

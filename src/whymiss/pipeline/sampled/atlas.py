@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whymiss.pipeline.sampled.inputs import Numbers
-from whymiss.pipeline.sampled.kernels import stretches
+from whymiss.pipeline.sampled.kernels import STRETCH, label
 
 LAST_ADDRESS = 2**64 - 1
 
@@ -15,7 +15,7 @@ class Range(NamedTuple):
     start: int
     end: int
     time: int  # from which it holds
-    label: int  # above 0
+    label: int
 
 
 class Atlas:
@@ -31,29 +31,26 @@ class Atlas:
             bounds.append(own)
             self._firsts.append(self._firsts[-1] + len(own))
         every = [Range(0, 0, 0, 0), *(each for ranges in lists for each in ranges)]
-        self._bounds = np.concatenate(bounds or [np.zeros(0, np.uint64)])
         self._times = np.array([each.time for each in every], np.uint64)
         self._labels = np.array([each.label for each in every], np.int32)
-        self._last = np.zeros(len(self._bounds), np.int32)  # the range that each stretch ends in
+        last = np.zeros(self._firsts[-1], np.int32)  # the range that each stretch ends up in
         for number, (low, high) in enumerate(self._spans):
-            self._last[low:high] = number
+            last[low:high] = number
+        self._stretches = stretches = np.zeros(len(last), STRETCH)
+        stretches["start"] = np.concatenate([np.zeros(0, np.uint64), *bounds])
+        stretches["since"], stretches["label"] = self._times[last], self._labels[last]
 
     def find(self, lists: Numbers, addresses: Numbers, times: Numbers | None = None) -> Numbers:
         """The label for each address in its row's list; 0 if no range holds it."""
-        stretch = stretches(self._bounds, np.array(self._firsts), lists, addresses)
-        labels: Numbers = self._labels[self._last].take(stretch)
-        since = self._times[self._last]
-        if times is not None and len(times):
-            early = np.flatnonzero(times < since.max())
-            early = early[times[early] < since.take(stretch[early])]
-            labels[early] = self._labels[self._earlier(stretch[early], times[early])]
+        labels = label(self._stretches, np.array(self._firsts), lists, addresses, times)
+        if times is not None and labels.min(initial=0) < 0:
+            early = np.flatnonzero(labels < 0)
+            labels[early] = self._labels[self._earlier(~labels[early], times[early])]
         return labels
 
     def _earlier(self, stretch: Numbers, times: Numbers) -> Numbers:
         """Lays the ranges down in order of time, and looks each sample up when its turn comes."""
-        found, holders = np.zeros(len(times), np.int32), np.zeros_like(self._last)
-        if not len(times):
-            return found
+        found, holders = np.zeros(len(times), np.int32), np.zeros(self._firsts[-1], np.int32)
         rows, ranges = np.argsort(times), np.argsort(self._times, kind="stable")
         turns = [*np.searchsorted(times[rows], self._times[ranges]).tolist(), len(times)]
         for number, first, last in zip(ranges.tolist(), turns, turns[1:], strict=False):

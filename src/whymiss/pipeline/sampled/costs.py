@@ -40,6 +40,7 @@ def sample_tables(survey: Survey) -> dict[str, Table]:
         "locked": known(survey.sources.locked, has_source & (survey.sources.level != 0)),
         "remote": known(survey.is_remote, survey.knows_remote),
         "home": known(survey.home),
+        "block_start": known(survey.start),
         **{name: survey.tally[name] for name in ("samples", "timed", "cycles", "squares")},
         "memtime": survey.memtime,
         "assumed_latency": survey.assumed,
@@ -130,10 +131,11 @@ def threads_table(survey: Survey) -> Table:
     cpus = Buckets(survey.cpu)
     on_cpu = cpus.firsts[cpus.codes]  # one group stands for each CPU
     names = {task.tid: task.name for task in survey.batch.tasks if task.name}
+    ids = zip(survey.process[firsts].tolist(), survey.thread[firsts].tolist(), strict=True)
     table: dict[str, Column] = {
         **survey.owners(firsts),
         **survey.locations(rows.heaviest(on_cpu[groups], sums["samples"])),
-        "name": [names.get(thread) for thread in survey.thread[firsts].tolist()],
+        "name": [names.get(tid, names.get(pid)) for pid, tid in ids],
         "samples": rows.sum(sums["samples"]),
     }
     if survey.samples.time is not None:

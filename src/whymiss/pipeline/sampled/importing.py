@@ -44,7 +44,7 @@ def import_samples(path: str, binaries: Sequence[str], machine: str | None) -> R
     told = recording.node_of_cpu
     if any(described.nodes.get(cpu, node) != node for cpu, node in told.items()):
         notes.append(
-            f"The file and {machine} put CPUs on different nodes; those of {machine} hold."
+            "The file and --machine put CPUs on different nodes; those of --machine hold."
         )
     command = recording.command
     setting = Setting(

@@ -6,3 +6,7 @@ cdef struct Tally:  # as kernels.TALLY
     double weight, cycles, squares, burden, untimed
     i64 samples, timed, low, high, step
     u64 started, ended
+
+
+cdef struct Stretch:  # as kernels.STRETCH
+    u64 start, since, label

@@ -8,7 +8,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import NULL, cast, pointer
-from cython.cimports.whymiss.pipeline.sampled.kernels import Tally
+from cython.cimports.whymiss.pipeline.sampled.kernels import Stretch, Tally
 from cython.cimports.whymiss.simulate.containers import look_up
 from cython.cimports.whymiss.simulate.native import GOLDEN, i64, p_u8, p_u16, p_u32, p_u64, u64
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from whymiss.simulate.containers import Table
 Numbers = NDArray[Any]
 
 BLOCK = cython.declare(cython.const[u64], 2048)  # rows whose hashes stay in L1
+STRETCH = np.dtype([("start", "u8"), ("since", "u8"), ("label", "u8")])
 TALLY = np.dtype(
     [(name, "f8") for name in ("weight", "cycles", "squares", "burden", "untimed")]
     + [(name, "i8") for name in ("samples", "timed", "low", "high", "step")]
@@ -67,25 +68,31 @@ def _mix(hashes: p_u64, data: u64, width: u64, count: u64) -> cython.void:
         hashes[row] = (value ^ value >> 32) * GOLDEN
 
 
-def stretches(bounds: Numbers, firsts: Numbers, lists: Numbers, values: Numbers) -> Numbers:
-    """For each value, the index of the last bound that is not above it in its row's list.
+def label(
+    stretches: Numbers, firsts: Numbers, lists: Numbers, values: Numbers, times: Numbers | None
+) -> Numbers:
+    """For each value, the label of the last STRETCH in its row's list that starts at or below it.
 
-    List n is bounds[firsts[n] : firsts[n + 1]]. Each rises, and starts with 0.
+    List n is stretches[firsts[n] : firsts[n + 1]]. Each rises from 0. A row whose time is before
+    that of its stretch gets the complement of the stretch's index instead.
     """
-    held = [np.ascontiguousarray(each, np.uint64) for each in (bounds, firsts, values)]
-    held += [np.ascontiguousarray(lists, np.int32), np.empty(len(values), np.int32)]
-    bound, first = cast(p_u64, _data(held[0])), cast(p_u64, _data(held[1]))
-    wanted, chosen = cast(p_u64, _data(held[2])), cast(p_u32, _data(held[3]))
-    found = cast(p_u32, _data(held[4]))
-    for row in range(cast(u64, len(values))):
-        low = first[chosen[row]]
-        count = first[chosen[row] + 1] - low
-        while count > 1:
-            half = count >> 1
-            low += half * (bound[low + half] <= wanted[row])
-            count -= half
-        found[row] = low
-    return held[4]
+    labels = np.empty(len(values), np.int32)
+    held = _held((firsts, np.uint64), (lists, np.int32), (values, np.uint64), (times, np.uint64))
+    every, first = cast(pointer[Stretch], _data(stretches)), cast(p_u64, _data(held[0]))
+    chosen, wanted = cast(p_u32, _data(held[1])), cast(p_u64, _data(held[2]))
+    when, found = cast(p_u64, _data(held[3])), cast(p_u32, _data(labels))
+    length: u64 = len(values)
+    with cython.nogil:
+        for row in range(length):
+            low: u64 = first[chosen[row]]
+            count: u64 = first[chosen[row] + 1] - low
+            while count > 1:
+                half: u64 = count >> 1
+                low += half if every[low + half].start <= wanted[row] else 0
+                count -= half
+            is_early: cython.bint = when != NULL and when[row] < every[low].since
+            found[row] = ~low if is_early else every[low].label
+    return labels
 
 
 def tally(
@@ -104,10 +111,7 @@ def tally(
     result = np.zeros(count, TALLY)
     result["low"], result["high"], result["started"] = -1, -1, 2**64 - 1
     types = np.int32, np.uint64, np.uint32, np.int64, np.uint64
-    held = [
-        None if column is None else np.ascontiguousarray(column, dtype)
-        for column, dtype in zip((groups, period, latency, offset, time), types, strict=True)
-    ]
+    held = _held(*zip((groups, period, latency, offset, time), types, strict=True))
     group, periods = cast(p_u32, _data(held[0])), cast(p_u64, _data(held[1]))
     latencies, offsets = cast(p_u32, _data(held[2])), cast(p_u64, _data(held[3]))
     times, tallies = cast(p_u64, _data(held[4])), cast(pointer[Tally], _data(result))
@@ -142,6 +146,11 @@ def _widen(own: pointer[Tally], offset: i64) -> cython.void:
             rest, step = step, rest % step
         own.step = rest
     own.low, own.high = min(own.low, offset), max(own.high, offset)
+
+
+def _held(*columns: tuple[Numbers | None, type]) -> list[Numbers | None]:
+    """Contiguous and of those types. The caller keeps them for as long as it has pointers."""
+    return [None if each is None else np.ascontiguousarray(each, dtype) for each, dtype in columns]
 
 
 @cython.cfunc

@@ -36,6 +36,11 @@ class Region(NamedTuple):
         return not self.path.startswith("[")
 
 
+class Blocks(NamedTuple):
+    object: Numbers
+    start: Numbers  # -1 for what has no offsets
+
+
 class Regions:
     """Region 0 is the unknown one."""
 
@@ -66,14 +71,14 @@ class Regions:
         found = self._regions[region]
         return CodeAddress(found.path, (ip - found.base) & LAST_ADDRESS)
 
-    def data(self, regions: Numbers, addresses: Numbers) -> tuple[Numbers, Numbers]:
-        """Each address's object, and its offset there or -1."""
+    def blocks(self, regions: Numbers, addresses: Numbers) -> tuple[Numbers, Blocks]:
+        """The number of the variable or mapping that each address is in, and what those are."""
         used = np.zeros(len(self._regions), bool)
         used[regions] = True
-        lists, blocks = [], [(0, 0, False)]  # the object, start and whether it has offsets
-        for region, is_used in zip(self._regions, used.tolist(), strict=True):
+        lists, blocks = [], []
+        for number, region in enumerate(self._regions):
             extents = []
-            if is_used and region.is_image:
+            if used[number] and region.is_image:
                 extents = self._names.module_extents(region.path, region.base)
             ranges = [Range(0, LAST_ADDRESS, 0, len(blocks))]
             blocks.append(self._block(region.origin, region.base, region.size))
@@ -82,20 +87,16 @@ class Regions:
                     ranges.append(Range(start, start + size, 0, len(blocks)))
                     blocks.append(self._block(origin, start, size))
             lists.append(ranges)
-        block = Atlas(lists).find(regions, addresses)
-        objects, starts, has_offsets = (np.array(c, np.uint64) for c in zip(*blocks, strict=True))
-        offsets = starts.take(block)
-        np.subtract(addresses, offsets, out=offsets)
-        np.putmask(offsets, (has_offsets == 0).take(block), np.uint64(LAST_ADDRESS))
-        return objects.astype(np.int32).take(block), offsets.view(np.int64)
+        columns = (np.array(column, np.int64) for column in zip(*blocks, strict=True))
+        return Atlas(lists).find(regions, addresses), Blocks(*columns)
 
-    def _block(self, origin: Origin, start: int, size: int) -> tuple[int, int, bool]:
+    def _block(self, origin: Origin, start: int, size: int) -> tuple[int, int]:
         start &= LAST_ADDRESS
         if origin not in self._objects:
             self._objects[origin] = len(self._origins)
             self._origins.append(origin)
             self._figures.append([size, 1, start] if size else [0, 0, 0])
-        return self._objects[origin], start, bool(size)
+        return self._objects[origin], start if size and start < _KERNEL_START else -1
 
     def _ranges(self, space: Space) -> list[Range]:
         """A file's segments come last, since its .bss is mapped later, as anonymous memory."""

@@ -48,7 +48,7 @@ class Sharing:
     def table(self) -> Table:
         survey, rows, groups = self._survey, self._rows, self._groups
         addresses, sizes = self._addresses[rows], self._walks.size[groups]
-        offsets = np.full(len(rows), -1) if survey.offset is None else survey.offset[rows]
+        offsets = survey.offsets(rows)
         starts = addresses - offsets.clip(0).astype(np.uint64)
         bounded = starts | np.uint64(_WIDEST_ALIGNMENT)
         weights = np.rint(self._shares * survey.tally["weight"][groups])

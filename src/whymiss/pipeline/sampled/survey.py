@@ -21,7 +21,7 @@ from whymiss.pipeline.sampled.regions import Regions
 from whymiss.pipeline.sampled.spaces import address_spaces
 from whymiss.pipeline.tabulate.labels import Labels
 from whymiss.profile.writer import Table
-from whymiss.sampling.data_source import Kind, decode
+from whymiss.sampling.data_source import Kind, Level, decode
 from whymiss.sampling.samples import Batch
 from whymiss.symbols.module import Modules
 from whymiss.symbols.names import Names
@@ -35,7 +35,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 class Survey:
     """`group`, `offset` and `element` have a row for each sample, other arrays for each group.
 
-    An unknown process, thread, CPU, core, node or home is -1.
+    An unknown process, thread, CPU, core, node, home or start of a block is -1.
     """
 
     def __init__(self, batch: Batch, setting: Setting, told: Attribution | None) -> None:
@@ -46,20 +46,10 @@ class Survey:
         self.spaces, space = address_spaces(batch)
         self.binaries = Binaries(setting.binaries, batch.mappings)
         regions = Regions(self.spaces, told.names, self.binaries, told.objects)
-        object, self.offset = self._data(regions, space)
+        code = self._gather(regions, space)
         self.objects = regions.objects
         self.labels = Labels(self.names, self.objects)
-
-        samples = self.samples
-        code = None if samples.ip is None else regions.find(space, samples.ip, samples.time)
-        keys = [samples.event, space, samples.tid, samples.cpu, samples.ip, code, object]
-        keys += [samples.data_source, told.access, told.size, told.home, told.site]
-        self._groups = Buckets(*(key for key in keys if key is not None))
-        self.group = self._groups.codes
-        self.tally = tally(
-            self.group, len(self), samples.period, samples.latency, self.offset, samples.time
-        )
-        self.event, self.space, self.object = map(self._of_groups, (samples.event, space, object))
+        self.event, self.space = self._of_groups(self.samples.event), self._of_groups(space)
         self.process = np.array([each.pid for each in self.spaces], np.int64)[self.space]
         self.thread, self.cpu = self._column("tid", -1), self._column("cpu", -1)
         self.node = _looked_up(setting.cpus.nodes, self.cpu)
@@ -67,7 +57,7 @@ class Survey:
         self.ip, self.data_source = self._column("ip", 0), self._column("data_source", 0)
         self.sources = decode(self.data_source)
         self.size = self._of_groups(told.size).astype(np.int64)
-        self.site = self._sites(regions, self._of_groups(code))
+        self.site = self._sites(regions, code)
         self._sort_out()
         self._find_homes()
 
@@ -110,17 +100,65 @@ class Survey:
     def locations(self, groups: Numbers) -> Table:
         return {name: known(getattr(self, name)[groups]) for name in ("cpu", "core", "node")}
 
-    def _data(self, regions: Regions, space: Numbers) -> tuple[Numbers, Numbers | None]:
-        told, addresses, times = self._told, self.samples.address, self.samples.time
-        if addresses is None:
-            return told.object, told.offset
-        if not told.object.any():
-            return regions.data(regions.find(space, addresses, times), addresses)
+    def offsets(self, rows: Numbers) -> Numbers:
+        """Of some samples, in their blocks; -1 if unknown."""
+        if self.offset is not None or self.samples.address is None:
+            return np.full(len(rows), -1) if self.offset is None else self.offset[rows]
+        starts = self.start[self.group[rows]]
+        return np.where(starts < 0, -1, self.samples.address[rows].view(np.int64) - starts)
+
+    def _gather(self, regions: Regions, space: Numbers) -> Numbers:
+        """Makes the groups, and returns the region of each's code."""
+        told, samples = self._told, self.samples
+        blocks, block, self.offset = None, told.object, told.offset
+        if samples.address is not None and told.object.any():
+            block, self.offset = self._completed(regions, space, samples.address)
+        elif samples.address is not None:  # a group is in one block, so offsets need no column
+            found, self.offset = regions.find(space, samples.address, samples.time), None
+            block, blocks = regions.blocks(found, samples.address)
+        places = self.offset
+        if blocks and samples.address is not None:
+            places = samples.address.view(np.int64)
+        keys = [samples.event, space, samples.tid, samples.cpu, samples.ip, samples.data_source]
+        keys += [block, told.access, told.size, told.home, told.site]
+        code = self._group_by(keys, places, regions, space)
+        if code is None and samples.ip is not None:
+            keys.append(regions.find(space, samples.ip, samples.time))
+            code = self._group_by(keys, places, regions, space)
+        assert code is not None
+        self.object, self.start = self._of_groups(block), np.full(len(self), -1)
+        if blocks:
+            self.object, self.start = blocks.object[self.object], blocks.start[self.object]
+            for end in ("low", "high"):
+                self.tally[end] = np.where(self.start < 0, -1, self.tally[end] - self.start)
+        return code
+
+    def _group_by(
+        self, keys: list[Numbers | None], places: Numbers | None, regions: Regions, space: Numbers
+    ) -> Numbers | None:
+        """Each group's region of code; None if other code took the place of some meanwhile."""
+        samples = self.samples
+        self._groups = Buckets(*(key for key in keys if key is not None))
+        self.group = self._groups.codes
+        self.tally = tally(
+            self.group, len(self), samples.period, samples.latency, places, samples.time
+        )
+        where = self._of_groups(space), self._of_groups(samples.ip)
+        if samples.time is None:
+            return regions.find(*where, None)
+        first, last = (regions.find(*where, self.tally[end]) for end in ("started", "ended"))
+        return first if samples.ip is None or np.array_equal(first, last) else None
+
+    def _completed(self, regions: Regions, space: Numbers, addresses: Numbers) -> tuple[Numbers, Numbers]:
+        """The objects and offsets that were told, with those of the mappings for the rest."""
+        told, times = self._told, self.samples.time
         rows = np.flatnonzero((told.object == 0) & (addresses != 0))
         found = regions.find(space[rows], addresses[rows], None if times is None else times[rows])
-        objects = told.object.astype(np.int32)
+        block, blocks = regions.blocks(found, addresses[rows])
+        objects, starts = told.object.astype(np.int32), blocks.start[block]
         offsets = np.full(len(space), -1) if told.offset is None else told.offset.astype(np.int64)
-        objects[rows], offsets[rows] = regions.data(found, addresses[rows])
+        objects[rows] = blocks.object[block]
+        offsets[rows] = np.where(starts < 0, -1, addresses[rows].view(np.int64) - starts)
         return objects, offsets
 
     def _of_groups(self, column: Numbers | None, unknown: int = 0) -> Numbers:
@@ -194,7 +232,10 @@ class Survey:
         is_placed = (home >= 0) & (self.node >= 0)
         is_silent = self.sources.level == 0
         self.is_remote = np.where(is_silent, is_placed & (home != self.node), is_remote)
-        self.knows_remote = ~is_silent | is_placed
+        is_vague = self.sources.level >= Level.BEYOND_L1
+        self.knows_remote = (~is_silent & ~is_vague) | is_placed
+        if is_vague.any() and not (from_memory | self.is_remote).any():
+            self.knows_remote = is_placed  # this source never says where a miss was served
 
 
 def unattributed(samples: int) -> Attribution:

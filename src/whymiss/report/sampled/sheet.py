@@ -28,10 +28,10 @@ _TABLES: dict[str, Callable[[Sheet], None]] = {
 _REMARKS = {"sharing": sharing.remarks, "core": workers.remarks, "numa": nodes.remarks}
 # Each column's title, what it adds up, and what that is a share of.
 _RATES = (
-    ("L1 miss", "l1_misses", "sampled_accesses"),
-    ("LLC miss", "llc_misses", "sampled_accesses"),
-    ("TLB miss", "tlb_misses", "sampled_accesses"),
-    ("contended", "contended", "sampled_accesses"),
+    ("L1 miss", "l1_misses", "accesses"),
+    ("LLC miss", "llc_misses", "accesses"),
+    ("TLB miss", "tlb_misses", "accesses"),
+    ("contended", "contended", "accesses"),
     ("remote", "remote_memtime", "memtime"),
 )
 
@@ -39,7 +39,7 @@ _RATES = (
 def _unless_lacking(by: str) -> Callable[[Sheet], None]:
     def show(sheet: Sheet) -> None:
         if missing := lack(sheet, by):
-            sheet.say(f"{missing.why} `{missing.command}` provides that.")
+            sheet.say(f"{missing.why} Try: {missing.command}")
         else:
             _TABLES[by](sheet)
 

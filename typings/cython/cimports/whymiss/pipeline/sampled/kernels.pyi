@@ -13,3 +13,8 @@ class Tally(_Struct):
     step: int
     started: int
     ended: int
+
+class Stretch(_Struct):
+    start: int
+    since: int
+    label: int
