@@ -208,7 +208,12 @@ def _regime(name: str, machine: Machine, points: Points, is_in: NDArray[np.bool_
         runs=int(np.bincount(thread, begins).max()),
         threads=threads,
         roofs=roofs,
-        limit=_limit(machine, roofs, figures, is_sampled="is_sampled" in points and points["is_sampled"].any()),
+        limit=_limit(
+            machine,
+            roofs,
+            figures,
+            is_sampled="is_sampled" in points and points["is_sampled"].any(),
+        ),
         place=_hottest_place(points, is_in),
         **figures,
     )

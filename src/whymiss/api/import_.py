@@ -4,9 +4,13 @@ from pathlib import Path
 
 from whymiss.api import arguments
 from whymiss.api.arguments import Name, OneOrMore
+from whymiss.api.importing import importing_ahead
 from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
 from whymiss.profile.destination import Destination
+
+_MANY = 500_000  # samples
+_LATER = "whymiss.report.summary", "whymiss.report.sampled", "whymiss.symbols.x86.walks"
 
 
 def import_samples(
@@ -23,10 +27,15 @@ def import_samples(
     stem = "samples" if path == "-" else Path(path).stem
     destination = Destination.checked(stem, arguments.optional_path(output), force)
 
-    from whymiss.pipeline.sampled import importing
+    from whymiss.pipeline.sampled import importing, sampled_run
+
+    imported = importing.read_samples(path, arguments.texts(binary), spec)
+    # The passes over the samples leave the interpreter free.
+    with importing_ahead(_LATER if len(imported.recording.samples) > _MANY else (), delay=0):
+        run = sampled_run(*imported)
+
     from whymiss.profile.writer import write_profile
 
-    run = importing.import_samples(path, arguments.texts(binary), spec)
     saved = destination.save(lambda directory: write_profile(directory, [run]))
     (observer or Observer())._saved(destination, saved)
     return Profile(saved)

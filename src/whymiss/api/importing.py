@@ -9,8 +9,8 @@ _DELAY = 0.4  # seconds; any sooner, and imports take the GIL while a program is
 
 
 @contextlib.contextmanager
-def importing_ahead(modules: Sequence[str]) -> Iterator[None]:
-    importer = threading.Timer(_DELAY, _import, [modules])
+def importing_ahead(modules: Sequence[str], delay: float = _DELAY) -> Iterator[None]:
+    importer = threading.Timer(delay, _import, [modules])
     importer.start()
     try:
         yield

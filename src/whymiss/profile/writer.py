@@ -1,6 +1,7 @@
 """Writes tables of columns as a profile."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -49,8 +50,7 @@ def write_profile(directory: Path, runs: Sequence[Run]) -> None:
             folder.mkdir()
             constants = [_valid(run.machine), number, run.rank and run.rank.number]
             tables = {name: table for name, table in run.tables.items() if _length(table)}
-            for name, table in tables.items():
-                _write_table(connection, folder, name, table, constants)
+            _write_tables(connection, folder, tables, constants)
             write_contents(folder, list(tables))
     write_manifest(directory, ["runs"], runs[0].rank.job if runs[0].rank else None)
 
@@ -68,6 +68,24 @@ def _one_thread(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
 def _length(table: Table) -> int:
     column = next(iter(table.values()), ())
     return len(column.codes if isinstance(column, Coded) else column)
+
+
+def _write_tables(
+    connection: duckdb.DuckDBPyConnection,
+    folder: Path,
+    tables: Mapping[str, Table],
+    constants: list[object],
+) -> None:
+    """The rows of samples take as long as all the rest, and get a thread of their own."""
+    with ThreadPoolExecutor(1) as pool, connect() as other:
+        aside = [
+            pool.submit(_write_table, other, folder, name, tables[name], constants)
+            for name in tables.keys() & {"sample_rows"}
+        ]
+        for name in tables.keys() - {"sample_rows"}:
+            _write_table(connection, folder, name, tables[name], constants)
+        for job in aside:
+            job.result()
 
 
 def _write_table(

@@ -1,4 +1,4 @@
-"""Makes a run of the samples in another tool's file."""
+"""Reads the samples in another tool's file, whichever kind it is."""
 
 from __future__ import annotations
 
@@ -10,23 +10,29 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from io import BufferedReader
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from whymiss.errors import WhymissError
 from whymiss.machine import Machine, defaults, load_machine
 from whymiss.machine.cpus import CpuMap, described_cpus
-from whymiss.pipeline.sampled import sampled_run
-from whymiss.pipeline.sampled.inputs import Setting
+from whymiss.pipeline.sampled.inputs import Attribution, Setting
 from whymiss.sampling import Recording, is_perf_data, read_perf_data, require_memory_samples
 
 if TYPE_CHECKING:
-    from whymiss.profile.writer import Run
     from whymiss.sampling.foreign.listing import Listing
 
 STANDARD_INPUT = "-"
 
 
-def import_samples(path: str, binaries: Sequence[str], machine: str | None) -> Run:
+class Imported(NamedTuple):
+    """The arguments of `sampled_run`."""
+
+    recording: Recording
+    setting: Setting
+    attribution: Attribution | None
+
+
+def read_samples(path: str, binaries: Sequence[str], machine: str | None) -> Imported:
     """`machine` is as for `load_machine`, and None if the file is to tell."""
     given = load_machine(machine) if machine else None
     name = "Standard input" if path == STANDARD_INPUT else path
@@ -43,9 +49,7 @@ def import_samples(path: str, binaries: Sequence[str], machine: str | None) -> R
     described = described_cpus(given, machine) if given and machine else CpuMap()
     told = recording.node_of_cpu
     if any(described.nodes.get(cpu, node) != node for cpu, node in told.items()):
-        notes.append(
-            "The file and --machine put CPUs on different nodes; those of --machine hold."
-        )
+        notes.append("The file and --machine put CPUs on different nodes; those of --machine hold.")
     command = recording.command
     setting = Setting(
         _source(recording, listing),
@@ -57,7 +61,7 @@ def import_samples(path: str, binaries: Sequence[str], machine: str | None) -> R
         estimate=bool(given),
         counts_losses=not listing or bool(recording.lost),
     )
-    return sampled_run(recording, setting, attribution)
+    return Imported(recording, setting, attribution)
 
 
 def _read(path: str, name: str) -> tuple[Recording, Listing | None]:

@@ -33,28 +33,36 @@ def distinct(*columns: Numbers) -> tuple[Numbers, Numbers]:
     """
     arrays = [np.ascontiguousarray(column) for column in columns]
     length: u64 = len(arrays[0])
-    numbers, scratch = np.empty(length, np.int32), np.empty(BLOCK, np.uint64)
-    codes, hashes = cast(p_u32, _data(numbers)), cast(p_u64, _data(scratch))
-    sources = [(_data(array), array.itemsize) for array in arrays]
+    width: u64 = len(arrays)
+    places = np.array([(_data(array), array.itemsize) for array in arrays], np.uint64)
+    numbers, firsts = np.empty(length, np.int32), np.empty(length, np.intp)
+    scratch = np.empty(BLOCK, np.uint64)
+    codes, first = cast(p_u32, _data(numbers)), cast(p_u64, _data(firsts))
+    hashes, sources = cast(p_u64, _data(scratch)), cast(p_u64, _data(places))
     seen: Table = Table()
-    firsts = []
     start: u64 = 0
-    while start < length:
-        count = min(BLOCK, length - start)
-        scratch.fill(1)
-        for data, width in sources:
-            _mix(hashes, cast(u64, data) + start * cast(u64, width), width, count)
-        for row in range(count):
-            if not (code := look_up(seen, hashes[row] | 1)):
-                firsts.append(start + row)
-                code = seen.count + 1
-                seen.put(hashes[row] | 1, code)
-            codes[start + row] = code - 1
-        start += count
-    return numbers, np.array(firsts, np.intp)
+    with cython.nogil:
+        while start < length:
+            count: u64 = min(BLOCK, length - start)
+            for row in range(count):
+                hashes[row] = 1
+            for column in range(width):
+                size: u64 = sources[2 * column + 1]
+                _mix(hashes, sources[2 * column] + start * size, size, count)
+            for row in range(count):
+                code: u64 = look_up(seen, hashes[row] | 1)
+                if not code:
+                    first[seen.count] = start + row
+                    code = seen.count + 1
+                    seen.put(hashes[row] | 1, code)
+                codes[start + row] = code - 1
+            start += count
+    return numbers, firsts[: seen.count].copy()
 
 
 @cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def _mix(hashes: p_u64, data: u64, width: u64, count: u64) -> cython.void:
     value: u64
     for row in range(count):
@@ -115,26 +123,29 @@ def tally(
     group, periods = cast(p_u32, _data(held[0])), cast(p_u64, _data(held[1]))
     latencies, offsets = cast(p_u32, _data(held[2])), cast(p_u64, _data(held[3]))
     times, tallies = cast(p_u64, _data(held[4])), cast(pointer[Tally], _data(result))
-    for row in range(cast(u64, len(groups))):
-        own = tallies + group[row]
-        weight: float = max(periods[row], 1) if periods != NULL else 1
-        cycles: float = latencies[row] if latencies != NULL else 0
-        own.samples += 1
-        own.timed += cycles > 0
-        own.weight += weight
-        own.untimed += 0 if cycles else weight
-        own.cycles += cycles
-        own.squares += cycles * cycles
-        own.burden += cycles * weight
-        if times != NULL:
-            own.started, own.ended = min(own.started, times[row]), max(own.ended, times[row])
-        if offsets != NULL and (offset_in_block := cast(i64, offsets[row])) >= 0:
-            _widen(own, offset_in_block)
+    length: u64 = len(groups)
+    with cython.nogil:
+        for row in range(length):
+            own = tallies + group[row]
+            weight: float = max(periods[row], 1) if periods != NULL else 1
+            cycles: float = latencies[row] if latencies != NULL else 0
+            own.samples += 1
+            own.timed += cycles > 0
+            own.weight += weight
+            own.untimed += 0 if cycles else weight
+            own.cycles += cycles
+            own.squares += cycles * cycles
+            own.burden += cycles * weight
+            if times != NULL:
+                own.started, own.ended = min(own.started, times[row]), max(own.ended, times[row])
+            if offsets != NULL and (offset_in_block := cast(i64, offsets[row])) >= 0:
+                _widen(own, offset_in_block)
     return result
 
 
 @cython.cfunc
 @cython.inline
+@cython.nogil
 @cython.exceptval(check=False)
 def _widen(own: pointer[Tally], offset: i64) -> cython.void:
     if own.low < 0:

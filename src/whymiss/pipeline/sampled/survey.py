@@ -149,7 +149,9 @@ class Survey:
         first, last = (regions.find(*where, self.tally[end]) for end in ("started", "ended"))
         return first if samples.ip is None or np.array_equal(first, last) else None
 
-    def _completed(self, regions: Regions, space: Numbers, addresses: Numbers) -> tuple[Numbers, Numbers]:
+    def _completed(
+        self, regions: Regions, space: Numbers, addresses: Numbers
+    ) -> tuple[Numbers, Numbers]:
         """The objects and offsets that were told, with those of the mappings for the rest."""
         told, times = self._told, self.samples.time
         rows = np.flatnonzero((told.object == 0) & (addresses != 0))

@@ -7,6 +7,7 @@ added up over threads, and if that is not enough, over lines too.
 import re
 
 from whymiss.report.page.packing import Table
+from whymiss.report.page.sampled import SAMPLED_SUMS
 from whymiss.report.page.scope import Scope
 from whymiss.report.text import percent
 
@@ -46,6 +47,8 @@ def costs_table(scope: Scope, view: str = "costs") -> Table:
         losses.append(f"Small costs that make up {share} of memory time have lost their {words}")
     measures = filter(_MEASURE.fullmatch, scope.profile.arrays(f"FROM {view} LIMIT 0"))
     sums = ", ".join(f"sum({name})::DOUBLE AS {name}" for name in measures)
+    if scope.sampler:
+        sums += f", {SAMPLED_SUMS}"
     table = scope.table(f"SELECT {keys}, {sums} FROM {rows} GROUP BY ALL ORDER BY {keys}")
     if losses:
         lacking = "".join(f"{loss}, so choosing one leaves them out. " for loss in losses)

@@ -13,6 +13,7 @@ from whymiss.report.page import views
 from whymiss.report.page.aliases import aliases, cast_of
 from whymiss.report.page.costs import costs_table
 from whymiss.report.page.packing import pack
+from whymiss.report.page.sampled import sampled_facts
 from whymiss.report.page.scope import Scope
 from whymiss.report.page.sources import Sources
 from whymiss.report.summary import choose_machine
@@ -80,6 +81,8 @@ def _facts(scope: Scope) -> Json:
         "description": scope.description,
         "command": runs[0]["command"] or [],
         "source": runs[0]["source"],
+        "sampler": scope.sampler,
+        **(sampled_facts(scope) if scope.sampler else {}),
         "hasChanges": scope.has_changes,
         "totals": scope.totals,
         "choices": {

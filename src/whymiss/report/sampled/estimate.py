@@ -1,5 +1,7 @@
 """What the cache model made of the sampled addresses."""
 
+from collections.abc import Iterator
+
 from whymiss.report import variables
 from whymiss.report.extract import Extract
 from whymiss.report.sampled import figures
@@ -39,6 +41,11 @@ def by_estimate(sheet: Sheet) -> None:
         ),
         rows,
     )
+
+
+def remarks(sheet: Sheet) -> Iterator[str]:
+    if sheet.has_rows("estimates"):
+        yield f"The sampled addresses were also fed to the caches of {sheet.machine}, as an estimate."
 
 
 def explanation(extract: Extract) -> str:

@@ -21,7 +21,7 @@ class Lack(NamedTuple):
 
 
 def lack(extract: Extract, by: str) -> Lack | None:
-    """`by` names a report."""
+    """`by` names a report, or what only the page shows: traffic or topology."""
     if by in _SIMULATED:
         why, verb = _SIMULATED[by]
         return Lack(why, command(extract, verb))
@@ -48,7 +48,15 @@ def lack(extract: Extract, by: str) -> Lack | None:
             return Lack(why, "whymiss import --machine HWLOC.xml FILE")
         case "page" if not extract.has_rows("page_traffic"):
             why = "Pages are told apart only with several nodes, and where their homes are known."
-            return Lack(why, command(extract, "run --machine zen4"))
+            return Lack(why, command(extract, "run --machine zen4-2socket"))
+        case "traffic" if not has("page_traffic", "reads"):
+            why = (
+                "Traffic needs several nodes, and samples that say which node's memory served them."
+            )
+            return Lack(why, command(extract, "run --machine zen4-2socket"))
+        case "topology" if not has("threads", "core"):
+            why = "It is not known which core each thread ran on."
+            return Lack(why, "whymiss import --machine HWLOC.xml FILE")
         case "phase" if not extract.has_rows("timeline"):
             return Lack("These samples have no times.", run)
         case "roofline" if not (has("timeline", "flops") and has("timeline", "read_bytes")):

@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from whymiss.profile.reader import Row
 from whymiss.report import roofline
-from whymiss.report.sampled import figures, latency, nodes, phases, sharing, workers
+from whymiss.report.sampled import estimate, figures, latency, nodes, phases, sharing, workers
 from whymiss.report.sampled.lacks import REPORTS, lack
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading
@@ -25,7 +25,7 @@ _TABLES: dict[str, Callable[[Sheet], None]] = {
     "phase": phases.by_phase,
     "roofline": roofline.by_roofline,
 }
-_REMARKS = {"sharing": sharing.remarks, "core": workers.remarks, "numa": nodes.remarks}
+_REMARKS = {"sharing": sharing.remarks, "core": workers.remarks, "numa": nodes.remarks, "estimate": estimate.remarks}
 # Each column's title, what it adds up, and what that is a share of.
 _RATES = (
     ("L1 miss", "l1_misses", "accesses"),

@@ -21,7 +21,7 @@ from whymiss.sampling.perf_data.layout import FILE_HEADER, MAGIC, PIPE_HEADER, S
 from whymiss.sampling.records import Collector, only_accesses
 from whymiss.sampling.samples import Recording, Samples
 
-CHUNK = 1 << 18  # stays in the cache between being read and being decoded
+CHUNK = 1 << 16  # stays in the cache, and malloc does not hand it back to the kernel each time
 COMPRESSED_CHUNK = 1 << 10  # so little, because zstd can make 32,768 times as much of it
 MOST_EXPECTED = 1 << 30  # bytes; room for more is made when it is needed
 MOST_EVENTS = 1 << 14

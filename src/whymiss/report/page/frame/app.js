@@ -9,7 +9,7 @@ import { probeOffer } from "frame/selector.js";
 import { href, parameters } from "frame/state.js";
 import { themeButton } from "frame/theme.js";
 
-const GROUPS = ["Answer", "Code and data", "Threads and nodes", "Time", "Machines"];
+const GROUPS = ["Answer", "Code and data", "Threads and nodes", "Time", "Samples", "Machines"];
 const PAUSE = 1000; // ms without a change, after which the reader is taken to be reading
 const element = (id) => document.getElementById(id);
 
@@ -101,6 +101,9 @@ async function prepare(page) {
 async function render(view, page) {
   // With no data yet, a view would blame the program for what it lacks.
   if (data.pending && !view.hasOwnData) return h("div", { class: "pending" }, noData(data.pending));
+  if (page.scope.lacks?.[view.id]) return noData(...page.scope.lacks[view.id]);
+  if (view.isOfSamples && !page.scope.sampler)
+    return noData("This profile is of a simulation.", page.rerun("", "sample"));
   try {
     return await view.render(page);
   } catch (error) {
@@ -109,6 +112,9 @@ async function render(view, page) {
   }
 }
 
+const offered = () =>
+  views.filter((view) => !view.isOfSamples || data.scopes.some((scope) => scope.sampler));
+
 function navigation(current) {
   const link = (view) =>
     h(
@@ -116,7 +122,7 @@ function navigation(current) {
       { href: href({ view: view.id }), "aria-current": view === current && "page" },
       view.title,
     );
-  return [...Map.groupBy(views, (view) => view.group)].map(([group, members]) =>
+  return [...Map.groupBy(offered(), (view) => view.group)].map(([group, members]) =>
     h("div", group !== GROUPS[0] && h("h2", group), members.map(link)),
   );
 }
@@ -125,7 +131,7 @@ function onKey(event) {
   if (event.metaKey || event.ctrlKey !== event.altKey || event.target.matches("input, select"))
     return;
   const step = { "[": -1, "]": 1 }[event.key];
-  if (step)
-    location.hash = href({ view: views.at((views.indexOf(shownView) + step) % views.length).id });
+  const some = offered();
+  if (step) location.hash = href({ view: some.at((some.indexOf(shownView) + step) % some.length).id });
   if (event.key === "Escape") document.querySelector("#selection .clear")?.click();
 }

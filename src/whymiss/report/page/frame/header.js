@@ -9,10 +9,12 @@ export function subject({ scope }) {
   const { accesses, threads, ranks } = scope.totals;
   const [program = scope.profile, ...rest] = scope.command;
   const facts = [
-    plural(accesses ?? 0, "access", "accesses"),
-    plural(threads, "thread"),
+    scope.sampler ? plural(scope.samples, "sample") : plural(accesses ?? 0, "access", "accesses"),
+    scope.choices.thread.length > 0 && plural(threads, "thread"),
     ranks > 1 && plural(ranks, "rank"),
-    `simulated on ${scope.machine}${scope.hasChanges ? " with what-if changes" : ""}`,
+    scope.sampler
+      ? `source: ${scope.source}`
+      : `simulated on ${scope.machine}${scope.hasChanges ? " with what-if changes" : ""}`,
   ];
   const words = shell([program.split("/").at(-1), ...rest]);
   return [

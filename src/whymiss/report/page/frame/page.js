@@ -97,8 +97,8 @@ export class Page {
 
   /** The command that would profile this program again, with some options. */
   rerun(options = "", verb = "run") {
-    const isProgram =
-      ["simulation", "replay"].includes(this.scope.source) && this.scope.command.length;
+    const { source, sampler, command } = this.scope;
+    const isProgram = (sampler || ["simulation", "replay"].includes(source)) && command.length;
     return ["whymiss", verb, options, "--", isProgram ? shell(this.scope.command) : "COMMAND"]
       .filter(Boolean)
       .join(" ");

@@ -2,6 +2,7 @@
 
 import { bar, card, choice, columns, dataTable, format, h } from "whymiss";
 import { overAllPhases } from "views/_phase.js";
+import { latencyColumn, samplesColumn } from "views/_sampled.js";
 
 const { duration, percent, ratio } = format;
 const KEYS = ["variable", "field", "function", "line", "rank", "process", "thread", "node"];
@@ -32,7 +33,7 @@ export const metricsChoice = (page) =>
   choice(page, "metrics", "show", [
     ["rates", "miss rates"],
     ["counts", "counts"],
-    ["causes", "causes of misses"],
+    ...(page.scope.sampler ? [] : [["causes", "causes of misses"]]),
   ]);
 
 /** Shares are of the memory time in `costs`. `metrics` is a value of `metricsChoice`, or "brief". */
@@ -41,7 +42,9 @@ export function costColumns(page, costs, metrics = "rates") {
   const { totals } = page.scope;
   const time = {
     title: "memory time",
-    help: "Hits times their level's latency, plus TLB misses times theirs",
+    help: page.scope.sampler
+      ? "What the samples stand for: latency times period, or a timer's CPU time"
+      : "Hits times their level's latency, plus TLB misses times theirs",
     value: "memtime",
     show: (seconds) => bar(ratio(seconds, total)),
   };
@@ -73,6 +76,7 @@ export function costColumns(page, costs, metrics = "rates") {
         `Of the misses in ${title}`,
       ),
     );
+  if (page.scope.sampler) return [time, ...sampledColumns(totals, metrics, rate)];
   const sets = {
     brief: () => [missRates[0], levels.length > 1 && missRates.at(-1)],
     rates: () => [
@@ -100,6 +104,24 @@ export function costColumns(page, costs, metrics = "rates") {
     causes: () => [...causes("L1", "l1"), ...(levels.length > 1 ? causes(last, "llc") : [])],
   };
   return [time, ...sets[metrics]()];
+}
+
+/** Only those that the source knows. */
+function sampledColumns(totals, metrics, rate) {
+  const misses = [["L1", "l1_misses"], ["LLC", "llc_misses"], ["TLB", "tlb_misses"]].filter(([, name]) => totals[name] != null);
+  if (metrics === "brief") return [samplesColumn];
+  if (metrics === "counts") {
+    const counts = [["loads", "loads"], ["stores", "stores"], ...misses.map(([level, name]) => [`${level} misses`, name])];
+    const known = counts.filter(([, name]) => totals[name] != null).map(([title, value]) => ({ title, value }));
+    return [{ title: "seconds", value: "memtime", show: duration }, samplesColumn, ...known];
+  }
+  return [
+    samplesColumn,
+    totals.timed > 0 && latencyColumn,
+    ...misses.map(([level, name]) => rate(`${level} miss`, name)),
+    totals.contended > 0 && rate("contended", "contended"),
+    totals.remote_memtime > 0 && rate("remote", "remote_memtime", (row) => row.memtime, "Of its memory time"),
+  ];
 }
 
 /**

@@ -5,10 +5,13 @@ import { byteUnit, extent } from "views/_time.js";
 
 const BEYOND_CACHES = new Map([
   ["other core", LEVELS[3]],
+  ["other cache", LEVELS[3]],
+  ["beyond L3", LEVELS[4]],
   ["DRAM", LEVELS[4]],
   ["remote DRAM", LEVELS[5]],
   ["non-temporal", "var(--series-2)"],
 ]);
+const BETWEEN_CACHES = new Map([["fill buffer", 1.5], ["beyond L1", 1.7], ["beyond L2", 2.5]]);
 const MOST_LANES = 8;
 /** The room for a variable has this many parts, of which the first and last stay empty. */
 export const LANE_PARTS = 12;
@@ -16,9 +19,11 @@ const LEAST_SHARE = 0.001; // of memory time, for a lane
 const SMALL_BLOCK = 4096;
 
 /** 1 for L1, and so on outwards. */
-export const depth = (level) => Number(/^L(\d)$/.exec(level)?.[1] ?? 10 + [...BEYOND_CACHES.keys()].indexOf(level));
+export const depth = (level) =>
+  Number(/^L(\d)$/.exec(level)?.[1] ?? BETWEEN_CACHES.get(level) ?? (BEYOND_CACHES.has(level) ? 10 + [...BEYOND_CACHES.keys()].indexOf(level) : 99));
 
-export const levelColour = (level) => BEYOND_CACHES.get(level) ?? LEVELS[Math.min(depth(level), 3) - 1];
+export const levelColour = (level) =>
+  BEYOND_CACHES.get(level) ?? (BETWEEN_CACHES.has(level) ? "var(--series-2)" : depth(level) < 10 ? LEVELS[Math.min(depth(level), 3) - 1] : "var(--accent)");
 
 /** Pairs of a level and the indexes of its samples, the nearest level first. */
 export const byLevel = (samples) => samples.indexesBy("level").sort(([a], [b]) => depth(a) - depth(b));

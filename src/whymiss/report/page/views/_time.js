@@ -25,6 +25,6 @@ const powers = (first, base, names) => names.map((name, n) => ({ name, size: fir
 export const timeUnit = unitFor(powers(1e-9, 1000, ["ns", "µs", "ms", "s"]));
 export const byteUnit = unitFor(powers(1, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]));
 
-export const timeTitle = (unit) => `simulated time (${unit.name})`;
+export const timeTitle = (unit, page) => `${page.scope.sampler ? "time" : "simulated time"} (${unit.name})`;
 
 export const HOW_TO_ZOOM = "Drag or press + to zoom, and double-click to go back.";

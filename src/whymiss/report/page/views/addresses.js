@@ -9,7 +9,7 @@ export default {
   title: "Address and time",
   group: "Time",
   order: 20,
-  about: "Each point is one sampled access. Misses are sampled more densely than hits, so that rare ones show.",
+  about: "Each point is one sampled access. Rare levels are kept more densely than common ones, so that they show.",
   async render(page) {
     if (!page.has("samples")) return noHistory(page, "sampled accesses");
     const all = await page.table("samples");
@@ -28,7 +28,7 @@ export default {
     const describe = (index) => {
       const row = samples.row(index);
       const place = unit ? `${Number(positions[index].toFixed(6))} ${unit.name}` : row.variable;
-      return `${place}, at ${format.duration(row.time)}\n${row.level}, ${row.latency} cycles\nthread ${row.thread}, ${row.line ?? "no line"}`;
+      return `${place}, at ${format.duration(row.time)}\n${row.level}${row.latency ? `, ${row.latency} cycles` : ""}\nthread ${row.thread}, ${row.line ?? "no line"}`;
     };
     const dots = ({ indexes, ...rest }) => {
       const placed = indexes.filter((index) => !Number.isNaN(positions[index]));
@@ -43,11 +43,11 @@ export default {
       },
       plot(page, "addresses", {
         series: (by.value === "level" ? levelSeries : threadSeries)(samples).map(dots),
-        x: { title: timeTitle(time), range: [first - margin, last + margin].map((end) => end / time.size) },
+        x: { title: timeTitle(time, page), range: [first - margin, last + margin].map((end) => end / time.size) },
         y: { ...axis, zooms: true },
         margin: { left: names ? 140 : 84 },
         height: 470,
-        label: "Addresses of sampled accesses against simulated time",
+        label: "Addresses of sampled accesses against time",
         onClick: names && ((point) => page.select({ variable: names[Math.floor(point.y)] })),
       }),
     );

@@ -10,15 +10,21 @@ _MOST_SAMPLES = 60_000
 def tables(scope: Scope) -> dict[str, Table]:
     if not scope.has_rows("samples"):
         return {}
-    levels = scope.rows("SELECT count(*) AS rows FROM samples WHERE machine = $1 GROUP BY level")
+    source = scope.labelled("samples")
+    if scope.sampler:
+        source = f"(FROM {source} WHERE address IS NOT NULL)"
+    levels = scope.rows(f"SELECT count(*) AS rows FROM {source} GROUP BY level")
+    if not levels:
+        return {}
     counts = sorted(level["rows"] for level in levels)
     most = _most_of_a_level(counts, scope.room(_MOST_SAMPLES))
     table = scope.table(
         f"""
         SELECT variable, function, line, rank, process, thread, node, phase, time, address,
-            block_offset, level, latency, COLUMNS('^l\\d+_set$'),
+            block_offset, coalesce(level, 'unknown level') AS level, latency,
+            COLUMNS('^l\\d+_set$'),
             coalesce(weight, 1) * greatest(count(*) OVER (PARTITION BY level) / $2, 1) AS weight
-        FROM {scope.labelled("samples")}
+        FROM {source}
         QUALIFY row_number() OVER (PARTITION BY level ORDER BY hash(run, thread, time)) <= $2
         ORDER BY run, process, thread, time
         """,

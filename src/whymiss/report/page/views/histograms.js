@@ -14,7 +14,7 @@ export default {
     if (!page.has("samples")) return noHistory(page, "sampled accesses");
     const samples = await page.table("samples");
     if (!samples.length) return nothingChosen("sample");
-    return [byAddress(page, samples), bySet(page, samples), levels(page, samples)];
+    return [byAddress(page, samples), bySet(page, samples), !page.scope.sampler && levels(page, samples)];
   },
 };
 
@@ -35,7 +35,7 @@ const byteBin = (size) => 2 ** Math.ceil(Math.log2(Math.max(size / ADDRESS_BINS,
 
 function bySet(page, samples) {
   const caches = (page.scope.description.caches ?? []).map((cache, n) => ({ ...cache, level: n + 1 }));
-  const known = caches.filter(({ level }) => samples.has(`l${level}_set`));
+  const known = caches.filter(({ level }) => samples.sum(`l${level}_set`) != null);
   if (!known.length) return card("By cache set", noData("These samples have no cache sets.", page.rerun()));
   const chosen = choice(page, "cache", "Cache", known.map(({ level }) => [level, `L${level}`]));
   const { level, size, ways, line } = caches[chosen.value - 1];
@@ -70,9 +70,10 @@ function pair(page, name, samples, { positions, width, end, axis, onClick, origi
     const y = { title: measure === unit ? unit : `${measure} (${unit})`, isCount: true };
     return plot(page, `${measure} by ${name}`, { series, x: axis, y, group: name, height: 220, label: `Histogram of ${measure} by ${name}`, onClick });
   };
+  const counted = page.scope.sampler === "timer" ? "samples" : "accesses";
   return columns(
-    histogram("accesses", "accesses", weights),
-    histogram("latency", "cycles", weights.map((weight, index) => weight * latencies[index])),
+    histogram(counted, counted, weights),
+    samples.sum("latency") != null && histogram("latency", "cycles", weights.map((weight, index) => weight * (latencies[index] || 0))),
   );
 }
 

@@ -101,7 +101,9 @@ function headline(page, costs) {
       duration(all.memtime),
       isPart ? `${percent(all.memtime / total)} of the whole` : "of all threads, ignoring overlap",
     ],
-    ["Accesses", count(accesses(all)), `${percent(ratio(all.stores, accesses(all)))} are stores`],
+    page.scope.sampler && ["Samples", count(all.samples), all.samples < page.scope.fewSamples ? "too few for more than rough figures" : "on memory accesses"],
+    all.timed > 0 && ["Latency", format.number(all.cycles / all.timed), "cycles, on average"],
+    (!page.scope.sampler || all.stores != null) && ["Accesses", count(accesses(all)), `${percent(ratio(all.stores, accesses(all)))} are stores`],
     rate("Miss L1", all.l1_misses),
     rate("Miss the last level", all.llc_misses),
     rate("Miss the TLB", all.tlb_misses),
@@ -149,7 +151,7 @@ function findingList(page, findings) {
 
 function findingItem(page, finding) {
   const [title = finding.kind, evidence] = KINDS[finding.kind] ?? [];
-  const view = page.views.find(({ id }) => id === evidence);
+  const view = page.views.find(({ id }) => id === evidence && !page.scope.lacks?.[id]);
   const isOpen = page.option("test", 0) === finding.number;
   const toggle = () => page.setOption("test", isOpen ? null : finding.number);
   const only = finding.variables.length === 1 ? { variable: finding.variables[0] } : {};

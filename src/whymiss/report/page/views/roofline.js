@@ -19,7 +19,7 @@ export default {
   title: "Roofline",
   group: "Time",
   order: 40,
-  about: "Each point is one thread or core in one interval, at the speed that the time model predicts. Runs of nearby points are the program's phases, lettered here as regimes.",
+  about: "Each point is one thread or core in one interval, at the speed that counters saw or that the time model predicts. Runs of nearby points are the program's phases, lettered here as regimes.",
   async render(page) {
     if (!page.has("timeline")) return noHistory(page, "timeline");
     const [whole, intervals] = [await page.whole("timeline"), await page.table("timeline")];
@@ -105,13 +105,13 @@ function drawLabels(pen, points, pixelOf) {
   });
 }
 
-function drawColourBar(pen, [first, last]) {
+function drawColourBar(page, pen, [first, last]) {
   const [x, top, bottom] = [pen.width - COLOUR_BAR + 20, 12, pen.height - 42];
   const height = (share) => bottom + share * (top - bottom);
   TIME_COLOURS.forEach((colour, n, { length }) => pen.line([n / length, (n + 1.2) / length].map((share) => ({ x, y: height(share) })), colour, { width: 12 }));
   const unit = timeUnit(last);
   for (const share of [0, 0.5, 1]) pen.text(format.number((first + share * (last - first)) / unit.size), { x: x + 10, y: height(share) }, { align: "left" });
-  pen.text(timeTitle(unit), { x: pen.width - 8, y: height(0.5) }, { angle: -Math.PI / 2 });
+  pen.text(timeTitle(unit, page), { x: pen.width - 8, y: height(0.5) }, { angle: -Math.PI / 2 });
 }
 
 /** What the two forms share: the dots, the corners of each roof, and the axes. */
@@ -142,7 +142,7 @@ function flat(page, points, scale) {
     const peak = { x: across.to - 4, y: up.pixel(scale.peak) - 10 };
     if (isShown(scale.peak, up)) pen.text(`peak: ${format.number(scale.peak)} ${scale.rate}`, peak, { align: "right", halo: true });
     drawLabels(pen, points, (point) => isShown(point.x, across) && isShown(point.y, up) && { x: across.pixel(point.x), y: up.pixel(point.y) });
-    drawColourBar(pen, span);
+    drawColourBar(page, pen, span);
   }
   const label = `${scale.rate} against ${scale.plural} per byte, under the machine's roofs`;
   return plot(page, "roofline", { series: [dots, ...roofs], x, y, decorate, margin: { right: COLOUR_BAR }, height: 410, label });
@@ -163,7 +163,7 @@ function solid(page, points, scale) {
   const describe = (n) => `${dots.describe(n)}\n${format.number(cycles[n])} cycles an access`;
   function decorate(pen, project) {
     drawLabels(pen, points, (point) => project(point.x, cyclesOf(point), point.y));
-    drawColourBar(pen, span);
+    drawColourBar(page, pen, span);
   }
   return scene(page, "roofline in 3D", {
     series: [{ ...outlines[0], mark: "sheet", name: null }, ...outlines, { ...dots, y: cycles, z: dots.y, describe }],

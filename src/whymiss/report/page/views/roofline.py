@@ -2,6 +2,7 @@
 
 from whymiss.advise.roofline import Regime, read_roofline
 from whymiss.report.page.packing import Table
+from whymiss.report.page.sampled import unknown_in_timeline
 from whymiss.report.page.scope import Scope
 from whymiss.report.roofline import verdict
 
@@ -41,15 +42,18 @@ def tables(scope: Scope) -> dict[str, Table]:
             "hottest": label(regime.place["file"], regime.place["line"]),
         }
 
+    unknown = unknown_in_timeline(scope) if scope.sampler else set()
     timeline = Table(
         {
-            **{name: points[name] for name in _AS_THEY_ARE},
+            **{name: points[name] for name in _AS_THEY_ARE if name not in unknown},
             "line": list(map(label, points["file"].tolist(), points["line"].tolist())),
             "regime": roofline.regime_of,
         }
     )
     if roofline.joined > 1:
         timeline.folded = f"Each thread's intervals are joined {roofline.joined} at a time."
+    if unknown & {"flops", "read_bytes"}:
+        return {"timeline": timeline}
     return {
         "timeline": timeline,
         "regimes": Table.of_rows(list(map(described, roofline.regimes))),

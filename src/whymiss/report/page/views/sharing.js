@@ -1,4 +1,5 @@
 import { bar, card, dataTable, format, h, legend, noData, stats } from "whymiss";
+import { contendedLines } from "views/_contention.js";
 import { most, ownerColumns, ownerName, range, spans, sum } from "views/_nodes.js";
 
 const { address, count, percent, ratio } = format;
@@ -40,6 +41,7 @@ export default {
   about:
     "Cache lines that threads take from each other, by writing the same bytes (true sharing) or neighbouring ones (false).",
   async render(page) {
+    if (page.scope.sampler) return contendedLines(page);
     const { totals } = page.scope;
     if (totals.false_sharing_misses == null)
       return noData("This profile has no counts of sharing; run the program again.", page.rerun());

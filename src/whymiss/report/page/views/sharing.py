@@ -11,6 +11,14 @@ _COUNTS = "loads", "stores", "false_sharing_misses", "true_sharing_misses"
 def tables(scope: Scope) -> dict[str, Table]:
     if not scope.has_rows("sharing"):
         return {}
+    if scope.sampler:
+        uses = f"""
+            SELECT process, cache_line, (address - cache_line)::BIGINT AS byte, variable, element,
+                field, thread, node, function, line, verdict, is_writer::INTEGER AS is_writer,
+                sum(samples)::DOUBLE AS samples, sum(memtime) AS memtime
+            FROM {scope.labelled("sharing")} GROUP BY ALL
+        """
+        return {"contention": scope.top(uses, "memtime DESC", _ROWS, "costliest uses")}
     sums = ", ".join(f"sum({name})::DOUBLE AS {name}" for name in _COUNTS)
     conditions = " ".join(f"WHEN '{kind}' THEN '{words}'" for kind, words in CONDITIONS.items())
     uses = f"""

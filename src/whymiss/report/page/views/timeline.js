@@ -10,14 +10,17 @@ export default {
   title: "Timeline",
   group: "Time",
   order: 10,
-  about: "What each thread did as its simulated clock ran. Bandwidth is what the time model predicts for the threads then at work.",
+  about: "What each thread did over time. In a simulation, bandwidth is what the time model predicts for the threads then at work.",
   async render(page) {
     if (!page.has("timeline")) return noHistory(page, "timeline");
     const [whole, intervals] = [await page.whole("timeline"), await page.table("timeline")];
     if (!intervals.length) return nothingChosen("interval");
     const regimes = (await page.whole("regimes")).rows();
-    const by = choice(page, "colour", "Colour by", [["phase", "phase"], ["regime", "roofline regime"]], whole.distinct("phase").length > 1 ? "phase" : "regime");
-    const nameOf = (key) => (by.value === "phase" ? page.phaseName(key) : [regimes[key].name, regimes[key].limit].join(": "));
+    const first = page.scope.sampler ? ["function", "hottest function"] : ["phase", "phase"];
+    const colourings = regimes.length ? [first, ["regime", "roofline regime"]] : [first];
+    const by = choice(page, "colour", "Colour by", colourings, regimes.length && whole.distinct(first[0]).length < 2 ? "regime" : first[0]);
+    const namers = { phase: (key) => page.phaseName(key), function: (key) => key ?? "unknown", regime: (key) => [regimes[key].name, regimes[key].limit].join(": ") };
+    const nameOf = namers[by.value];
     const longest = whole.groupBy([by.value], ["memtime"]).sort((a, b) => b.memtime - a.memtime);
     const shaded = longest.slice(0, SHADES).map((row) => row[by.value]).sort((a, b) => a - b);
     const shades = [...shaded.map((key, n) => [colour(n), nameOf(key)]), ["var(--faint)", "others"]];
@@ -25,13 +28,13 @@ export default {
     const end = extent(whole.column("ended"))[1];
     const bins = new Bins(intervals, end);
     const lanes = intervals.groups(["rank", "process", "thread"]);
-    const busy = bins.perSecond(intervals.column("memtime"));
+    const busy = bins.perSecond(atWork(page, intervals));
     const shadeOf = intervals.column(by.value).map((key) => (shaded.includes(key) ? shaded.indexOf(key) : shaded.length));
     const panels = [
       lanePanel(page, bins, intervals, lanes, shadeOf, shades),
       lanes.values.length > 1 && { name: "at work", y: { title: "at work" }, height: 64, series: [steps(null, "var(--faint)", busy, " threads", { stacked: true })] },
-      missPanel(bins, intervals),
-      trafficPanel(bins, intervals),
+      intervals.sum("l1_misses") != null && missPanel(bins, intervals),
+      intervals.sum("read_bytes") != null && trafficPanel(page, bins, intervals),
     ].filter(Boolean);
     const more = lanes.values.length > MOST_LANES ? ` Only the first ${MOST_LANES} of ${format.exact(lanes.values.length)} threads have a lane.` : "";
     return [
@@ -40,21 +43,24 @@ export default {
         legend(shades.slice(0, longest.length)),
         stacked(page, panels, end),
       ),
-      card(by.value === "phase" ? "By phase" : "By regime", summary(page, intervals, by.value, nameOf)),
+      card(`By ${by.value}`, summary(page, intervals, by.value, nameOf)),
     ];
   },
 };
 
+/** A simulated clock runs on memory time alone. */
+const atWork = (page, intervals) => intervals.column(page.scope.sampler ? "seconds" : "memtime");
+
 function laneName(page, { rank, process, thread }) {
   const { choices } = page.scope;
-  return [choices.rank.length > 1 && `rank ${rank}`, choices.process.length > 1 && `process ${process}`, `thread ${thread}`].filter(Boolean).join(", ");
+  return [choices.rank.length > 1 && `rank ${rank}`, choices.process.length > 1 && `process ${process}`, thread == null ? "all threads" : `thread ${thread}`].filter(Boolean).join(", ");
 }
 
 /** Each bin of a lane has the shade that took most of it. */
 function lanePanel(page, bins, intervals, lanes, shadeOf, shades) {
   const names = lanes.values.slice(0, MOST_LANES).map((lane) => laneName(page, lane));
   const groups = lanes.numbers.map((lane, row) => Math.min(lane, names.length) * shades.length + shadeOf[row]);
-  const seconds = bins.sum(intervals.column("memtime"), groups, (names.length + 1) * shades.length);
+  const seconds = bins.sum(atWork(page, intervals), groups, (names.length + 1) * shades.length);
   const z = names.map((_, lane) => {
     const cells = new Array(BINS);
     for (let bin = 0; bin < BINS; bin++) {
@@ -95,9 +101,9 @@ function missPanel(bins, intervals) {
 }
 
 /** Each process has its own clock, and may have its own machine, so theirs are not added up. */
-function trafficPanel(bins, intervals) {
+function trafficPanel(page, bins, intervals) {
   const { numbers, values: processes } = intervals.groups(["rank", "process"]);
-  const [seconds, memtime] = [intervals.column("seconds"), intervals.column("memtime")];
+  const [seconds, memtime] = [intervals.column("seconds"), atWork(page, intervals)];
   const rates = (column) => bins.perSecond(intervals.column(column).map((bytes, row) => (bytes / seconds[row] / 1e9) * memtime[row]), numbers, processes.length);
   const [read, written, remote] = ["read_bytes", "written_bytes", "remote_bytes"].map(rates);
   const busiest = Array.from({ length: BINS }, (_, bin) =>
@@ -107,7 +113,7 @@ function trafficPanel(bins, intervals) {
   const whose = processes.length > 1 ? " by the busiest process" : "";
   const series = [
     steps(`read${whose}`, LEVELS[2], ofBusiest(read), " GB/s", { stacked: true }),
-    steps("written", colour(2), ofBusiest(written), " GB/s", { stacked: true }),
+    intervals.sum("written_bytes") != null && steps("written", colour(2), ofBusiest(written), " GB/s", { stacked: true }),
     intervals.sum("remote_bytes") > 0 && steps("read from other nodes", colour(1), ofBusiest(remote), " GB/s", { width: 2 }),
   ];
   return { name: "bandwidth", y: { title: "memory (GB/s)" }, height: 150, series: series.filter(Boolean) };
@@ -122,10 +128,10 @@ function stacked(page, panels, end) {
     plot(page, panel.name, {
       ...panel,
       series: panel.series.map((each) => ({ ...each, x: edges })),
-      x: { title: panel === panels.at(-1) && timeTitle(unit), unit: unit.name, range: [0, edges.at(-1)] },
+      x: { title: panel === panels.at(-1) && timeTitle(unit, page), unit: unit.name, range: [0, edges.at(-1)] },
       group: "time",
       margin: { left: 16 + 7 * longest },
-      label: `${panel.y.title ?? "What each thread did"}, against simulated time`,
+      label: `${panel.y.title ?? "What each thread did"}, against time`,
     }),
   );
 }
@@ -135,7 +141,7 @@ function summary(page, intervals, key, nameOf) {
   const whole = intervals.sum("memtime");
   const share = (title, part, of) => ({ title, value: (row) => format.ratio(row[part], row[of]), show: (value) => format.percent(value) });
   const columns = [
-    key === "phase" ? { title: "phase", pick: "phase" } : { title: "regime", value: (row) => nameOf(row.regime) },
+    key === "phase" ? { title: "phase", pick: "phase" } : { title: key, value: (row) => nameOf(row[key]) },
     { title: "memory time", value: "memtime", show: (own) => bar(format.ratio(own, whole)) },
     { title: "accesses", value: "accesses" },
     share("L1 miss", "l1_misses", "accesses"),
