@@ -41,7 +41,9 @@ class Program:
         """The first load whose address is in a register other than the stack's."""
         command = ["objdump", "--no-show-raw-insn", f"--disassemble={function}", self.path]
         pattern = r"^ +(\w+):\t(?!lea|nop|cs nop|data16)\w+ +[-\w]*\((?!%r[isb]p)[^)]+\),"
-        return BIAS + int(re.search(pattern, subprocess.check_output(command, text=True), re.M)[1], 16)
+        return BIAS + int(
+            re.search(pattern, subprocess.check_output(command, text=True), re.M)[1], 16
+        )
 
 
 def rows(count, **columns):
@@ -68,8 +70,7 @@ def profile(path, samples, attribution=None, counts=None, **setting):
 
 
 def ask(path, sql):
-    with whymiss.open(path) as opened:
-        return [tuple(row.values()) for row in opened.query(sql)]
+    return [tuple(row.values()) for row in whymiss.open(path).query(sql)]
 
 
 def report(path, by="object", top=20):
@@ -83,10 +84,14 @@ def contended_and_remote(program):
     grid, tallies = program.symbols["grid"], program.symbols["tallies"]
     sweep, count = program.load_in("along_rows"), program.load_in("count")
     parts = []
-    for cpu, (source, latency) in enumerate([(DRAM, 200), (DRAM, 200), (REMOTE, 300), (REMOTE, 600)]):
+    for cpu, (source, latency) in enumerate(
+        [(DRAM, 200), (DRAM, 200), (REMOTE, 300), (REMOTE, 600)]
+    ):
         who = {"tid": PID + cpu, "cpu": cpu, "period": 5000}
         addresses = grid + cpu * (8 << 20) + np.arange(400) * 20_488
-        parts.append(rows(400, **who, ip=sweep, address=addresses, data_source=source, latency=latency))
+        parts.append(
+            rows(400, **who, ip=sweep, address=addresses, data_source=source, latency=latency)
+        )
         if cpu < 2:
             shared = {"address": tallies + 8 * cpu, "data_source": HITM, "latency": 100}
             parts.append(rows(300, **who, ip=count, **shared))
@@ -98,7 +103,13 @@ def two_phases(program):
     steps = np.arange(1000)
     grid, table = program.symbols["grid"] + steps * 8008, program.symbols["table"] + steps % 7 * 8
     parts = [
-        rows(1000, ip=program.load_in(name), address=data, period=10**6, time=10**9 * n + steps * 10**6)
+        rows(
+            1000,
+            ip=program.load_in(name),
+            address=data,
+            period=10**6,
+            time=10**9 * n + steps * 10**6,
+        )
         for n, (name, data) in enumerate([("along_rows", grid), ("look_up", table)], 1)
     ]
     seconds = np.arange(41) / 20
@@ -108,4 +119,6 @@ def two_phases(program):
         "instructions": first * 1e9 + second * 6e9,
         "lines": first * 9e9 / 64 + second * 1e5,
     }
-    return batch(program, *parts, roles=["timer"]), Counts(10**9 + np.arange(41) * 5 * 10**7, totals)
+    return batch(program, *parts, roles=["timer"]), Counts(
+        10**9 + np.arange(41) * 5 * 10**7, totals
+    )

@@ -101,7 +101,8 @@ def _judgement(regime: Regime) -> str:
             if not regime.latency:
                 pace = f"a cycle retires {_digits(regime.instructions_per_cycle)} instructions"
             return (
-                f"is bound by latency: {pace}, while a thread reads {_giga(regime.read_bandwidth)} GB/s of the "
+                f"is bound by latency: {pace}, while a thread reads "
+                f"{_giga(regime.read_bandwidth)} GB/s of the "
                 f"{_giga(roofs.core_bandwidth)} that a core can, and does {arithmetic}. "
                 "Make it miss less often, or in an order that can be prefetched."
             )

@@ -45,7 +45,7 @@ def by_estimate(sheet: Sheet) -> None:
 
 def remarks(sheet: Sheet) -> Iterator[str]:
     if sheet.has_rows("estimates"):
-        yield f"The sampled addresses were also fed to the caches of {sheet.machine}, as an estimate."
+        yield f"The addresses were also fed to the caches of {sheet.machine}, as an estimate."
 
 
 def explanation(extract: Extract) -> str:

@@ -25,7 +25,12 @@ _TABLES: dict[str, Callable[[Sheet], None]] = {
     "phase": phases.by_phase,
     "roofline": roofline.by_roofline,
 }
-_REMARKS = {"sharing": sharing.remarks, "core": workers.remarks, "numa": nodes.remarks, "estimate": estimate.remarks}
+_REMARKS = {
+    "sharing": sharing.remarks,
+    "core": workers.remarks,
+    "numa": nodes.remarks,
+    "estimate": estimate.remarks,
+}
 # Each column's title, what it adds up, and what that is a share of.
 _RATES = (
     ("L1 miss", "l1_misses", "accesses"),

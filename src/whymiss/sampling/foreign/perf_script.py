@@ -283,10 +283,10 @@ def _without_copies(samples: Iterator[_Sample]) -> Iterator[_Sample]:
     copies: list[_Sample] = []
     for sample in itertools.chain(samples, [None]):
         event = sample.head.event if sample else ""
-        if copies and not (sample and event in _SPE_EVENTS and _is_copy(sample, copies)):
+        if copies and not (sample and _is_copy(sample, copies)):
             yield _record(copies)
             copies = []
-        if sample and event in _SPE_EVENTS:
+        if sample and (copies or event in _SPE_EVENTS):
             copies.append(sample)
         elif sample:
             yield sample

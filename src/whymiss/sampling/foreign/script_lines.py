@@ -16,9 +16,9 @@ _MARKS = re.compile(
 _WHO = re.compile(
     r"(?:(?P<comm>.*?)\s+)??(?:(?P<pid>-?\d{1,9})/)?(?P<tid>-?\d{1,9})(?:\s+(?P<period>\d{1,19}))?"
 )
-_WHO_ALONE = re.compile(r"\s*(?:\S.{0,14}?\s+)??(?:-?\d{1,9}/)?-?\d{1,7}(?=\s)")
+_WORD = re.compile(r"\s*+(\S+)")
 _DECODED = re.compile(r"\|SNP[^|]*(?:\|(?:TLB|LCK|BLK|Region)(?: +(?![\da-f]+\b)[^\s|]+)*)+")
-_SOURCE = re.compile(r"(?<!\S)([\da-f]{1,16}) +(?:\||(?![\da-f]+\b)[^|]{1,60}$)")
+_SOURCE = re.compile(r"(?<!\S)([\da-f]{1,16}) +(?:\||(?! |[\da-f]+\b)[^|]{1,60}$)")
 _NUMBER = re.compile(r"(\s*)([\da-f]{1,16})(?=\s|$)")
 _SYMBOL = re.compile(
     r" (?!\s)(?P<name>.*?)(?:\+0x[\da-f]+)?(?: ?\((?P<module>[/\[].*?)\))?"
@@ -51,14 +51,15 @@ def split_head(text: str) -> Line:
     if marks := _MARKS.search(text, 0, decoded if decoded >= 0 else _LONGEST_HEAD):
         head, rest, told = text[: marks.start()], text[marks.end() :], marks.groupdict()
     else:
-        alone = _WHO_ALONE.match(text)
-        is_who = alone and (alone.end() < _WIDTH or not alone[0].strip().isdecimal())
-        end = alone.end() if alone and is_who else 0
+        words = _WORD.finditer(text, 0, _LONGEST_HEAD)
+        end = next((each.start() for each in words if _is_padded_number(each)), 0)
         head, rest, told = text[:end], text[end:], {}
     found = _WHO.fullmatch(head.strip()) if len(head) < _LONGEST_HEAD else None
     who = found.groupdict() if found else {"comm": head.strip()}
     if who.get("period") and (told.get("cpu") or told.get("seconds") or not told.get("event")):
         who = {"comm": f"{who['comm'] or ''} {who['tid']}".strip(), "tid": who["period"]}
+    elif not (told.get("cpu") or told.get("seconds")) and re.fullmatch(r"[ \d]{10} ?", head):
+        who = {"period": head.split()[-1]} if len(head.split()) == 1 else who
     period = told.get("period") or who.get("period")
     if not told.get("event") and told.get("seconds") and (bare := _PERIOD.match(rest)):
         period, rest = bare[0].strip(), rest[bare.end() :]
@@ -66,6 +67,12 @@ def split_head(text: str) -> Line:
     numbers = who.get("pid"), who.get("tid"), told.get("cpu"), time, period
     pid, tid, cpu, ns, count = (int(each) if each else None for each in numbers)
     return Line(who.get("comm") or None, pid, tid, cpu, ns, count, told.get("event") or "", rest)
+
+
+def _is_padded_number(word: re.Match[str]) -> bool:
+    """A command's name is padded as far, and may be `dd`."""
+    is_name = not word.start() and word[1].isalpha()
+    return len(word[0]) >= _WIDTH and not is_name and bool(_NUMBER.fullmatch(word[0]))
 
 
 def split_numbers(rest: str) -> tuple[list[Number], int | None, list[Number]]:

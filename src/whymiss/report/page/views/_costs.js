@@ -12,7 +12,7 @@ const FEW_PARTS = 3; // under a row
 const MOST_PARTS = 12; // under the selected one
 
 export const measures = (costs) => costs.names.filter((name) => !KEYS.includes(name));
-export const accesses = (row) => row.loads + row.stores;
+export const accesses = (row) => ((row.loads ?? row.stores) == null ? null : row.loads + row.stores);
 
 /** Sums for each combination of `keys`. With `hottest`, a row names its costliest value of that. */
 export function breakdown(costs, keys, hottest) {

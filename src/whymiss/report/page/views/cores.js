@@ -2,7 +2,7 @@ import { card, dataTable, format, h, note } from "whymiss";
 import { label, sampledColumns, SUMS } from "views/_sampled.js";
 
 export default {
-  title: "Cores, threads and memory",
+  title: "Cores and nodes",
   group: "Samples",
   order: 20,
   isOfSamples: true,

@@ -9,6 +9,7 @@ const LEAST_LINES = 2; // of an array, to show an element beside its neighbours
 const MOST_LINES = 48;
 const LONGEST_MENU = 100; // cheaper structs are reached by selecting their variable
 const NARROWEST_LABEL = 3; // bytes
+const uses = (row) => row.samples ?? accesses(row);
 const STATES = {
   contended: "contended between threads",
   hot: "hot",
@@ -50,6 +51,8 @@ export default {
         note(
           `${wanted} is not known to be a struct, so this is the costliest variable that is one.`,
         ),
+      page.scope.sampler &&
+        note("A field that is drawn as unused had no sample, and may still be used."),
       page.scope.hasChanges &&
         note("This is the layout in the source, before the what-if changes."),
       card(
@@ -61,7 +64,7 @@ export default {
             `${format.number(struct.element_size / line)} lines of ${line} B`,
           ],
           ["Hot", share("hot", "contended"), "of its bytes"],
-          ["Unused", share("unused"), "of its bytes"],
+          [page.scope.sampler ? "Not sampled" : "Unused", share("unused"), "of its bytes"],
           [
             "Padding",
             percent(ratio(struct.element_size - covered(fields), struct.element_size)),
@@ -102,19 +105,19 @@ function measured(struct, costs) {
     );
     for (const field of touched)
       for (const name of names) field[name] += row[name] / touched.length;
-    all += accesses(row);
-    if (!touched.length) untied += accesses(row);
+    all += uses(row);
+    if (!touched.length) untied += uses(row);
   }
-  const most = Math.max(...fields.map(accesses));
+  const most = Math.max(...fields.map(uses));
   for (const field of fields) field.state = stateOf(field, most);
   return { fields, untied: ratio(untied, all) };
 }
 
 function stateOf(field, most) {
-  if (!accesses(field)) return "unused";
+  if (!uses(field)) return "unused";
   const shared = field.false_sharing_misses + field.true_sharing_misses;
   if (shared >= Math.max(FEW_MISSES, CONTENDED * accesses(field))) return "contended";
-  return accesses(field) >= HOT * most ? "hot" : "cold";
+  return uses(field) >= HOT * most ? "hot" : "cold";
 }
 
 /** The bytes that some fields take. Those of a union overlap. */
@@ -154,7 +157,7 @@ function diagram(struct, fields, line) {
       left: `${(100 * (Math.max(from, at) - at)) / line}%`,
       width: `${(100 * (Math.min(to, at + line) - Math.max(from, at))) / line}%`,
     });
-    const busiestLast = own.sort((a, b) => accesses(a.field) - accesses(b.field));
+    const busiestLast = own.sort((a, b) => uses(a.field) - uses(b.field));
     const label = lines > 1 ? `lines ${at / line}–${at / line + lines - 1}` : `line ${at / line}`;
     const blocks = busiestLast.map((piece) =>
       block(piece, room > 1, place(piece.start, piece.end)),
@@ -189,7 +192,7 @@ function diagram(struct, fields, line) {
 
 function block({ field, element }, isArray, style) {
   const name = isArray ? `[${element}].${field.field}` : field.field;
-  const title = `${name}: ${field.type}, ${bytes(field.size)}, ${STATES[field.state]}, ${count(accesses(field))} accesses in all elements`;
+  const title = `${name}: ${field.type}, ${bytes(field.size)}, ${STATES[field.state]}, ${count(uses(field))} ${field.samples == null ? "accesses" : "samples"} in all elements`;
   return h("span", { class: field.state, style, title }, field.size >= NARROWEST_LABEL && name);
 }
 

@@ -32,7 +32,7 @@ export default {
     const shadeOf = intervals.column(by.value).map((key) => (shaded.includes(key) ? shaded.indexOf(key) : shaded.length));
     const panels = [
       lanePanel(page, bins, intervals, lanes, shadeOf, shades),
-      lanes.values.length > 1 && { name: "at work", y: { title: "at work" }, height: 64, series: [steps(null, "var(--faint)", busy, " threads", { stacked: true })] },
+      (lanes.values.length > 1 || page.scope.sampler) && { name: "at work", y: { title: "at work" }, height: page.scope.sampler ? 120 : 64, series: [steps(null, "var(--faint)", busy, " threads", { stacked: true })] },
       intervals.sum("l1_misses") != null && missPanel(bins, intervals),
       intervals.sum("read_bytes") != null && trafficPanel(page, bins, intervals),
     ].filter(Boolean);
@@ -73,7 +73,7 @@ function lanePanel(page, bins, intervals, lanes, shadeOf, shades) {
         most = own;
         cells[bin] = shade;
       }
-      if (busy < LEAST_BUSY * bins.width) cells[bin] = null;
+      if (busy < (page.scope.sampler ? Number.MIN_VALUE : LEAST_BUSY * bins.width)) cells[bin] = null;
     }
     return cells;
   });
