@@ -12,13 +12,12 @@ import pytest
 from driver import whymiss
 from sampled.conftest import SOURCE
 from sampled.scenes import ask, report
+from sampling.support import real_file
 from toolchain import need
 
 from whymiss import WhymissError, import_samples
 
-DATA = Path("/work/shared/data")
-SKYLAKE = DATA / "perf/pebs-skylake-weight_struct"
-shared = pytest.mark.skipif(not DATA.is_dir(), reason="other projects' recordings are absent")
+SKYLAKE = "perf/pebs-skylake-weight_struct"
 PAGES = 2048 * 4  # that the program touches
 
 
@@ -75,6 +74,13 @@ def test_another_build_is_never_read(recorded, build, imported):
     assert "arrays is another build than the one that ran" in report(path)
 
 
+def test_the_pipe_form_comes_through_a_pipe(recorded, program, tmp_path):
+    record = "perf", "record", "-q", "-N", "-e", "page-faults:u", "-c", "1", "-d", "-o", "-"
+    data = subprocess.check_output([*record, "--", program.path])
+    assert whymiss("import", "-", "-o", tmp_path / "p", input=data, text=False).returncode == 0
+    assert faults_on_grid(tmp_path / "p") in (PAGES - 1, PAGES)
+
+
 def test_the_command_line_reads_standard_input(recorded, program, tmp_path):
     text = gzip.compress((recorded / "mapped").read_bytes())
     result = whymiss("import", "-", "--binary", program.path, input=text, text=False, cwd=tmp_path)
@@ -83,7 +89,6 @@ def test_the_command_line_reads_standard_input(recorded, program, tmp_path):
     assert b"whymiss report samples.1.whymiss" in result.stderr
 
 
-@shared
 @pytest.mark.parametrize("ending", [".data", ".script.txt", ".script-default.txt"])
 def test_skylake_equals_perfs_decoding(imported, ending):
     pattern = (
@@ -97,16 +102,15 @@ def test_skylake_equals_perfs_decoding(imported, ending):
             *(lock == "Yes", int(weight), int(ip, 16)),
         )
         for _, tid, cpu, seconds, ns, address, source, op, level, snoop, tlb, lock, weight, ip in (
-            re.findall(pattern, Path(f"{SKYLAKE}.script.txt").read_text())
+            re.findall(pattern, real_file(f"{SKYLAKE}.script.txt").read_text())
         )
     ]
     columns = "address, data_source, kind, level, snoop, tlb, locked, latency, ip"
     sql = f"SELECT thread, cpu, timestamp // 1000, {columns} FROM samples ORDER BY time"
     assert len(expected) == 14
-    assert ask(imported(f"{SKYLAKE}{ending}"), sql) == expected
+    assert ask(imported(real_file(SKYLAKE + ending)), sql) == expected
 
 
-@shared
 @pytest.mark.parametrize(
     ("name", "count"),
     [
@@ -125,17 +129,16 @@ def test_a_file_without_memory_samples_says_how_to_make_one(imported, tmp_path, 
     with pytest.raises(
         WhymissError, match=f"no memory samples, only {count} of .*`perf mem record"
     ):
-        imported(DATA / f"perf/{name}.data")
+        imported(real_file(f"perf/{name}.data"))
     assert not list(tmp_path.iterdir())
 
 
-@shared
 def test_lulesh(imported):
-    file = DATA / "memaxes/lulesh_inorder.csv"
+    file = real_file("memaxes/lulesh_inorder.csv")
     cycles = Counter()
     for row in csv.DictReader(file.read_text().splitlines()):
         cycles[row["variable"], int(row["line"]) or None] += int(row["latency"])
-    path = imported(file, machine=DATA / "memaxes/hardware-hwloc-v1.xml")
+    path = imported(file, machine=real_file("memaxes/hardware-hwloc-v1.xml"))
     found = ask(path, "SELECT object, line, sum(latency)::INT FROM samples GROUP BY ALL")
     assert {(name, line): total for name, line, total in found} == cycles
     sql = "SELECT count(*), count(DISTINCT cpu), count(address), count(thread) FROM samples"
@@ -145,9 +148,8 @@ def test_lulesh(imported):
     assert ask(path, "SELECT count(*) FROM samples WHERE level LIKE '%DRAM'") == [(0,)]
 
 
-@shared
 def test_mitos(imported):
-    path = imported(DATA / "memaxes/mitos-heat.csv")
+    path = imported(real_file("memaxes/mitos-heat.csv"))
     sql = "SELECT count(*), count(address), count(DISTINCT thread), count(level) FROM samples"
     assert ask(path, sql) == [(7062, 7062, 1, 0)]
     assert ask(path, "SELECT sum(l1_misses) FROM costs") == [(None,)]

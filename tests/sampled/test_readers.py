@@ -118,6 +118,7 @@ def test_the_lines_of_an_spe_record_are_one_sample(read, source):
     [
         ("a 1 [000] 1.000000:   250000 cpu-clock:    401136 f+0x1 (/a)\n", "`perf mem record"),
         ("Dear reader,\n", "samples:1 is 'Dear reader,', which is neither"),
+        (SCRIPT.replace("|", ";").replace(";SNP", "|SNP"), "which is neither"),
         ("", "is empty"),
         (CSV.split("\n")[0], "has a header but no samples"),
         (CSV.replace("140728173432712", "1.40728E+14"), "2: addr is '1.40728E.14', which a spread"),
@@ -141,6 +142,7 @@ def test_what_cannot_be_read_is_explained(read, text, message):
         .replace(",51,", ",51.0,")
         .replace("latency", " Latency "),
         CSV.replace("\n", "\r"),
+        CSV + "Total,,,,4096,2,7,,,,,34,1220,4\n" + CSV.partition("\n")[0],
     ],
 )
 def test_a_csv_that_was_saved_again(read, saved):

@@ -212,7 +212,7 @@ def _regime(name: str, machine: Machine, points: Points, is_in: NDArray[np.bool_
             machine,
             roofs,
             figures,
-            is_sampled="is_sampled" in points and points["is_sampled"].any(),
+            is_sampled="is_sampled" in points and any(points["is_sampled"]),
         ),
         place=_hottest_place(points, is_in),
         **figures,

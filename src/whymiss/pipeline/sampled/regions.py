@@ -75,7 +75,8 @@ class Regions:
         """The number of the variable or mapping that each address is in, and what those are."""
         used = np.zeros(len(self._regions), bool)
         used[regions] = True
-        lists, blocks = [], []
+        lists = []
+        blocks: list[tuple[int, int]] = []
         for number, region in enumerate(self._regions):
             extents = []
             if used[number] and region.is_image:

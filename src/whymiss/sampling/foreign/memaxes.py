@@ -25,6 +25,7 @@ LIMITS = (
 _DELIMITERS = ",;\t|"
 _SUBJECTS = {"variable", "addr", "source", "ip"}  # a header has one of these, and latency
 _UNKNOWN = {"", "??", "-", "n/a", "#n/a", "na", "null", "none", "nan"}
+_TOTALS = {"total", "totals", "grand total", "sum"}
 _SYNONYMS = {"address": "addr", "numa": "node", "data_source": "datasource"}
 _EXACT = "ip", "addr", "offset"
 _LARGEST = dict.fromkeys(("pid", "tid", "cpu", "node", "latency", "line", "bytes"), 2**31 - 1)
@@ -52,7 +53,7 @@ def read_csv(lines: Lines, name: str, header: tuple[int, str]) -> Listing:
         for _ in range(header[0]):
             next(lines)
         table = _Table(name, next(reader))
-        rows = ((reader.line_num + header[0], row) for row in reader if any(map(str.strip, row)))
+        rows = ((reader.line_num + header[0], row) for row in reader if _is_sample(row))
         while part := list(itertools.islice(rows, _ROWS_AT_ONCE)):
             table.add(part)
     except csv.Error as error:
@@ -60,6 +61,14 @@ def read_csv(lines: Lines, name: str, header: tuple[int, str]) -> Listing:
             f"{name}:{reader.line_num + header[0]} is not CSV ({error}); check its quotes."
         ) from None
     return table.listing()
+
+
+def _is_sample(row: list[str]) -> bool:
+    """Not a blank row, nor one of units, a header that is repeated, or a spreadsheet's totals."""
+    cells = [cell.strip() for cell in row]
+    if not any(cell[:1].isdecimal() for cell in cells):
+        return False
+    return not (cells[0].lower() in _TOTALS and "" in cells[1 : len(cells) // 2 + 1])
 
 
 def _name(cell: str) -> str:
@@ -79,19 +88,12 @@ class _Table:
             raise WhymissError(f"{name} has two columns called {twice[0]}; remove one.")
 
     def add(self, numbered: list[tuple[int, list[str]]]) -> None:
-        numbered = [
-            each
-            for each in numbered
-            if _name(each[1][0]) != self._header[0] or not self._is_header(each[1])
-        ]
         for line, row in numbered:
             if len(row) < self._width or any(map(str.strip, row[len(self._header) :])):
                 raise WhymissError(
                     f"{self._name}:{line} has {len(row)} cells, but the header has "
                     f"{self._width}; mend or remove that line."
                 )
-        if not numbered:
-            return
         lines, rows = zip(*numbered, strict=True)
         cells = dict(zip(self._header, zip(*rows, strict=False), strict=False))
         if self._has_hex_times is None:  # as MemAxes's own are
@@ -157,10 +159,6 @@ class _Table:
             home,
             column("bytes", np.int32),
         )
-
-    def _is_header(self, row: list[str]) -> bool:
-        """Files that were joined repeat it."""
-        return list(map(_name, row)) == self._header
 
     def _add_names(
         self, cells: dict[str, tuple[str, ...]], values: dict[str, list[int | None]], count: int

@@ -65,6 +65,13 @@ class _Sample:
     implied: int = 0  # the data source that the names of SPE's events give
 
     @property
+    def is_understood(self) -> bool:
+        if "|SNP" not in self.head.rest:
+            return bool(self.head.event or self.head.time or self.before)
+        has_more = re.search(r"\d", self.head.rest.rpartition("|")[2].partition("N/A")[2])
+        return self.source is not None and bool(self.after or not has_more)
+
+    @property
     def shape(self) -> tuple[object, ...]:
         return self.head.event, len(self.before), self.source is None, len(self.after)
 
@@ -145,7 +152,7 @@ class _Reader:
                     yield sample
                 head = split_head(text)
                 sample = _Sample(number, head, *split_numbers(head.rest))
-                if not (head.event or head.time or sample.before or sample.source is not None):
+                if not sample.is_understood:
                     raise self._stray(number, text)
         if sample:
             yield sample
