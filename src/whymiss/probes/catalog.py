@@ -1,5 +1,6 @@
 """What the numbers in a batch of events stand for."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -17,7 +18,6 @@ from whymiss.simulate.results import cost_names
 from whymiss.simulate.switchboard import Place
 from whymiss.symbols.descriptions import Basis, Description, Location
 from whymiss.symbols.elf import load_elf
-from whymiss.symbols.libraries import is_runtime
 from whymiss.symbols.naming import Naming
 from whymiss.trace.names import StoredNames
 
@@ -25,6 +25,7 @@ Array = NDArray[Any]
 
 _NOWHERE = Location("", None, None, "")
 _LONGEST_INSTRUCTION = 15
+_UNOWNED = re.compile(r"\w+ at ")  # and not: heap of libc.so.6 at main.c:3
 
 
 def look_up(keys: Array, value_of: Callable[[int], object], dtype: type = object) -> Array:
@@ -98,8 +99,8 @@ class Catalog:
         found = self.describe(object)
         if found.basis == Basis.SOURCE:  # nothing outlives a global, or a variable of main
             return bool(found.declared and found.declared.function in ("", "main"))
-        is_librarys = " of " in found.name or not found.where or is_runtime(found.where.module)
-        return is_librarys or bool(found.needs_debug_info)
+        # Only a block that the user's own code wanted, with debug info, may yet find an owner.
+        return not _UNOWNED.match(found.name) or bool(found.needs_debug_info)
 
     def may_hold_pointers(self, object: int) -> bool:
         element = self.names.shape(self.origins[object]).element

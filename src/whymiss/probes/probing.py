@@ -25,11 +25,6 @@ from whymiss.simulate.switchboard import MOST_PROBES
 from whymiss.symbols.naming import Naming
 
 _OWN_FILES = str(Path(__file__).parent)
-_RECORD_OPTIONS = {
-    "values": "--values",
-    "stack_pointers": "--stack-pointers",
-    "calls": "--arguments",
-}
 
 
 class ProbeError(WhymissError):
@@ -82,15 +77,21 @@ class Probing:
         from whymiss.trace.container import is_trace
         from whymiss.trace.recording import Recording
 
-        wanted = self.details
-        for trace in traces if wanted != Details() else ():
+        for trace in traces if self.details != Details() else ():
             held = Recording(trace).beginning.controls.details if is_trace(trace) else Details()
-            for name, option in _RECORD_OPTIONS.items():
-                if getattr(wanted, name) and not getattr(held, name):
-                    raise WhymissError(
-                        f"A probe asks for {option[2:].replace('-', ' ')}, which {trace} does not "
-                        f"hold; make a trace with `whymiss record {option}`."
-                    )
+            for probe in self._probes:
+                function = probe.selector.function
+                enough = {EVERY_FUNCTION, function.text if function else EVERY_FUNCTION}
+                for is_wanted, functions, option in (
+                    (probe.values, held.values, "values"),
+                    (probe.stack_pointer, held.stack_pointers, "stack-pointers"),
+                    (probe.arguments, held.calls, "arguments"),
+                ):
+                    if is_wanted and enough.isdisjoint(functions):
+                        raise WhymissError(
+                            f"{trace} lacks {option.replace('-', ' ')} that probe {probe.name} asks "
+                            f"for; make a trace with `whymiss record --{option} all`."
+                        )
 
     def attach(self, model: Model, rank: Rank | None, has_caches: bool = True) -> Model:
         """The same model, with the probes listening to it."""
@@ -148,8 +149,11 @@ class Probing:
                 outcome.notes.append(str(self._failure))
                 outcome.partial |= outcome.source != "simulation"
             outcome.notes += self._exchange.notes()
-        if self._checks_names and not self._failure and not outcomes[0].partial:
-            self._failure = self._exchange.mistake()
+        if self._checks_names and not self._failure and (mistake := self._exchange.mistake()):
+            if outcomes[0].partial or outcomes[0].exit_status:  # which may be why, and matters more
+                outcomes[0].notes.append(f"A probe got no events. {mistake}")
+            else:
+                self._failure = mistake
 
     def finish(self) -> None:
         """Whatever went wrong with one probe, the others may say what they have found."""
