@@ -65,7 +65,7 @@ def read_samples(path: str, binaries: Sequence[str], machine: str | None) -> Imp
 
 
 def _read(path: str, name: str) -> tuple[Recording, Listing | None]:
-    if os.path.isdir(path):  # as `perf record --threads` writes
+    if os.path.isfile(os.path.join(path, "data")):  # as `perf record --threads` writes
         return read_perf_data(path), None
     with _opened(path) as file:
         if is_perf_data(file.peek()) or not file.peek():

@@ -46,7 +46,8 @@ class Scope(Extract):
         "grid.c:12", with `file_name` and `line_number`; and the `node` of a thread.
         """
         has = TABLES.get(view) or self.profile.arrays(f"FROM {view} LIMIT 0")
-        replaced = [name for name in ("rank", "line") if name in has]
+        lacks_nodes = view == "samples" and not self.sampler
+        replaced = [name for name in ("rank", "line", *["node"] * lacks_nodes) if name in has]
         columns = [f"own.* EXCLUDE ({', '.join(replaced)})" if replaced else "own.*"]
         columns.append("own.mpi_rank AS rank")
         joins = []
@@ -57,10 +58,10 @@ class Scope(Extract):
             columns.append("file_name || ':' || own.line AS line, own.line AS line_number")
             columns.append("file_name")
             joins.append("LEFT JOIN file_labels USING (file)")
-        if "thread" in has and "node" not in has:
-            columns.append("node")
+        if "thread" in has and (lacks_nodes or "node" not in has):
+            columns.append("placed.node")
             joins.append(
-                "LEFT JOIN (SELECT run, process, thread, node FROM threads) "
+                "LEFT JOIN (SELECT run, process, thread, node FROM threads) AS placed "
                 "USING (run, process, thread)"
             )
         selected, joined = ", ".join(columns), " ".join(joins)
