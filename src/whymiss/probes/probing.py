@@ -89,8 +89,8 @@ class Probing:
                 ):
                     if is_wanted and enough.isdisjoint(functions):
                         raise WhymissError(
-                            f"{trace} lacks {option.replace('-', ' ')} that probe {probe.name} asks "
-                            f"for; make a trace with `whymiss record --{option} all`."
+                            f"{trace} lacks {option.replace('-', ' ')} that probe {probe.name} "
+                            f"asks for; make a trace with `whymiss record --{option} all`."
                         )
 
     def attach(self, model: Model, rank: Rank | None, has_caches: bool = True) -> Model:
