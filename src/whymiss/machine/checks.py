@@ -27,6 +27,8 @@ def problems(machine: Machine) -> Iterator[str]:
             yield f"tlb {level} has {tlb.entries} entries; make that a multiple of {tlb.ways} ways"
     if any(one.footprint >= other.footprint for one, other in pairwise(machine.walks)):
         yield "its [[walk]] tables are out of order; list them by rising footprint"
+    if machine.dram:
+        yield from (f"dram {problem}" for problem in machine.dram.problems())
     if (count := len(machine.prefetchers)) > MAX_PREFETCHERS:
         yield f"it has {count} [[prefetcher]] tables; give at most {MAX_PREFETCHERS}"
     for number, prefetcher in enumerate(machine.prefetchers, 1):

@@ -6,6 +6,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from whymiss.machine.dram import Dram
+from whymiss.machine.dram_catalogue import default_dram, generic_dram
+
 MAX_CPUS = 8192
 MAX_LEVELS = 8
 MAX_PREFETCHERS = 16
@@ -111,7 +114,12 @@ class Machine(Struct, frozen=True, forbid_unknown_fields=True):
     core: Core = Core()
     walks: tuple[Walk, ...] = ()  # by rising footprint
     calibrated: bool = False  # its speeds were measured by `machine calibrate`
+    dram: Dram | None = None
     inventory: Inventory | None = None
+
+    @property
+    def dram_or_default(self) -> Dram:
+        return self.dram or default_dram(self.memory.bandwidth)
 
     @property
     def hertz(self) -> float:
@@ -171,6 +179,9 @@ class Machine(Struct, frozen=True, forbid_unknown_fields=True):
             bandwidth=max(MIN_BANDWIDTH, self.memory.bandwidth / crowd),
             remote_bandwidth=max(MIN_BANDWIDTH, self.memory.remote_bandwidth / crowd),
         )
+        if (dram := self.dram) and (channels := max(1, dram.channels // crowd)) < dram.channels:
+            address_map = generic_dram(dram.device, channels, dram.ranks).map
+            dram = replace(dram, channels=channels, map=address_map)
         sentence = (
             f"As one of {ranks_on_node} ranks on the machine, each has {cores} of its "
             f"{self.cores} cores, and {nodes}/{self.nodes * crowd} of its shared caches and "
@@ -183,6 +194,7 @@ class Machine(Struct, frozen=True, forbid_unknown_fields=True):
             single_thread_cores=self.single_thread_cores * cores // self.cores,
             caches=tuple(caches),
             memory=memory,
+            dram=dram,
             core=replace(self.core, bandwidth=min(self.core.bandwidth, memory.bandwidth)),
             sources=(*self.sources, sentence),
         )

@@ -10,8 +10,10 @@ from typing import Any, get_args
 
 import msgspec
 
+from whymiss.machine import dram_table
 from whymiss.machine.checks import problems
 from whymiss.machine.description import Cache, Core, Machine, Memory, Prefetcher, Tlb, Walk
+from whymiss.machine.dram import AddressMap, Dram, Power, Timing
 from whymiss.machine.units import parse_bandwidth, parse_size, spell_bandwidth, spell_size
 
 Table = dict[str, Any]
@@ -31,6 +33,12 @@ _TABLES: dict[str, type[msgspec.Struct]] = {
     "tlb": Tlb,
     "walk": Walk,
     "memory": Memory,
+}
+_DRAM_TABLES: dict[str, type[msgspec.Struct]] = {
+    "dram": Dram,
+    "map": AddressMap,
+    "timing": Timing,
+    "power": Power,
 }
 _DEFAULTS = {"nodes": 1, "cores_per_node": 1, "huge_pages": "madvise"}
 _ARRAYS = ("cache", "prefetcher", "tlb", "walk")  # singular in a file, plural in a Machine
@@ -69,13 +77,18 @@ def prefetcher_kinds() -> list[str]:
 def format_toml(machine: Machine) -> str:
     """What `parse_toml` reads back as the same machine, less any inventory."""
     fields = msgspec.to_builtins(machine)
-    del fields["inventory"]
+    del fields["inventory"], fields["dram"]
     tables = []
     for key in _TABLES:
         if key in _ARRAYS:
             tables += [[f"[[{key}]]", *_assignments(each)] for each in fields.pop(f"{key}s")]
         else:
             tables.append([f"[{key}]", *_assignments(fields.pop(key))])
+    if machine.dram:
+        dram = dram_table.shorten(machine.dram)
+        inner = {key: dram.pop(key) for key in _DRAM_TABLES if isinstance(dram.get(key), dict)}
+        tables.append(["[dram]", *_assignments(dram)])
+        tables += [[f"[dram.{key}]", *_assignments(table)] for key, table in inner.items()]
     return "\n\n".join(map("\n".join, [list(_assignments(fields)), *tables])) + "\n"
 
 
@@ -110,6 +123,8 @@ def build_machine(document: Table) -> Machine:
             _default_to(memory, "remote_bandwidth", "bandwidth")
     if isinstance(core := fields.get("core"), dict):
         fields["core"] = _with_numbers(core)
+    if isinstance(dram := fields.get("dram"), dict):
+        fields["dram"] = dram_table.expand(dram)
     for key in _ARRAYS:
         fields[f"{key}s"] = _array(fields, key)
     for cache in fields["caches"]:
@@ -135,7 +150,8 @@ def _explain(error: msgspec.ValidationError) -> str:
     if problem.startswith("Object missing"):
         return f"{place} has no {key}; add it"
     if problem.startswith("Object contains unknown"):
-        keys = ", ".join(_TABLES.get(place.split()[0], Machine).__struct_fields__)
+        table = _DRAM_TABLES.get(place.split()[-1]) or _TABLES.get(place.split()[0], Machine)
+        keys = ", ".join(table.__struct_fields__).replace("channels", "channels, ranks")
         keys = re.sub(rf"\b({'|'.join(_ARRAYS)})s\b", r"\1", keys).removesuffix(", inventory")
         return f"{place} has the unknown key {key!r:.60}; use only {keys}"
     if problem.startswith("Invalid enum"):

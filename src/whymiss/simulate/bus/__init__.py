@@ -1,0 +1,1 @@
+"""What lies below the last cache: the memory bus, its controllers and the DRAM."""
