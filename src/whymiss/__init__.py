@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from whymiss.api.diff import diff as diff
     from whymiss.api.import_ import import_samples as import_samples
+    from whymiss.api.include import include_directory as include_directory
     from whymiss.api.observer import Observer as Observer
     from whymiss.api.profile import Profile as Profile
     from whymiss.api.profile import open as open
@@ -28,6 +29,7 @@ _HOMES = {
     "WhymissError": "errors",
     "diff": "api.diff",
     "import_samples": "api.import_",
+    "include_directory": "api.include",
     "open": "api.profile",
     "record": "api.record",
     "replay": "api.replay",

@@ -5,8 +5,17 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from whymiss.api import arguments
-from whymiss.api.arguments import Command, Name, Size
+from whymiss.api.arguments import (
+    Command,
+    Name,
+    Size,
+    command_words,
+    load_machines,
+    model_of,
+    optional_path,
+    texts,
+)
+from whymiss.api.controls import Names, read_controls
 from whymiss.api.observer import Observer
 from whymiss.errors import WhymissError
 from whymiss.mpi import find_rank
@@ -33,21 +42,32 @@ def record(
     threads: int | None = None,
     machine: Name | None = None,
     max_size: Size | None = None,
+    only_in: Names = (),
+    skip: int | str | None = None,
+    start_paused: bool = False,
+    allocator: Names = (),
+    replace: Names = (),
+    values: Names = (),
+    stack_pointers: Names = (),
+    arguments: Names = (),
     output: Name | None = None,
     force: bool = False,
     observer: Observer | None = None,
 ) -> Trace:
     """Records a program, given with its arguments. The options are those of `whymiss record`."""
-    words, observer = arguments.command_words(command), observer or Observer()
+    words, observer = command_words(command), observer or Observer()
     rank, limit = find_rank(), _limit(max_size)
-    model = arguments.model_of(arguments.load_machines(arguments.texts(machine))[0], rank)
+    controls = read_controls(
+        only_in, skip, start_paused, allocator, replace, values, stack_pointers, arguments
+    )
+    model = model_of(load_machines(texts(machine))[0], rank)
 
     from whymiss.pipeline.record import record_command
     from whymiss.trace.destination import TraceFile
     from whymiss.trace.recording import Beginning
 
-    file = TraceFile(words[0], arguments.optional_path(output), force, rank)
-    beginning = Beginning(words, threads, rank)
+    file = TraceFile(words[0], optional_path(output), force, rank)
+    beginning = Beginning(words, threads, rank, controls)
     with observer._interruptions():
         recorded = record_command(beginning, model, file, limit, observer.count, observer.say)
     assert file.path  # even a program without accesses leaves a trace

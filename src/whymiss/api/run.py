@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from whymiss.api import arguments
 from whymiss.api.arguments import Command, Name, OneOrMore, Size
+from whymiss.api.controls import Names, control_words, read_controls
 from whymiss.api.importing import importing_ahead
 from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
@@ -35,6 +36,11 @@ def run(
     probes: "Sources" = (),
     live: bool = False,
     port: int | None = None,
+    only_in: Names = (),
+    skip: int | str | None = None,
+    start_paused: bool = False,
+    allocator: Names = (),
+    replace: Names = (),
     output: Name | None = None,
     force: bool = False,
     observer: Observer | None = None,
@@ -46,6 +52,7 @@ def run(
     words, specs = arguments.command_words(command), arguments.texts(machine) or [arguments.HOST]
     observer, rank = observer or Observer(), find_rank()
     arguments.check_port(port, live)
+    controls = read_controls(only_in, skip, start_paused, allocator, replace)
     models = [
         arguments.model_of(each, rank, ranks_per_machine, bind, section_size)
         for each in arguments.load_machines(specs)
@@ -56,10 +63,8 @@ def run(
         )
     destination = arguments.destination(words[0], output, force, rank)
 
-    from whymiss.events.controls import Controls
     from whymiss.pipeline.run import profile_command
 
-    controls = Controls()
     if probing := arguments.probing_of(probes):
         models[0], controls = probing.attach(models[0], rank), probing.detailing(controls)
     count = probing.ticking(observer.count) if probing else observer.count
@@ -69,7 +74,7 @@ def run(
         from whymiss.pipeline.tabulate import tabulate
 
         runs = [tabulate(outcome, rank) for outcome in outcomes]
-        recording = arguments.words(machine=specs[0], threads=threads)
+        recording = arguments.words(machine=specs[0], threads=threads) + control_words(controls)
         for each, model, spec in zip(runs, models, specs, strict=True):
             again = arguments.words(machine=spec, bind=bind, ranks_per_machine=ranks_per_machine)
             add_findings(each, model.machine, None, record_options=recording, replay_options=again)

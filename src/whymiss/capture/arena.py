@@ -57,6 +57,9 @@ class ArenaPool:
         return arena
 
     def give_back(self, arena: Arena) -> None:
+        if self._choices.controls.replacements:  # those are bound to a process as it is translated
+            arena.file.close()
+            return
         arena.clear_channels()
         spare = self._spare
         spare.append(arena)

@@ -3,11 +3,14 @@
 from enum import IntFlag
 from functools import cache
 
-from whymiss.capture.hooks import Hook
+from whymiss.capture.hooks import Hook, allocator_hook
 from whymiss.capture.layout import Reason
-from whymiss.capture.lookup import functions_named
+from whymiss.capture.lookup import functions_named, is_variant
+from whymiss.capture.signatures import complete
 from whymiss.events.controls import EVERY_FUNCTION, Controls
 from whymiss.symbols.elf import Elf
+
+CATCH = "__cxa_begin_catch"
 
 
 class Extra(IntFlag):
@@ -23,7 +26,15 @@ NO_EXTRAS = Extra(0)
 class Choices:
     def __init__(self, controls: Controls) -> None:
         self.controls = controls
-        self._named = cache(functions_named)
+        self.files: dict[Elf, None] = {}  # that have run, in order
+        self.replaced: dict[str, Elf] = {}  # the file of each original that was found
+        self.named = cache(functions_named)
+
+    def whole(self, name: str, elf: Elf) -> dict[int, str]:
+        """Less the compiler's variants, whose parameters may differ."""
+        return {
+            at: symbol for at, symbol in self.named(name, elf).items() if not is_variant(symbol)
+        }
 
     def extras(self, elf: Elf | None, start: int | None) -> Extra:
         details = self.controls.details
@@ -33,11 +44,22 @@ class Choices:
         )
 
     def hooks(self, elf: Elf, start: int) -> list[Hook]:
-        if self._is_among(self.controls.details.calls, elf, start):
-            return [Hook(Reason.DETAILED_ENTRY, 0)]
-        return []
+        controls = self.controls
+        self.files[elf] = None
+        hooks = [
+            allocator_hook(complete(allocator, elf, start), is_pool=True)
+            for allocator in controls.allocators
+            if start in self.whole(allocator.function, elf)
+        ]
+        if self._is_among(controls.only_in, elf, start):
+            hooks.append(Hook(Reason.SCOPE_ENTRY, 0))
+        if self._is_among(controls.details.calls, elf, start):
+            hooks.append(Hook(Reason.DETAILED_ENTRY, 0))
+        if (controls.only_in or controls.details.calls) and start == elf.lookup(CATCH):
+            hooks.append(Hook(Reason.CATCH_ENTRY, 0))
+        return hooks
 
     def _is_among(self, names: tuple[str, ...], elf: Elf | None, start: int | None) -> bool:
         return EVERY_FUNCTION in names or bool(
-            elf and any(start in self._named(name, elf) for name in names)
+            elf and any(start in self.named(name, elf) for name in names)
         )

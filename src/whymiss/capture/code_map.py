@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from whymiss.capture.choices import NO_EXTRAS, Choices, Extra
 from whymiss.capture.hooks import Hook, hooks_in, is_openmp_runtime
-from whymiss.capture.layout import Header
+from whymiss.capture.layout import Header, Reason
 from whymiss.capture.memory import ProcessMemory
+from whymiss.capture.replacer import Replacer
 from whymiss.errors import WhymissError
 from whymiss.events.journal import Mapping
 from whymiss.events.sites import CodeAddress, SiteFlag, Sites
@@ -16,6 +17,8 @@ from whymiss.symbols.elf import Elf, load_elf
 from whymiss.symbols.string_functions import string_functions
 
 GENERATED = "[generated code]"
+# These may leave for another translation, and the hooks before them then run twice.
+FIRST_HOOKS = {Reason.SCOPE_ENTRY: -2, Reason.REPLACED_ENTRY: -1}
 
 
 class Function(NamedTuple):
@@ -41,7 +44,10 @@ def _landmarks(elf: Elf) -> _Landmarks:
 class Region:
     """An executable mapping."""
 
-    def __init__(self, mapping: Mapping, sites: Sites, choices: Choices) -> None:
+    def __init__(
+        self, mapping: Mapping, sites: Sites, choices: Choices, replacer: Replacer
+    ) -> None:
+        self._replacer = replacer
         self.mapping = mapping
         self.start, self.end = mapping.start, mapping.end
         # Such code can change with no system call to give warning.
@@ -49,18 +55,18 @@ class Region:
         self.is_openmp = is_openmp_runtime(mapping.path)
         self._sites = sites
         self._choices = choices
-        self._elf: Elf | None
+        self.elf: Elf | None
         try:
-            self._elf = load_elf(mapping.path)
-            self.path, self.bias = self._elf.path, self._elf.bias(mapping.start, mapping.offset)
+            self.elf = load_elf(mapping.path)
+            self.path, self.bias = self.elf.path, self.elf.bias(mapping.start, mapping.offset)
         except WhymissError:
-            self._elf = None
+            self.elf = None
             self.path = mapping.path if mapping.path.startswith("[") else GENERATED
             self.bias = mapping.start
         self._functions: dict[int, Function] = {}
 
     def function_at(self, pc: int) -> Function:
-        starts = self._elf.function_starts if self._elf else []
+        starts = self.elf.function_starts if self.elf else []
         index = bisect_right(starts, pc - self.bias)
         if index not in self._functions:
             end = min(starts[index] + self.bias, self.end) if index < len(starts) else self.end
@@ -69,17 +75,19 @@ class Region:
 
     def _describe(self, start: int | None, end: int) -> Function:
         number = self._sites.function(CodeAddress(self.path, start or 0))
-        extras = self._choices.extras(self._elf, start)
-        if start is None or not self._elf:
+        extras = self._choices.extras(self.elf, start)
+        if start is None or not self.elf:
             return Function(number, 0, end, extras=extras)
-        landmarks, has_frame = _landmarks(self._elf), not self._elf.is_fragment(start)
-        hooks = [landmarks.hooks.get(start), *self._choices.hooks(self._elf, start)]
+        landmarks, has_frame = _landmarks(self.elf), not self.elf.is_fragment(start)
+        hooks = self._choices.hooks(self.elf, start) + self._replacer.hooks(self.elf, start)
+        hooks += [landmarks.hooks[start]] if start in landmarks.hooks else []
+        hooks.sort(key=lambda hook: FIRST_HOOKS.get(hook.reason, 0))
         return Function(
             number,
             start + self.bias,
             end,
             has_frame,
-            tuple(sorted(filter(None, hooks))) if has_frame else (),
+            tuple(hooks),
             int(SiteFlag.CHARGE_CALLER) if start in landmarks.string_functions else 0,
             extras,
         )
@@ -98,6 +106,7 @@ class CodeMap:
     def attach(self, memory: ProcessMemory) -> list[int]:
         """Turns to another process. Returns the pages of code that are not the same there."""
         self._memory = memory
+        self._replacer = Replacer(self._choices, self._header, memory)
         self._regions.clear()
         if not self._pages_read:
             return []
@@ -128,7 +137,7 @@ class CodeMap:
         return None
 
     def _region(self, mapping: Mapping) -> Region:
-        return Region(mapping, self._sites, self._choices)
+        return Region(mapping, self._sites, self._choices, self._replacer)
 
     def forget(self, start: int, end: int) -> None:
         self._regions = [r for r in self._regions if r.end <= start or end <= r.start]

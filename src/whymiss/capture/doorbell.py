@@ -31,6 +31,14 @@ class Doorbell:
     def rings(self) -> int:
         return int(self._shared.rings)
 
+    @property
+    def is_held(self) -> bool:
+        return bool(self._shared.is_held)
+
+    @is_held.setter
+    def is_held(self, is_held: bool) -> None:
+        self._shared.is_held = is_held
+
     def ring(self) -> None:
         self._shared.rings += 1
         wake(self._futex)

@@ -11,6 +11,7 @@ from whymiss.events import records
 
 C_TYPES: dict[Any, str] = {
     ctypes.c_char: "char",
+    ctypes.c_int16: "int16_t",
     ctypes.c_int32: "int32_t",
     ctypes.c_uint8: "uint8_t",
     ctypes.c_uint16: "uint16_t",

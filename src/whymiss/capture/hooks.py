@@ -5,21 +5,22 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from whymiss.capture.layout import Allocator, Reason
+from whymiss.capture.layout import ROLE_BITS, Reason, Role
+from whymiss.events.controls import Allocator
 from whymiss.events.records import Sync
 from whymiss.symbols.elf import Elf, SymbolKind
 
-ALLOCATORS = {
-    "malloc": Allocator.MALLOC,
-    "valloc": Allocator.MALLOC,
-    "pvalloc": Allocator.MALLOC,
-    "calloc": Allocator.CALLOC,
-    "realloc": Allocator.REALLOC,
-    "memalign": Allocator.MEMALIGN,
-    "aligned_alloc": Allocator.MEMALIGN,
-    "posix_memalign": Allocator.POSIX_MEMALIGN,
-    "free": Allocator.FREE,
-}
+ALLOCATORS = (
+    Allocator("malloc", size=1),
+    Allocator("valloc", size=1),
+    Allocator("pvalloc", size=1),
+    Allocator("calloc", count=1, size=2),
+    Allocator("realloc", block=1, size=2),
+    Allocator("memalign", size=2),
+    Allocator("aligned_alloc", size=2),
+    Allocator("posix_memalign", out=1, size=3),
+    Allocator("free", block=1),
+)
 
 # A pattern of names, and which parameter is the object, counted from 1.
 SYNCHRONISERS = (
@@ -59,6 +60,18 @@ class Hook(NamedTuple):
     argument: int
 
 
+def allocator_hook(allocator: Allocator, is_pool: bool) -> Hook:
+    parameters = {
+        Role.SIZE: allocator.size,
+        Role.COUNT: allocator.count,
+        Role.BLOCK: allocator.block,
+        Role.OUT: allocator.out,
+        Role.IS_POOL: int(is_pool),
+    }
+    signature = sum(parameter << role * ROLE_BITS for role, parameter in parameters.items())
+    return Hook(Reason.ALLOCATOR_ENTRY, signature)
+
+
 def is_openmp_runtime(path: str) -> bool:
     return bool(OPENMP_RUNTIME.match(os.path.basename(path)))
 
@@ -71,9 +84,9 @@ def is_threading_library(path: str) -> bool:
 def hooks_in(elf: Elf) -> dict[int, Hook]:
     """By the function's address in the file."""
     hooks = {
-        address: Hook(Reason.ALLOCATOR_ENTRY, allocator)
-        for name, allocator in ALLOCATORS.items()
-        if (address := elf.lookup(name)) is not None
+        address: allocator_hook(allocator, is_pool=False)
+        for allocator in ALLOCATORS
+        if (address := elf.lookup(allocator.function)) is not None
     }
     if is_threading_library(elf.path):
         if (address := elf.lookup("sched_getcpu")) is not None:

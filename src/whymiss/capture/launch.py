@@ -25,11 +25,17 @@ def preloadable_runtime(module: str = "whymiss.capture._runtime") -> Iterator[st
     spec = find_spec(module)
     if not spec or not spec.origin:
         raise WhymissError("The runtime library is missing; install whymiss again.")
-    if PRELOAD_SEPARATORS.isdisjoint(spec.origin):
-        yield spec.origin
+    with preloadable(spec.origin) as path:
+        yield path
+
+
+@contextlib.contextmanager
+def preloadable(path: str) -> Iterator[str]:
+    if PRELOAD_SEPARATORS.isdisjoint(path):
+        yield path
         return
     with tempfile.TemporaryDirectory(prefix="whymiss-") as directory:
-        os.symlink(spec.origin, link := os.path.join(directory, "runtime.so"))
+        os.symlink(path, link := os.path.join(directory, "library.so"))
         yield link
 
 

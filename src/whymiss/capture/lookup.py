@@ -1,12 +1,16 @@
 """Finds functions by the names that users know them by."""
 
+import contextlib
+import ctypes
 import difflib
+import os
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 
 from whymiss.symbols.demangle import demangle
 from whymiss.symbols.elf import Elf
+from whymiss.symbols.libraries import is_runtime
 from whymiss.symbols.module import Module
 
 TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
@@ -19,12 +23,15 @@ def functions_named(name: str, elf: Elf) -> dict[int, str]:
     """The symbol at each address. Overloads, instances and the compiler's variants all count."""
     stem = max(re.findall(r"\w+", _without_templates(name).rpartition("::")[2]) or [""], key=len)
     stem = "" if stem == "operator" else stem.lower()  # it spares demangling nearly every symbol
-    return {
+    found = {
         address: symbol
         for address, symbols in _functions(elf).items()
         for symbol in symbols
         if stem in symbol.lower() and _is_called(symbol, name)
     }
+    if name in elf.indirect_functions or (len(found) > 1 and is_runtime(elf.path)):
+        return _chosen_by_loader(name, elf) or found
+    return found
 
 
 def is_variant(symbol: str) -> bool:
@@ -35,6 +42,15 @@ def nearest_name(name: str, files: Iterable[Elf]) -> str | None:
     symbols = (symbol for elf in files for each in _functions(elf).values() for symbol in each)
     names = {each.lower(): each for each in map(demangle, symbols) if each != name}
     return next((names[key] for key in difflib.get_close_matches(name.lower(), names, 1)), None)
+
+
+def _chosen_by_loader(name: str, elf: Elf) -> dict[int, str]:
+    """Of a function with versions or an ifunc, if whymiss itself has loaded the same library."""
+    with contextlib.suppress(OSError, AttributeError):
+        library = ctypes.CDLL(elf.path, os.RTLD_NOLOAD)
+        bias = ctypes.c_uint64.from_address(library._handle).value  # l_addr, in glibc
+        return {(ctypes.cast(library[name], ctypes.c_void_p).value or 0) - bias: name}
+    return {}
 
 
 @lru_cache(maxsize=512)

@@ -1,12 +1,15 @@
 """Reads a followed process's memory and its list of mappings."""
 
+import contextlib
 import ctypes
 import os
 import struct
 from array import array
 
 from whymiss.capture.shared_memory import libc
+from whymiss.errors import WhymissError
 from whymiss.events.journal import Mapping
+from whymiss.symbols.elf import Elf, load_elf
 
 PATH_MAX = 4096
 IOV_MAX = 1024
@@ -23,7 +26,7 @@ class ProcessMemory:
     def __init__(self, pid: int) -> None:
         self._pid = pid
         self._maps = open(f"/proc/{pid}/maps", "rb", buffering=0)  # noqa: SIM115
-        self._memory = open(f"/proc/{pid}/mem", "rb", buffering=0)  # noqa: SIM115
+        self._memory = open(f"/proc/{pid}/mem", "r+b", buffering=0)  # noqa: SIM115
 
     def close(self) -> None:
         self._maps.close()
@@ -38,6 +41,21 @@ class ProcessMemory:
 
     def read_words(self, addresses: list[int]) -> list[int | None]:
         return read_words(self._pid, addresses)
+
+    def write_word(self, address: int, value: int) -> None:
+        """Does nothing if the memory or the process has gone."""
+        with contextlib.suppress(OSError):
+            os.pwrite(self._memory.fileno(), value.to_bytes(8, "little"), address)
+
+    def modules(self) -> dict[Elf, int]:
+        """Each with its bias: the program, and then libraries downwards, as they were mapped."""
+        code = [mapping for mapping in self.mappings() if mapping.is_executable]
+        modules = {}
+        for start, _, _, offset, path in code[:1] + code[:0:-1]:
+            with contextlib.suppress(WhymissError):
+                elf = load_elf(path)
+                modules[elf] = elf.bias(start, offset)
+        return modules
 
     def read_path(self, address: int) -> str:
         return os.fsdecode(self.read(address, PATH_MAX).partition(b"\0")[0])

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from whymiss.capture.arena import ArenaPool
-from whymiss.capture.layout import Context, Header
+from whymiss.capture.layout import PRIVATE_AREA, SLOT_SIZE, Context, Header
 from whymiss.capture.memory import ProcessMemory
 from whymiss.capture.ring import Ring
 
@@ -47,6 +47,11 @@ class Process:
         while (at := flags.find(b"\1", at, start + self.header.channel_count)) >= 0:
             flags[at] = 0
             yield self.ring(at - start)
+
+    def interrupt_bare_code(self) -> None:
+        """Each thread asks at its next call or loop whether it is to be measured."""
+        for slot in range(self.header.channel_count):
+            self.memory.write_word(PRIVATE_AREA + slot * SLOT_SIZE + Context.poll.offset, 0)
 
     def registers(self, context_address: int, thread_pointer: int) -> dict[str, int] | None:
         """Of a thread that stands still in the runtime. None if it has been killed since."""

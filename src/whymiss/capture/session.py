@@ -6,6 +6,7 @@ One thread translates and consumes in turn, so neither needs a lock.
 import contextlib
 import ctypes
 import itertools
+import math
 import os
 import signal
 import socket
@@ -13,6 +14,7 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
+from whymiss.capture.account import Account
 from whymiss.capture.arena import ArenaPool
 from whymiss.capture.choices import Choices
 from whymiss.capture.doorbell import Doorbell
@@ -22,6 +24,7 @@ from whymiss.capture.launch import (
     all_descriptors,
     check_limits,
     launch,
+    preloadable,
     preloadable_runtime,
 )
 from whymiss.capture.layout import MAX_CPUS, Request
@@ -66,8 +69,10 @@ class Session:
         """`adopt` takes each program executed."""
         self.notes: set[str] = set()
         self.was_cut_short = False
-        self._choices = Choices(controls)
-        self._arenas = ArenaPool(sites, self._choices, self.notes)
+        self.warnings: list[str] = []  # that cannot wait for the end
+        self._controls = controls
+        self._account = Account(choices := Choices(controls))
+        self._arenas = ArenaPool(sites, choices, self.notes)
         self._topology = topology
         self._adopt = adopt
         self._followed: dict[int, tuple[Process, Consumer]] = {}  # by process id
@@ -84,7 +89,10 @@ class Session:
             stack.callback(self._topology.close)
             self._doorbell = stack.enter_context(contextlib.closing(Doorbell()))
             self._listener = stack.enter_context(contextlib.closing(Listener(self._doorbell.ring)))
-            runtime = stack.enter_context(preloadable_runtime())
+            self._doorbell.is_held = bool(self._controls.skip_seconds)
+            libraries = dict.fromkeys(each.library for each in self._controls.replacements)
+            preloads = preloadable_runtime(), *map(preloadable, libraries)
+            runtime = " ".join([stack.enter_context(each) for each in preloads])
             stack.enter_context(adopting_orphans())
             self._root = launch(
                 path, arguments, variables, runtime, self._listener.ticket, self.notes
@@ -101,6 +109,7 @@ class Session:
                 self._kill_followed()
             for pid in list(self._followed):
                 self._close(pid)
+            self.notes.update(self._account.notes(self._doorbell.is_held))
         if not self._execs.executables:
             raise self._never_followed(command[0])
         if self._forks:
@@ -119,6 +128,12 @@ class Session:
         """The programs that still run though the command itself has ended."""
         has_ended = self._root.returncode is not None
         return [process.executable for process, _ in self._followed.values() if has_ended]
+
+    def hold(self, is_held: bool) -> None:
+        """Turns measuring off or back on, in all processes, at any time while they run."""
+        self._doorbell.is_held = is_held
+        for process, _ in self._followed.values():
+            process.interrupt_bare_code()
 
     def interrupt(self, number: int, forward: bool) -> None:
         """For a signal handler. Once the command itself has ended, this ends what it left."""
@@ -146,6 +161,7 @@ class Session:
     def _serve(self, tick: Callable[[], None]) -> None:
         doorbell, listener = self._doorbell, self._listener
         next_tick = time.monotonic() + TICK
+        warm_at = time.monotonic() + (self._controls.skip_seconds or math.inf)
         while self._root.returncode is None or not self._execs.native.issuperset(listener.watched):
             rings_seen = doorbell.rings
             busy = bool(listener.events)
@@ -162,7 +178,11 @@ class Session:
                 busy |= consumer.advance()
             if not busy:
                 doorbell.wait(rings_seen, NAP)
-            if time.monotonic() > next_tick:
+            now = time.monotonic()
+            if now > warm_at:
+                self.hold(False)
+                warm_at = math.inf
+            if now > next_tick:
                 tick()
                 next_tick = time.monotonic() + TICK
 
@@ -180,6 +200,10 @@ class Session:
             process.header.affinity[:] = affinity.ljust(MASK_SIZE, b"\0")
             process.header.cpus, process.header.nodes = self._topology.cpus, self._topology.nodes
             process.header.is_root = pid == self._root.pid
+            process.header.host_cpus = len(os.sched_getaffinity(0))
+            self._account.open(process.header)
+            if process.header.is_root and self._account.has_names:
+                self.warnings += self._account.misspellings(process.memory.modules())
             adopt = self._forks.pop(hello.fork_token, self._adopt)
             self._followed[pid] = process, adopt(process)
             files = [process.arena.file.descriptor, self._doorbell.file.descriptor]
@@ -200,13 +224,16 @@ class Session:
         if pid in self._followed:
             process, consumer = self._followed.pop(pid)
             consumer.close()
+            self._account.close(process.header)
             process.close()
 
     def _answer(self, process: Process, consumer: Consumer, ring: Ring) -> tuple[int, ...]:
         first, second, third, fourth = ring.channel.arguments
         match ring.channel.request:
             case Request.TRANSLATE:
-                return (process.arena.translator.translate(first, indirect=bool(second)),)
+                return (process.arena.translator.translate(first, bool(second), bool(third)),)
+            case Request.RULE:
+                return (process.arena.translator.rules.index(first),)
             case Request.FORGET:
                 process.arena.translator.forget(first, second)
             case Request.RECOVER:

@@ -14,6 +14,7 @@ from whymiss.cli import (
     doctor,
     export,
     import_,
+    include,
     machine,
     project,
     query,
@@ -49,6 +50,7 @@ app.command(diff.diff)
 app.command(project.project)
 app.command(machine.app)
 app.command(doctor.doctor)
+app.command(include.include)
 app.command(completion.completion)
 
 

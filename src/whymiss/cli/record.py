@@ -1,5 +1,5 @@
 import whymiss
-from whymiss.cli import options
+from whymiss.cli import controls, options
 
 USAGE = "whymiss record [OPTIONS] -- PROGRAM [ARGUMENT...]"
 
@@ -9,6 +9,14 @@ def record(
     threads: options.Threads = None,
     machine: str | None = None,
     max_size: str | None = None,
+    only_in: controls.OnlyIn = None,
+    skip: controls.Skip = None,
+    start_paused: controls.StartPaused = False,
+    allocator: controls.Allocators = None,
+    replace: controls.Replacements = None,
+    values: options.Repeated = None,
+    stack_pointers: options.Repeated = None,
+    arguments: options.Repeated = None,
     output: options.Output = None,
     force: bool = False,
 ) -> int:
@@ -24,6 +32,12 @@ def record(
         Show the program this machine's CPUs. The default is this computer's.
     max_size
         Stop recording at this size, such as 2GiB. The program goes on.
+    values
+        For probes, keep the values that this function loads and stores; `all` for every function.
+    stack_pointers
+        Likewise, keep the stack pointer at each of its accesses.
+    arguments
+        Likewise, keep its arguments and its result.
     output
         Where to write the trace. The default is the next free PROGRAM.N.trace.
     force
@@ -38,6 +52,14 @@ def record(
             threads=threads,
             machine=machine,
             max_size=max_size,
+            only_in=only_in or (),
+            skip=skip,
+            start_paused=start_paused,
+            allocator=allocator or (),
+            replace=replace or (),
+            values=values or (),
+            stack_pointers=stack_pointers or (),
+            arguments=arguments or (),
             output=output,
             force=force,
             observer=console,

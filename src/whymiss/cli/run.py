@@ -1,5 +1,5 @@
 import whymiss
-from whymiss.cli import options
+from whymiss.cli import controls, options
 
 USAGE = "whymiss run [OPTIONS] -- PROGRAM [ARGUMENT...]"
 
@@ -15,6 +15,11 @@ def run(
     probes_only: bool = False,
     live: bool = False,
     port: options.Port = None,
+    only_in: controls.OnlyIn = None,
+    skip: controls.Skip = None,
+    start_paused: controls.StartPaused = False,
+    allocator: controls.Allocators = None,
+    replace: controls.Replacements = None,
     output: options.Output = None,
     force: bool = False,
 ) -> int:
@@ -78,6 +83,11 @@ def run(
             probes=probe or (),
             live=live,
             port=port,
+            only_in=only_in or (),
+            skip=skip,
+            start_paused=start_paused,
+            allocator=allocator or (),
+            replace=replace or (),
             output=output,
             force=force,
             observer=console,

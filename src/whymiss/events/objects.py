@@ -26,6 +26,9 @@ class Origin:
     calls: tuple[int, ...] = ()  # heap, anonymous mapping: the sites of the calls, innermost first
 
 
+HEAP = Origin(Storage.MAPPING, "[heap]")  # what lies between blocks: the allocator's bookkeeping
+
+
 class Extent(NamedTuple):
     start: int
     size: int

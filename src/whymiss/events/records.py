@@ -85,6 +85,9 @@ class Control(IntEnum):
     ADVISE_HUGE = 16  # address; arguments: size, whether huge pages are wanted
     DISCARD = 17  # address; argument: size
     WORK = 18  # what the thread has computed in loops that touch no memory, since its last WORK
+    UNMEASURED = 19  # the thread records no accesses, calls or locks until its next NO_FRAMES
+    PHASE = 20  # arguments: words of label, the label
+    NAME = 21  # address; arguments: size, words of name, the name
 
     # Marks, which the pipeline adds to a recording.
     LEAVE = 32  # the thread left the race

@@ -31,7 +31,7 @@ class Feed(Generic[AnyTape]):
         self, job: Job, birth: Birth, forked: Forked | None, roster: Roster[AnyTape]
     ) -> None:
         self.mappings = mappings = forked.mappings if forked else job.load(birth)
-        self.on_map: Callable[[], None] = lambda: None
+        self.on_module: Callable[[str], None] = lambda path: None  # when one is loaded
         self._wishes = job.register(birth)
         self._job = job
         self._number = birth.process
@@ -94,6 +94,10 @@ class Feed(Generic[AnyTape]):
                 pass
             case Control.WAIT:
                 self._roster.may_block(lane)
+            case Control.UNMEASURED:
+                self._book.lose_sight(lane)
+            case Control.PHASE:
+                self._book.label_phase(_take_label(ring))
             case Control.END:
                 self._book.forget(lane)
                 self._job.end_thread(lane.thread, lane.info)
@@ -116,8 +120,12 @@ class Feed(Generic[AnyTape]):
             case Control.MAP:
                 size, protection, offset = ring.take(), ring.take(), ring.take()
                 path = os.fsdecode(ring.take_bytes().rstrip(b"\0"))
-                mappings.map(start, size, protection, offset, path, lane.thread.calls())
-                self.on_map()
+                if module := mappings.map(
+                    start, size, protection, offset, path, lane.thread.calls()
+                ):
+                    self.on_module(module)
+            case Control.NAME:
+                mappings.name(start, ring.take(), _take_label(ring))
             case Control.MAP_HEAP:
                 mappings.map_heap(start, ring.take())
             case Control.UNMAP:
@@ -136,6 +144,11 @@ class Feed(Generic[AnyTape]):
                 memory.set_policy(space, thread, *self._wishes.policy)
             case Control.DISCARD:
                 memory.discard(space, start, ring.take())
+
+
+def _take_label(ring: Tape) -> str:
+    text = ring.take_bytes().rstrip(b"\0").decode(errors="replace")
+    return "".join(each if each.isprintable() else " " for each in text).strip()
 
 
 def _take_mask(ring: Tape) -> int:

@@ -30,14 +30,14 @@ class LiveProcess:
                 for each in process.memory.mappings()
             ]
         self._feed = Feed(job, birth, forked, self._schedule)
-        self._feed.on_map = self._ask_for_pauses
+        self._feed.on_module = self._ask_for_pauses
         self._transcript = scribe and Transcript(scribe, birth, self._schedule)
-        self._ask_for_pauses()
+        for path, _ in self._feed.mappings.modules:
+            self._ask_for_pauses(path)
 
-    def _ask_for_pauses(self) -> None:
-        header, modules = self._process.header, self._feed.mappings.modules
-        if not header.wants_pauses:
-            header.wants_pauses = any(self._names.wants_pauses(path) for path, _ in modules)
+    def _ask_for_pauses(self, module: str) -> None:
+        header = self._process.header
+        header.wants_pauses = header.wants_pauses or self._names.wants_pauses(module)
 
     def advance(self) -> bool:
         if self._scribe:

@@ -4,15 +4,15 @@ import mmap
 from dataclasses import dataclass, field, replace
 
 from whymiss.events.journal import Mapping
-from whymiss.events.objects import Extent, Origin, Storage
+from whymiss.events.objects import HEAP, Extent, Origin, Storage
 from whymiss.events.sites import CodeAddress
 from whymiss.simulate import AddressSpace
 from whymiss.simulate.numa import Memory
 from whymiss.symbols.naming import Naming
 
-HEAP = Origin(Storage.MAPPING, "[heap]")  # what lies between blocks: the allocator's bookkeeping
 STACK = Origin(Storage.STACK)
 MAX_STACK_SIZE = 1 << 36
+MAX_ADDRESS = 1 << 47
 
 
 def _whole_pages(size: int) -> int:
@@ -74,24 +74,31 @@ class Mappings:
         self._modules = {module: self._modules[module] for module in in_order}
         self._thread_locals = self.names.thread_local_extents(in_order)
 
-    def _add_module(self, path: str, start: int, offset: int) -> None:
+    def _add_module(self, path: str, start: int, offset: int) -> str | None:
         image = self.names.image(path, offset)
         if not image or (module := (image.path, bias := start - image.mapped)) in self._modules:
-            return
+            return None
         low, high = image.low & -mmap.PAGESIZE, _whole_pages(image.high)
         self._modules[module] = range(bias + low, bias + high)
         self.space.place_all(self.names.module_extents(*module))
+        return image.path
 
     def map(
         self, start: int, size: int, protection: int, offset: int, path: str, calls: tuple[int, ...]
-    ) -> None:
+    ) -> str | None:
+        """Returns the path of the module that it brings in, if any."""
         self.memory.map(self.space, start, _whole_pages(size), not path)
         if any(start in span for span in self._modules.values()):
-            return  # the loader is filling in the module's other segments
+            return None  # the loader is filling in the module's other segments
         origin = Origin(Storage.MAPPING, path, calls=() if path else calls)
         self.space.place(Extent(start, _whole_pages(size), origin))
         if path and protection & mmap.PROT_EXEC:
-            self._add_module(self.names.latest(path), start, offset)
+            return self._add_module(self.names.latest(path), start, offset)
+        return None
+
+    def name(self, start: int, size: int, name: str) -> None:
+        if name and size and start + size <= MAX_ADDRESS:
+            self.space.name(Extent(start, size, Origin(Storage.HEAP, symbol=name)))
 
     def map_heap(self, start: int, size: int) -> None:
         self.space.place(Extent(start, _whole_pages(size), HEAP))

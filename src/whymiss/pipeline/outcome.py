@@ -46,6 +46,7 @@ class PhaseInfo:
     count: int = 0
     cycles: int = 0
     after: bool = False  # it follows that call, and is not the region that the call runs
+    label: str | None = None  # the latest that the program gave
 
 
 @dataclass

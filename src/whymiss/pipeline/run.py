@@ -95,6 +95,8 @@ def following(
         if session.lingering and next(lingering_ticks) == TICKS_BEFORE_TELLING:
             left = ", ".join(sorted(set(session.lingering)))
             tell(f"The command has ended; waiting for {left}. Ctrl-C ends the wait.")
+        while session.warnings:
+            tell(session.warnings.pop(0))
         if scribe:
             scribe.flush_if_due()
         progress(job.simulator.accesses)

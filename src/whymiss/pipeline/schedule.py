@@ -47,7 +47,8 @@ class Schedule(Roster[Ring]):
         super().rejoin(lane)
 
     def may_block(self, lane: Lane[Ring]) -> None:
-        if not lane.ring.available():
+        wants_turn = lane.ring.channel.request == Request.TURN  # bare code asks without a record
+        if not wants_turn and not lane.ring.available():
             self.leave(lane)
 
     def advance(self) -> bool:

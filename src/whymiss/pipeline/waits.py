@@ -123,6 +123,18 @@ class WaitBook:
     def forget(self, lane: Lane[Any]) -> None:
         self._calls.pop(lane, None)
 
+    def lose_sight(self, lane: Lane[Any]) -> None:
+        """The thread is no longer measured, so the ends of its calls and holds will not be seen."""
+        self._regions -= sum(
+            call.sync == Sync.REGION for call in self._calls.pop(lane, {}).values()
+        )
+        for address, lock in list(self._locks.items()):
+            while lane in lock.holds:
+                self._release(lane, address)
+
+    def label_phase(self, label: str) -> None:
+        self._phases.label(self._roster.now, label)
+
     def _waits_for(self, lane: Lane[Any], sync: Sync, address: int, site: int) -> Waits:
         start, _, number = self._space.block_at(address) or (address, 0, 0)
         key = lane.info.thread, sync, number, address - start, site

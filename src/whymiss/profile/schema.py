@@ -246,6 +246,7 @@ TABLES: dict[str, Columns] = {
         **_counts("process", "phase"),
         **_PLACE,
         "after": "BOOLEAN",
+        "label": "VARCHAR",
         **_counts("count"),
         **_seconds("seconds"),
     },

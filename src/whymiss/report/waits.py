@@ -72,7 +72,8 @@ def by_phase(sheet: Sheet) -> None:
     rows = sheet.first_rows(
         """
         SELECT min(phase) AS phase, list(DISTINCT phase) AS phases, function, file, line, after,
-            sum(count) AS count, sum(seconds) AS seconds, sum(sum(seconds)) OVER () AS all_seconds,
+            label, sum(count) AS count, sum(seconds) AS seconds,
+            sum(sum(seconds)) OVER () AS all_seconds,
             sum(lines) AS lines, sum(remote) AS remote, sum(placed) AS placed
         FROM phases
         LEFT JOIN (
@@ -82,7 +83,8 @@ def by_phase(sheet: Sheet) -> None:
         ) USING (run, process, phase)
         LEFT JOIN (SELECT run, process, phase, sum(pages) AS placed FROM first_touches GROUP BY ALL)
             USING (run, process, phase)
-        WHERE machine = $1 GROUP BY function, file, line, after, if(line IS NULL, phase, NULL)
+        WHERE machine = $1
+        GROUP BY function, file, line, after, label, if(line IS NULL AND label IS NULL, phase, NULL)
         """,
         "seconds DESC, phase, file, line, function",
     )
@@ -135,7 +137,10 @@ def _traffic(phase: Row) -> list[str]:
 def _beginning(phase: Row) -> str:
     if not phase["phase"]:
         return "the start"
-    return f"after {where(phase)}" if phase["after"] else where(phase)
+    place = f"after {where(phase)}" if phase["after"] else where(phase)
+    if phase["label"]:
+        return f"{phase['label']}: {place}" if phase["function"] else str(phase["label"])
+    return place
 
 
 def _locks(sheet: Sheet) -> list[Row]:

@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any
 
 import cython
-from cython import cast, pointer, sizeof
+from cython import NULL, cast, pointer, sizeof
+from cython.cimports.whymiss.simulate.containers import look_up, peek
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     CALL_GUARD,
@@ -35,8 +36,8 @@ from cython.cimports.whymiss.simulate.native import (
     u64,
 )
 
-from whymiss.events.objects import Extent, Storage
-from whymiss.simulate.containers import Buffer, Sparse
+from whymiss.events.objects import HEAP, Extent, Storage
+from whymiss.simulate.containers import Buffer, Sparse, Table
 from whymiss.simulate.extents import ExtentMap, Layer, gap, whole
 from whymiss.simulate.heap import Heap
 from whymiss.simulate.objects import Census, Objects
@@ -45,6 +46,7 @@ from whymiss.simulate.stack import CallStack
 ARENA_STEP = cython.declare(cython.const[u64], 1 << 20)
 # Guards make a range stale by moving it at random, which is safe only for a narrow one.
 WINDOW = cython.declare(cython.const[u64], 1 << 30)
+HAS_NAMES = cython.declare(cython.const[u64], 1 << 63)  # added to the size of a pool
 
 
 class AddressSpace:
@@ -52,6 +54,9 @@ class AddressSpace:
 
     `arenas` marks where heap blocks have been. Elsewhere, a site may keep an extent's range
     without watching for allocations.
+
+    Blocks cannot nest. So one that the program divides up, a pool, leaves the heap for `pools`,
+    where it is kept only so that its parts end when it is freed.
     """
 
     def __init__(
@@ -70,6 +75,7 @@ class AddressSpace:
         self.region_memory: Buffer = regions  # see Frames
         self.barriers: u64 = 0  # passed so far
         self.phase: u64 = 0
+        self.pooled: Table = Table() if parent is None else parent.pooled  # objects from pools
         self._start(parent)
 
     def _start(self, parent: AddressSpace | None) -> None:
@@ -78,6 +84,8 @@ class AddressSpace:
         self.heap.guards = self.guards
         self.extents: ExtentMap = ExtentMap(self.census, None if parent is None else parent.extents)
         self.arenas: ExtentMap = ExtentMap(None, None if parent is None else parent.arenas)
+        self.pools: Sparse = Sparse(sizeof(u64)) if parent is None else parent.pools.copy()
+        self.has_pools: cython.bint = parent is not None and parent.has_pools
         self.directory: Any = None  # a Directory, from its first thread on
         self.remap: Any = None  # a Remap, if variables are being changed
         self.stacks: ExtentMap = ExtentMap()  # the objects of its pieces are CallStack addresses
@@ -96,6 +104,18 @@ class AddressSpace:
             self.objects.note_block(number, start % ADDRESS_LIMIT)
             layers.append(whole(start, size, number))
         self._cover(self.extents, layers)
+
+    def name(self, extent: Extent) -> None:
+        """The rest of a heap block that it overlaps goes on as an extent."""
+        block = cython.declare(Block)
+        found = cython.address(block)
+        for address in extent.start, extent.start + extent.size - 1:
+            if self.heap.find_small(address, found) or self.heap.find_large(address, found):
+                self.add_pool(found, HAS_NAMES)
+                self.heap.free(block.start)
+                self._cover(self.arenas, [gap(block.start, block.size)])
+                self._cover(self.extents, [whole(block.start, block.size, block.object)])
+        self.place(extent)
 
     def remove(self, start: int, size: int) -> None:
         """Heap blocks in the range go with it."""
@@ -180,7 +200,7 @@ class AddressSpace:
         self.guards[MAP_GUARD] += GOLDEN
         self.guards[CALL_GUARD] += GOLDEN
 
-    def allocate(self, start: u64, size: u64, stack: CallStack) -> status:
+    def allocate(self, start: u64, size: u64, stack: CallStack, from_pool: cython.bint) -> status:
         if not 0 < start < ADDRESS_LIMIT or size >= ADDRESS_LIMIT - start:
             return 0  # the allocator failed
         arena = self.arenas.at(start)
@@ -188,7 +208,41 @@ class AddressSpace:
             self.add_arena(start, start + (size or 1))
         path = cython.declare(Path)
         count = stack.path(path.calls, PATH_LENGTH)
-        return self.heap.allocate(start, size, self.objects.allocated_by(path.calls, count))
+        number: u64 = self.objects.allocated_by(path.calls, count)
+        if from_pool:
+            self.carve(start, size or 1)
+            self.pooled.put(number, 1)
+        return self.heap.allocate(start, size, number)
+
+    def carve(self, start: u64, size: u64) -> status:
+        """Makes room in a pool, which may have been reset without a word."""
+        block = cython.declare(Block)
+        found = cython.address(block)
+        is_found = self.heap.find_small(start, found) or self.heap.find_large(start, found)
+        if is_found and not look_up(self.pooled, block.object):
+            self.add_pool(found, 0)
+        return self.heap.clear(start, start + size)
+
+    def add_pool(self, block: pointer[Block], flags: u64) -> status:
+        index = pool_index(block.start, look_up(self.pooled, block.object))
+        cast(p_u64, self.pools.cell(index))[0] = block.size | flags
+        self.has_pools = True
+        return 0
+
+    def free(self, start: u64, from_pool: cython.bint) -> status:
+        self.heap.free(start)
+        if self.has_pools:
+            pool = cast(p_u64, peek(self.pools, pool_index(start, from_pool)))
+            if pool != NULL and pool[0]:
+                self.heap.clear(start, start + pool[0] % HAS_NAMES)
+                if pool[0] & HAS_NAMES:
+                    self.drop_names(start, pool[0] % HAS_NAMES)
+                pool[0] = 0
+        return 0
+
+    def drop_names(self, start: u64, size: u64) -> status:
+        self._cover(self.extents, [whole(start, size, self.objects.number(HEAP))])
+        return 0
 
     def add_arena(self, start: u64, end: u64) -> status:
         """Takes more than was asked, so as to be called rarely, but not from other extents."""
@@ -239,6 +293,15 @@ class AddressSpace:
         else:
             found.start, found.end = max(piece.start, arena.start), min(piece.end, arena.end)
         return 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def pool_index(start: u64, is_from_pool: u64) -> u64:
+    """The first part of a pool starts where the pool does, and may be divided in turn."""
+    return start // 8 * 2 + is_from_pool
 
 
 @cython.cfunc

@@ -9,7 +9,7 @@ from whymiss.simulate.switchboard cimport Log, Route, Switchboard
 cdef enum:  # records.Detail
     LOADED = 1
     STORED, STACK_POINTER, ARGUMENT, RESULT
-    POOL_FREE = 9
+    NO_FRAMES, CALLER, CALLEE, POOL_FREE
     DETAILS = 16  # an operand is a number x DETAILS + a detail
 
 cdef enum:

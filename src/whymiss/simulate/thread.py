@@ -51,7 +51,15 @@ from cython.cimports.whymiss.simulate.native import (
     u64,
 )
 from cython.cimports.whymiss.simulate.switchboard import ON_ALLOCATE, ON_FREE, Route
-from cython.cimports.whymiss.simulate.tap import DETAILS, POOL_FREE, Watch, watch_of
+from cython.cimports.whymiss.simulate.tap import (
+    CALLEE,
+    CALLER,
+    DETAILS,
+    NO_FRAMES,
+    POOL_FREE,
+    Watch,
+    watch_of,
+)
 
 from whymiss.events.sites import Sites
 from whymiss.simulate.coherence import Agent, Distances
@@ -426,12 +434,21 @@ class Thread:
         return done
 
     def track_heap(self, record: pointer[Record]) -> status:
+        operand: u64 = record.tag // KINDS
+        detail = operand % DETAILS
         if record.tag % KINDS == ALLOCATE:
             if rarely(self.ledger.is_remapped):
                 self.ledger.remap.renew(record.value)
-            return self.space.allocate(record.value, record[1].value, self.stack)
-        if record.tag == FREE:  # or else it is a detail
-            self.space.heap.free(record.value)
+            return self.space.allocate(record.value, record[1].value, self.stack, operand != 0)
+        if detail in (0, POOL_FREE):
+            return self.space.free(record.value, detail == POOL_FREE)
+        if NO_FRAMES <= detail <= CALLEE:
+            self.core.drain()  # the stack reads the totals
+            if detail == CALLER:
+                return self.stack.call(record.value, operand // DETAILS & self.ledger.site_mask)
+            if detail == CALLEE:
+                return self.stack.enter(record.value, operand // DETAILS)
+            self.stack.leave(self.stack.high - 1)
         return 0
 
     def run_plain(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:

@@ -247,7 +247,8 @@ class Names(Naming):
         kind = origin.storage.value
         allocation = self._heap.allocation(origin)
         if not allocation and not origin.calls:
-            return _Identity(Description(origin.symbol or kind, Basis.REGION))
+            basis = Basis.SOURCE if origin.symbol else Basis.REGION  # as by whymiss_name
+            return _Identity(Description(origin.symbol or kind, basis))
         if not allocation:
             where = self.locate(origin.calls[0])
             return _Identity(Description(f"{kind} in {where.function}", Basis.CALL_SITE, where))

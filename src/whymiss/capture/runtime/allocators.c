@@ -1,62 +1,76 @@
-/* Reports heap blocks. The allocator itself runs translated like any other code. */
+/* Reports heap blocks. The allocator itself runs translated like any other code.
+ *
+ * The user's own allocators are pools, which may get their memory from the system's. */
 #include "runtime.h"
 
-static void report_free(struct thread *thread, u64 block)
+static void report_free(struct thread *thread, bool is_pool, u64 block)
 {
-    if (block)
-        emit(thread, KIND_FREE, 0, block);
+    uint32_t detail = is_pool ? DETAIL_POOL_FREE : 0;
+    if (block && thread->is_bare)
+        log_free(thread, detail, block);
+    else if (block)
+        emit(thread, KIND_FREE, detail, block);
 }
 
-static void allocator_returns(struct thread *thread)
+static void report_allocation(struct thread *thread, bool is_pool)
 {
+    struct allocation *call = &thread->allocations[is_pool];
+    call->sp = 0;
     u64 block = thread->context.registers[RAX];
-    if (thread->block_destination)
-        block = (int)block ? 0 : *thread->block_destination;
-    if (block || !thread->block_size) /* or else realloc has failed, and the old block lives on */
-        report_free(thread, thread->old_block);
+    if (call->destination) /* a pool need not return a status, let alone 0 for success */
+        block = (int)block && !is_pool ? 0 : *call->destination;
+    if (block || !call->size) /* or else realloc has failed, and the old block lives on */
+        report_free(thread, is_pool, call->old_block);
     if (!block)
         return;
-    emit(thread, KIND_ALLOCATE, 0, block);
-    emit_argument(thread, thread->block_size);
-    consider_allocation(thread, block, thread->block_size);
+    if (thread->is_bare) {
+        log_allocation(thread, is_pool * FROM_POOL, block, call->size);
+    } else {
+        emit(thread, KIND_ALLOCATE, is_pool * FROM_POOL, block);
+        emit_argument(thread, call->size);
+    }
+    consider_allocation(thread, block, call->size);
 }
 
-bool is_in_allocator(const struct thread *thread)
+static void system_returns(struct thread *thread) { report_allocation(thread, false); }
+
+static void pool_returns(struct thread *thread) { report_allocation(thread, true); }
+
+static bool is_under_way(const struct thread *thread, bool is_pool)
 {
-    for (u64 index = thread->watch_count; index--;)
-        if (thread->watches[index].on_return == allocator_returns)
+    u64 sp = thread->allocations[is_pool].sp;
+    for (u64 index = thread->watch_count; index-- && thread->watches[index].sp <= sp;)
+        if (thread->watches[index].on_return == (is_pool ? pool_returns : system_returns))
             return true;
     return false;
 }
 
-void allocator_entered(struct thread *thread, enum allocator allocator)
+bool is_in_allocator(const struct thread *thread)
 {
-    const u64 *r = thread->context.registers;
+    return is_under_way(thread, false) || is_under_way(thread, true);
+}
+
+void allocator_entered(struct thread *thread, u64 signature)
+{
+    u64 parameters[ROLE_IS_POOL + 1];
+    for (int role = 0; role <= ROLE_IS_POOL; role++)
+        parameters[role] = (signature >> role * ROLE_BITS) % (1 << ROLE_BITS);
+    bool is_pool = parameters[ROLE_IS_POOL];
     enclosing_watch(thread);
-    if (is_in_allocator(thread))
+    if (is_under_way(thread, false) || is_under_way(thread, is_pool))
         return; /* one allocator function has called another */
-    bool frees = allocator == ALLOCATOR_FREE || allocator == ALLOCATOR_REALLOC;
-    thread->old_block = frees ? r[RDI] : 0;
-    thread->block_destination = 0;
-    if (thread->old_block)
-        consider_free(thread, thread->old_block);
-    switch (allocator) {
-    case ALLOCATOR_FREE:
-        return report_free(thread, r[RDI]);
-    case ALLOCATOR_MALLOC:
-        thread->block_size = r[RDI];
-        break;
-    case ALLOCATOR_CALLOC:
-        thread->block_size = r[RDI] * r[RSI];
-        break;
-    case ALLOCATOR_REALLOC:
-    case ALLOCATOR_MEMALIGN:
-        thread->block_size = r[RSI];
-        break;
-    case ALLOCATOR_POSIX_MEMALIGN:
-        thread->block_destination = (u64 *)r[RDI];
-        thread->block_size = r[RDX];
-        break;
-    }
-    watch_return(thread, allocator_returns);
+
+    u64 old_block = argument(thread, parameters[ROLE_BLOCK]);
+    if (old_block)
+        consider_free(thread, old_block);
+    if (!parameters[ROLE_SIZE])
+        return report_free(thread, is_pool, old_block);
+    u64 count = parameters[ROLE_COUNT] ? argument(thread, parameters[ROLE_COUNT]) : 1;
+    watch_return(thread, is_pool ? pool_returns : system_returns);
+    thread->allocations[is_pool] = (struct allocation){
+        .size = count * argument(thread, parameters[ROLE_SIZE]),
+        .old_block = old_block,
+        .destination = (u64 *)argument(thread, parameters[ROLE_OUT]),
+        .sp = thread->context.registers[RSP],
+    };
 }

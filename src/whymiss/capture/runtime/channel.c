@@ -8,6 +8,8 @@
 #define KEPT_BEHIND (2 * MAX_REPEATED * RECORD_SIZE) /* what a REPEAT may refer to */
 #define ANSWER_SPINS 2000 /* most answers come sooner than a sleeping core can be woken */
 #define TURN_SPINS 50
+#define PATIENCE (200 * 1000 * 1000) /* nanoseconds */
+#define NAP (50 * 1000)
 
 bool has_threads;
 
@@ -18,13 +20,16 @@ void ring_doorbell(void)
         SYS(futex, &DOORBELL->rings, FUTEX_WAKE, 1);
 }
 
-static void sleep_on(struct channel *channel, uint32_t wakeups_seen)
+static void sleep_on(struct channel *channel, uint32_t wakeups_seen, long nanoseconds)
 {
     /* The kernel clears a robust mutex's owner when that dies, however it dies. */
     if (!(LOAD(DOORBELL->lifeline[0]) & FUTEX_TID_MASK))
         die();
-    struct __kernel_timespec patience = {.tv_nsec = 200 * 1000 * 1000};
+    struct __kernel_timespec patience = {.tv_nsec = nanoseconds};
+    struct thread *thread = current_thread();
+    STORE(thread->is_asleep, true);
     SYS(futex, &channel->wakeups, FUTEX_WAIT, wakeups_seen, &patience);
+    STORE(thread->is_asleep, false);
 }
 
 void wait_for_tail(struct channel *channel, u64 wanted)
@@ -35,8 +40,16 @@ void wait_for_tail(struct channel *channel, u64 wanted)
         ring_doorbell();
         if (LOAD(channel->tail) >= wanted)
             return STORE(channel->wanted_tail, 0);
-        sleep_on(channel, wakeups);
+        sleep_on(channel, wakeups, PATIENCE);
     }
+}
+
+/* whymiss wakes only a ring's own thread. */
+void wait_for_other_tail(const struct channel *other, u64 wanted)
+{
+    struct channel *own = current_thread()->channel;
+    while (LOAD(other->tail) < wanted)
+        sleep_on(own, LOAD(own->wakeups), NAP);
 }
 
 /* Once it has to wait, a thread waits for half the ring: waking it costs whymiss a system call. */
@@ -76,9 +89,14 @@ void open_chunk(struct thread *thread)
     context->cursor = (u64)thread->ring + thread->channel->head % RING_SIZE;
     STORE(context->limit, context->cursor + CHUNK_SIZE);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (LOAD(context->deferred))
+    if (LOAD(context->deferred) || thread->must_alert)
         context->limit = 0;
     thread->spin.start = 0;
+}
+
+bool has_unpublished(const struct thread *thread)
+{
+    return thread->context.cursor != (u64)thread->ring + thread->channel->head % RING_SIZE;
 }
 
 void publish(struct thread *thread)
@@ -92,7 +110,7 @@ void publish(struct thread *thread)
         head = (lap + 1) * RING_SIZE;
     }
     STORE(channel->head, head);
-    bool was_away = thread->is_away;
+    bool was_away = thread->is_away || (thread->is_bare && has_threads);
     if (was_away)
         STORE(HEADER->stirs[ring_number(thread)], 1);
     thread->is_away = false;
@@ -105,7 +123,7 @@ void publish(struct thread *thread)
 
 void emit(struct thread *thread, enum kind kind, uint32_t operand, u64 value)
 {
-    *(struct record *)thread->context.cursor = (struct record){value, operand << KIND_BITS | kind};
+    *(struct record *)thread->context.cursor = make_record(kind, operand, value);
     thread->context.cursor += sizeof(struct record);
 }
 
@@ -136,6 +154,6 @@ const u64 *ask(struct thread *thread, enum request request, u64 a, u64 b, u64 c)
         uint32_t wakeups = LOAD(channel->wakeups);
         if (!LOAD(channel->request))
             return channel->arguments;
-        sleep_on(channel, wakeups);
+        sleep_on(channel, wakeups, PATIENCE);
     }
 }

@@ -25,5 +25,5 @@ void detailed_function_entered(struct thread *thread)
     emit_all(thread, DETAIL_ARGUMENT, arguments, COUNT(arguments));
     const struct watch *watch = enclosing_watch(thread);
     if (!watch || watch->sp != r[RSP] || watch->on_return != report_result) /* no tail call */
-        watch_return(thread, report_result);
+        watch_recorded_return(thread, report_result);
 }

@@ -1,6 +1,6 @@
 /* Carries the runtime across exec, in two variables that the program never sees:
  *
- *     LD_PRELOAD=runtime[:the program's own]
+ *     LD_PRELOAD=runtime[ replacements...][:the program's own]
  *     WHYMISS_SESSION=ticket
  *
  * They come last, and of two LD_PRELOAD entries the loader takes the later. */
@@ -13,7 +13,7 @@
 #define PRELOAD "LD_PRELOAD="
 #define SESSION SESSION_VARIABLE "="
 
-static char preload_entry[sizeof PRELOAD + PATH_MAX];
+static char preload_entry[sizeof PRELOAD + 16 * PATH_MAX];
 static char session_entry[sizeof SESSION + sizeof ticket];
 
 bool take_session_variables(char **environment)

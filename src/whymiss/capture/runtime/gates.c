@@ -6,6 +6,7 @@
 
 #define RSEQ_SIGNATURE 0x53053053 /* glibc's, on x86 */
 #define INITIAL_FLAGS 0x202
+#define USER_SPACE_END (1ul << 47)
 
 extern const long __rseq_offset __attribute__((weak, visibility("default")));
 
@@ -32,6 +33,7 @@ void take_control(const u64 registers[16], char **environment)
     context->registers[RSP] += 8;
     context->flags = INITIAL_FLAGS;
     enter_thread(thread);
+    begin_process(thread);
     announce_thread(thread);
     inherit_affinity(thread);
     catch_faults(thread);
@@ -39,43 +41,85 @@ void take_control(const u64 registers[16], char **environment)
     on_runtime_stack(dispatch);
 }
 
-/* Goes on at the context's pc, as an indirect branch would. */
-noreturn void dispatch(struct thread *thread)
+struct thread *current_thread(void)
 {
-    const u64 *table = (u64 *)(ARENA + TABLE_OFFSET);
-    thread->context.target = thread->context.pc;
-    resume(table[thread->context.pc % TABLE_ENTRIES]);
+    struct thread *thread;
+    __asm__ volatile("mov %%gs:" CONTEXT_SELF ", %0" : "=r"(thread));
+    return thread;
+}
+
+/* Bare code never publishes, so time must not wait for it. */
+static void prepare_to_resume(struct thread *thread)
+{
+    if (thread->is_bare) {
+        if (has_unpublished(thread))
+            publish(thread);
+        go_away(thread);
+        thread->parked_cursor = thread->context.cursor;
+    }
+    if (is_wanted(thread) == thread->is_bare)
+        ask_for_review(thread);
+}
+
+static noreturn void resume(struct thread *thread, u64 address)
+{
+    prepare_to_resume(thread);
+    switch_to_program(address);
 }
 
 static u64 translation(struct thread *thread, bool indirect)
 {
-    u64 address = ask(thread, REQUEST_TRANSLATE, thread->context.pc, indirect, 0)[0];
+    if (thread->context.pc - ORIGINAL < USER_SPACE_END)
+        go_to_original(thread);
+    u64 address = ask(thread, REQUEST_TRANSLATE, thread->context.pc, indirect, thread->is_bare)[0];
     if (address)
         return address;
     thread->jumped_to_no_code = true; /* so let the processor raise the fault */
     return thread->context.pc;
 }
 
-noreturn void pass_gate(struct thread *thread, const struct gate *gate)
+/* Goes on at the context's pc, as an indirect branch would. */
+noreturn void dispatch(struct thread *thread)
 {
+    const u64 *table = (u64 *)(ARENA + (thread->is_bare ? BARE_TABLE_OFFSET : TABLE_OFFSET));
+    if (thread->is_bare && !LOAD(HEADER->has_bare_code))
+        resume(thread, translation(thread, true));
+    thread->context.target = thread->context.pc;
+    resume(thread, table[thread->context.pc % TABLE_ENTRIES]);
+}
+
+static void flush(struct thread *thread)
+{
+    if (!thread->is_bare) {
+        publish(thread);
+        keep_pace(thread);
+    }
+    release_signals(thread);
+    review(thread);
+    if (!thread->is_bare)
+        consider_flush(thread);
+}
+
+/* Returns where to resume. A real return keeps the processor's predictions of bare code's right. */
+u64 pass_gate(struct thread *thread, const struct gate *gate)
+{
+    if (thread->is_bare)
+        thread->context.cursor = thread->parked_cursor;
     thread->context.pc = gate->pc;
     rearm_signal_stack(thread);
     report_work(thread);
     switch ((enum reason)gate->reason) {
     case REASON_FLUSH:
-        publish(thread);
-        keep_pace(thread);
-        release_signals(thread);
-        consider_flush(thread);
+        flush(thread);
         break;
     case REASON_LOOKUP:
         thread->context.pc = thread->context.target;
-        resume(translation(thread, true));
+        resume(thread, translation(thread, true));
     case REASON_STALE:
         ask(thread, REQUEST_FORGET, gate->pc, gate->argument, 0);
         /* fall through */
     case REASON_LINK:
-        resume(translation(thread, false));
+        resume(thread, translation(thread, false));
     case REASON_SYSTEM_CALL:
         system_call(thread);
         break;
@@ -91,6 +135,19 @@ noreturn void pass_gate(struct thread *thread, const struct gate *gate)
     case REASON_DETAILED_ENTRY:
         detailed_function_entered(thread);
         break;
+    case REASON_SCOPE_ENTRY:
+        scope_entered(thread);
+        break;
+    case REASON_REPLACED_ENTRY:
+        replaced_function_entered(thread, gate->argument);
+        break;
+    case REASON_CATCH_ENTRY:
+        enclosing_watch(thread);
+        check_scope(thread);
+        break;
+    case REASON_BARE_RETURN:
+        thread->context.pc = thread->context.target;
+        /* fall through */
     case REASON_WATCHED_RETURN:
         watched_return(thread);
         break;
@@ -105,5 +162,6 @@ noreturn void pass_gate(struct thread *thread, const struct gate *gate)
         ask(thread, REQUEST_GIVE_UP, gate->pc, 0, 0);
         die();
     }
-    resume((u64)gate + gate->resume);
+    prepare_to_resume(thread);
+    return (u64)gate + gate->resume;
 }

@@ -8,18 +8,20 @@ static void sync_returns(struct thread *thread)
     emit_argument(thread, (uint32_t)r[RAX]);
 }
 
-void sync_entered(struct thread *thread, enum sync sync, int argument)
+void sync_entered(struct thread *thread, enum sync sync, int parameter)
 {
-    static const char ARGUMENT_REGISTERS[] = {RDI, RSI, RDX};
     const u64 *r = thread->context.registers;
-    if (!has_threads && sync != SYNC_REGION) /* the first region starts the threads */
+    if (sync == SYNC_REGION)
+        region_entered(thread);
+    if (thread->is_bare || (!has_threads && sync != SYNC_REGION)) /* a region starts threads */
         return;
     offer_turn(thread);
     enclosing_watch(thread);
-    if (sync == SYNC_SIGNAL || (sync != SYNC_RELEASE && !watch_return(thread, sync_returns)))
+    if (sync == SYNC_SIGNAL ||
+        (sync != SYNC_RELEASE && !watch_recorded_return(thread, sync_returns)))
         return;
     emit(thread, KIND_CONTROL, CONTROL_SYNC, r[RSP]);
     emit_argument(thread, sync);
-    emit_argument(thread, argument ? r[(int)ARGUMENT_REGISTERS[argument - 1]] : 0);
+    emit_argument(thread, argument(thread, parameter));
     emit_argument(thread, r[RSI]);
 }

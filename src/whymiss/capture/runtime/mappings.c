@@ -32,6 +32,10 @@ static void emit_path(struct thread *thread, int file)
 static void emit_map(struct thread *thread, u64 address, const u64 arguments[6])
 {
     bool in_allocator = is_in_allocator(thread);
+    if (thread->is_bare && !in_allocator && arguments[3] & MAP_ANONYMOUS) { /* named by its calls */
+        unwind(thread, MAX_FRAMES);
+        emit_frames(thread);
+    }
     emit(thread, KIND_CONTROL, in_allocator ? CONTROL_MAP_HEAP : CONTROL_MAP, address);
     emit_argument(thread, arguments[1]);
     if (!in_allocator) {

@@ -22,6 +22,8 @@ static bool is_due(u64 *count)
 void pause_for_names(struct thread *thread)
 {
     if (HEADER->wants_pauses) {
+        if (thread->is_bare)
+            flush_backlog(thread);
         publish(thread);
         if (has_threads)
             wait_for_tail(thread->channel, thread->channel->head);

@@ -22,13 +22,13 @@ typedef uint64_t u64;
 
 #define HEADER ((struct header *)ARENA)
 #define DOORBELL ((struct doorbell *)(ARENA + ARENA_SIZE))
-#define PRIVATE_AREA (ARENA + ARENA_SIZE + MIB)
 
 #define SIGNAL_COUNT 64
 #define SYSCALL_SIZE 2
 #define PAGE_SIZE (4 * KIB)
 #define MAX_SPIN_RECORDS 96
 #define MAX_WATCHES 16384
+#define MAX_FRAMES 1024 /* their records must fit a chunk's overrun */
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ul /* its multiples are spread evenly */
 
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11 };
@@ -41,6 +41,16 @@ struct __attribute__((packed)) record {
 static inline enum kind kind_of(const struct record *record)
 {
     return record->tag % (1 << KIND_BITS);
+}
+
+static inline struct record make_record(enum kind kind, uint32_t operand, u64 value)
+{
+    return (struct record){value, operand << KIND_BITS | kind};
+}
+
+static inline struct record detail_record(enum detail detail, u64 number, u64 value)
+{
+    return make_record(KIND_FREE, number << DETAIL_BITS | detail, value);
 }
 
 struct action { /* struct sigaction as the kernel has it */
@@ -56,6 +66,20 @@ struct thread;
 struct watch {
     u64 sp;
     void (*on_return)(struct thread *);
+    bool needs_records; /* it ends when the thread turns to bare code */
+};
+
+struct call {
+    u64 sp, return_address;
+};
+
+struct frame {
+    u64 sp; /* where its return address is */
+    uint32_t site, function;
+};
+
+struct allocation {
+    u64 sp, size, old_block, *destination;
 };
 
 struct spin {
@@ -85,21 +109,43 @@ struct thread {
     u64 known_cpu;               /* 1 + its number, once asked for */
     u64 affinity[MAX_CPUS / 64]; /* empty until the program sets it */
 
-    u64 watch_count;
+    bool is_bare;      /* it is not measured, and runs code that records nothing */
+    u64 parked_cursor; /* for such code has another use for the register */
+    bool is_asleep, is_expected, must_alert;
+    struct {
+        struct call call; /* the outermost of a function that alone is measured */
+        bool is_skipped, is_watched;
+    } scope;
+    struct call region;    /* the latest of OpenMP's */
+    struct thread *leader; /* in whose scope it is measured too, if that one leads */
+    bool leads;
+
+    u64 watch_count, frame_count;
+    u64 original_sp; /* of a call that is not to be replaced */
 
     struct action *actions, own_actions[SIGNAL_COUNT + 1];
     stack_t disarmed_stack; /* the alternate signal stack, while a handler runs on it */
     bool jumped_to_no_code;
 
-    u64 block_size, old_block, *block_destination; /* of the allocation under way */
+    struct allocation allocations[2]; /* under way: the system's and a pool's */
     u64 flushes_since_large_block;
 
     /* A new thread finds the rest as it was left. */
     struct watch watches[MAX_WATCHES];
+    struct frame frames[MAX_FRAMES];
     char text[132 * KIB]; /* room for a path, or for the longest string that exec takes */
     const char *environment[128 * KIB];
     char stack[256 * KIB] __attribute__((aligned(16)));
 };
+
+_Static_assert(sizeof(struct thread) <= SLOT_SIZE, "threads would overlap");
+
+/* For the entry of a function. Parameters count from 1, and the 0th is 0. */
+static inline u64 argument(const struct thread *thread, int parameter)
+{
+    static const unsigned char REGISTERS[] = {RDI, RSI, RDX, RCX, R8, R9};
+    return parameter ? thread->context.registers[REGISTERS[parameter - 1]] : 0;
+}
 
 static inline long raw_system_call(u64 number, u64 a, u64 b, u64 c, u64 d, u64 e, u64 f)
 {
@@ -141,7 +187,7 @@ char *append_number(char *to, u64 number);
 #define NOT_STARTED (-512) /* ERESTARTSYS, which the kernel never returns */
 extern const char enter_runtime[], call_window[], call_instruction[], call_returned[],
     signals_released[], after_sigreturn[], catcher_restorer[];
-noreturn void resume(u64 address);
+noreturn void switch_to_program(u64 address);
 noreturn void on_runtime_stack(void (*function)(struct thread *));
 long call_on_program_stack(const struct system_call *call);
 void release_on_program_stack(void);
@@ -150,6 +196,7 @@ long clone_onto(const struct system_call *call, struct thread *child);
 noreturn void exit_thread(long status, uint32_t *claim);
 
 /* gates.c */
+struct thread *current_thread(void);
 noreturn void dispatch(struct thread *thread);
 
 /* session.c */
@@ -162,7 +209,9 @@ extern bool has_threads;
 void open_channel(struct thread *thread, u64 slot);
 u64 ring_number(const struct thread *thread);
 void ring_doorbell(void);
+bool has_unpublished(const struct thread *thread);
 void wait_for_tail(struct channel *channel, u64 wanted);
+void wait_for_other_tail(const struct channel *other, u64 wanted);
 u64 accesses_made(const struct thread *thread);
 void open_chunk(struct thread *thread);
 void publish(struct thread *thread);
@@ -180,11 +229,45 @@ static inline void emit_detail(struct thread *thread, enum detail detail, u64 nu
     emit(thread, KIND_FREE, number << DETAIL_BITS | detail, value);
 }
 
+/* measuring.c */
+extern u64 measured_scopes; /* how many threads are measured in a scope of their own */
+bool is_wanted(const struct thread *thread);
+void ask_for_review(struct thread *thread);
+void review(struct thread *thread);
+void begin_process(struct thread *thread);
+void inherit_scope(struct thread *child, struct thread *parent);
+void scope_entered(struct thread *thread);
+void region_entered(struct thread *thread);
+void check_scope(struct thread *thread);
+void leave_scope(struct thread *thread);
+void set_stopped(struct thread *thread, bool stopped);
+
+/* frames.c */
+void unwind(struct thread *thread, u64 most);
+void unwind_return(struct thread *thread, u64 most);
+void emit_frames(struct thread *thread);
+struct record *write_frame_records(struct record *to, struct frame frame);
+
+/* backlog.c */
+void log_allocation(struct thread *thread, uint32_t source, u64 block, u64 size);
+void log_free(struct thread *thread, uint32_t detail, u64 block);
+void flush_backlog(struct thread *thread);
+void clear_backlog(void);
+
+/* hints.c */
+bool is_hint(const struct system_call *call);
+long take_hint(struct thread *thread, const struct system_call *call);
+
+/* replacements.c */
+void replaced_function_entered(struct thread *thread, u64 index);
+noreturn void go_to_original(struct thread *thread);
+
 /* details.c */
 void detailed_function_entered(struct thread *thread);
 
 /* threads.c */
 struct thread *claim_thread(void);
+struct thread *next_thread(const struct thread *previous);
 struct thread *thread_with_id(uint32_t id);
 void enter_thread(struct thread *thread);
 void announce_thread(struct thread *thread);
@@ -226,13 +309,17 @@ long look_up_path(struct thread *thread, const struct system_call *call, int pla
 long get_policy(struct thread *thread, const struct system_call *call);
 
 /* allocators.c */
-void allocator_entered(struct thread *thread, enum allocator allocator);
+void allocator_entered(struct thread *thread, u64 signature);
 bool is_in_allocator(const struct thread *thread);
 
 /* returns.c */
 const struct watch *innermost_watch(const struct thread *thread);
 const struct watch *enclosing_watch(struct thread *thread);
 bool watch_return(struct thread *thread, void (*on_return)(struct thread *));
+bool watch_recorded_return(struct thread *thread, void (*on_return)(struct thread *));
+bool add_watch(struct thread *thread, struct watch watch);
+bool drop_recording_watches(struct thread *thread);
+void show_innermost(struct thread *thread);
 void watched_return(struct thread *thread);
 
 /* turns.c */
@@ -241,16 +328,18 @@ void offer_turn(struct thread *thread);
 void keep_pace(struct thread *thread);
 void go_away(struct thread *thread);
 void come_back(struct thread *thread);
+void rejoin(struct thread *thread);
+void settle_arrival(struct thread *thread);
 void expect_arrivals(int count);
 void arrive(void);
-void futex_returned(int flags, long result);
+void futex_returned(struct thread *thread, int flags, long result);
 long futex(struct thread *thread, const struct system_call *call);
 
 /* spins.c */
 void probe_spin(struct thread *thread);
 
 /* locks.c */
-void sync_entered(struct thread *thread, enum sync sync, int argument);
+void sync_entered(struct thread *thread, enum sync sync, int parameter);
 
 /* placement.c */
 long place_pages(struct thread *thread, const struct system_call *call);

@@ -189,7 +189,9 @@ static void recover_from_fault(struct thread *thread, int signal, siginfo_t *inf
     u64 address = frame->uc_mcontext.rip;
     const u64 *answer = ask(thread, REQUEST_RECOVER, address - is_trap, 0, 0);
     u64 spilled = answer[2];
-    if (spilled >> R10 & 1)
+    if (thread->is_bare)
+        thread->context.cursor = thread->parked_cursor;
+    else if (spilled >> R10 & 1)
         thread->context.cursor = *in_frame(frame, R10);
     if (answer[3]) /* a loop counts each iteration's accesses at its start */
         ((struct record *)thread->context.cursor)[-1].value -= answer[3];
@@ -247,13 +249,12 @@ static void defer(struct context *context, int signal, siginfo_t *info, struct u
     queue_again(signal, info);
     frame->uc_sigmask |= BIT(signal);
     context->deferred |= BIT(signal);
-    context->limit = 0;
+    context->limit = context->poll = 0;
 }
 
 static void catcher(int signal, siginfo_t *info, struct ucontext *frame)
 {
-    struct thread *thread;
-    __asm__("mov %%gs:" CONTEXT_SELF ", %0" : "=r"(thread));
+    struct thread *thread = current_thread();
     struct context *context = &thread->context;
     const char *address = (char *)frame->uc_mcontext.rip;
     bool is_fault = BIT(signal) & FAULTS && info->si_code > 0;

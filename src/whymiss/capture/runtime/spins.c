@@ -39,7 +39,9 @@ void probe_spin(struct thread *thread)
 {
     struct spin *spin = &thread->spin;
     const struct record *first = spin->start, *end = (void *)thread->context.cursor;
-    if (!has_threads || first == end)
+    if (thread->is_bare && LOAD(HEADER->channel_count) >= HEADER->host_cpus)
+        SYS(sched_yield); /* it was shown more CPUs than there are, and spins as if it had one */
+    if (!has_threads || thread->is_bare || first == end)
         return;
     u64 previous = spin->iteration.trace;
     spin->start = end;

@@ -54,8 +54,9 @@ __asm__(
     "mov " AT(SELF) ", %rdi\n"
     "mov %r11, %rsi\n"
     "call pass_gate\n"
+    "mov %rax, %rdi\n"
 
-    LABEL(resume)
+    LABEL(switch_to_program)
     "mov %rdi, " AT(NEXT) "\n"
     "mov " AT(CURSOR) ", %r10\n"
     EACH_SHARED_REGISTER(RESTORE)

@@ -27,7 +27,7 @@ void passed_through(struct thread *thread, long result)
     case __NR_wait4:
         return report_crash(thread, result, (int *)r[RSI]);
     case __NR_futex:
-        return futex_returned(r[RSI], result);
+        return futex_returned(thread, r[RSI], result);
     }
 }
 
@@ -58,6 +58,7 @@ long pass_through(struct thread *thread, const struct system_call *call)
     long result;
     if (may_block(call->number))
         go_away(thread);
+    STORE(thread->is_asleep, true);
     while ((result = call_on_program_stack(call)) == NOT_STARTED)
         release_signals(thread);
     passed_through(thread, result);
@@ -141,6 +142,8 @@ static long result_of(struct thread *thread, struct system_call *call)
                             (void *)call->arguments[3]);
     case __NR_futex:
         return futex(thread, call);
+    case __NR_poll:
+        return (is_hint(call) ? take_hint : pass_through)(thread, call);
     case __NR_get_mempolicy:
         return get_policy(thread, call);
     case __NR_open:
@@ -174,6 +177,7 @@ void system_call(struct thread *thread)
         probe_spin(thread);
         return finish_system_call(thread, perform(&call));
     }
-    publish(thread); /* the call may block, or be the process's last */
+    if (!thread->is_bare)
+        publish(thread); /* the call may block, or be the process's last */
     finish_system_call(thread, result_of(thread, &call));
 }

@@ -5,7 +5,6 @@
 
 #include "runtime.h"
 
-#define SLOT_SIZE (2 * MIB)
 #define WORTH_REPORTING (1 << 18) /* cycles; whymiss takes microseconds over each record */
 
 static uint32_t claims[MAX_THREADS];
@@ -36,15 +35,26 @@ struct thread *claim_thread(void)
     thread->context.self = (u64)thread;
     thread->context.enter = (u64)enter_runtime;
     thread->context.stack = (u64)thread->stack + sizeof thread->stack;
+    show_innermost(thread);
     return thread;
+}
+
+/* The first comes after null, and null after the last. */
+struct thread *next_thread(const struct thread *previous)
+{
+    u64 slot = previous ? ((u64)previous - PRIVATE_AREA) / SLOT_SIZE + 1 : 0;
+    for (; slot < MAX_THREADS; slot++)
+        if (LOAD(claims[slot]) && mapped[slot])
+            return thread_in(slot);
+    return 0;
 }
 
 struct thread *thread_with_id(uint32_t id)
 {
-    for (u64 slot = 0; slot < MAX_THREADS; slot++)
-        if (LOAD(claims[slot]) && mapped[slot] && thread_in(slot)->id == id)
-            return thread_in(slot);
-    return 0;
+    struct thread *thread = 0;
+    while ((thread = next_thread(thread)) && thread->id != id)
+        continue;
+    return thread;
 }
 
 void enter_thread(struct thread *thread) { SYS(arch_prctl, ARCH_SET_GS, thread); }
@@ -93,6 +103,10 @@ noreturn void end_thread(struct thread *thread, long status)
 {
     uint32_t unclaimed; /* the slot of a vfork child is given back by its parent */
     block_signals(thread);
+    leave_scope(thread);
+    for (struct thread *other = 0; (other = next_thread(other));)
+        if (other->leader == thread)
+            other->leader = 0;
     take_turn(thread); /* for a thread that joins this one goes on from the present time */
     if (!thread->borrows_channel)
         emit(thread, KIND_CONTROL, CONTROL_END, 0);
@@ -134,6 +148,7 @@ static long clone_sharing_memory(struct thread *parent, struct system_call *call
         expect_arrivals(1);
         child->creator = 1 + ring_number(parent);
     }
+    inherit_scope(child, parent);
     memcpy(child->affinity, parent->affinity, sizeof child->affinity);
 
     call->arguments[1] = child->context.stack;
@@ -145,8 +160,8 @@ static long clone_sharing_memory(struct thread *parent, struct system_call *call
     else
         child->id = result; /* it may not have run yet when its affinity is set */
     open_chunk(parent);
-    if (flags & CLONE_VFORK)
-        come_back(parent);
+    if (flags & CLONE_VFORK && has_threads)
+        rejoin(parent);
     return result;
 }
 
@@ -156,7 +171,7 @@ static noreturn void run_natively(struct thread *thread, u64 mask)
     restore_native_actions(thread);
     set_signal_mask(mask);
     thread->context.cursor = thread->context.registers[R10];
-    resume(thread->context.pc);
+    switch_to_program(thread->context.pc);
 }
 
 static long clone_with_copy(struct thread *thread, struct system_call *call, u64 mask)
@@ -173,6 +188,8 @@ static long clone_with_copy(struct thread *thread, struct system_call *call, u64
     *thread->claim = 1;
     has_threads = thread->borrows_channel = false;
     thread->creator = thread->known_cpu = thread->last_stride_end = 0;
+    measured_scopes = thread->scope.is_watched;
+    clear_backlog();
     if (!join_session(token))
         run_natively(thread, mask);
     announce_thread(thread);

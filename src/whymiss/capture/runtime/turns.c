@@ -17,6 +17,8 @@ static u64 turns_taken;
 
 void take_turn(struct thread *thread)
 {
+    if (thread->is_bare)
+        flush_backlog(thread);
     publish(thread);
     if (!has_threads)
         return;
@@ -28,7 +30,7 @@ void take_turn(struct thread *thread)
 void offer_turn(struct thread *thread)
 {
     u64 ahead = accesses_made(thread) - thread->turn_taken_at;
-    if (has_threads &&
+    if (has_threads && !thread->is_bare &&
         (ahead >= turns_taken / TURNS_PER_ACCESS_AHEAD || ahead >= MOST_ACCESSES_AHEAD))
         take_turn(thread);
 }
@@ -45,7 +47,7 @@ void keep_pace(struct thread *thread)
 
 void go_away(struct thread *thread)
 {
-    if (!has_threads)
+    if (!has_threads || (thread->is_bare && thread->is_away))
         return;
     emit(thread, KIND_CONTROL, CONTROL_WAIT, 0);
     publish(thread);
@@ -53,13 +55,18 @@ void go_away(struct thread *thread)
     ring_doorbell();
 }
 
-void come_back(struct thread *thread)
+void rejoin(struct thread *thread)
 {
-    if (!has_threads)
-        return;
     thread->is_away = true;
     emit(thread, KIND_CONTROL, CONTROL_RESUME, 0);
     publish(thread);
+}
+
+void come_back(struct thread *thread)
+{
+    STORE(thread->is_asleep, false);
+    if (has_threads && !thread->is_bare)
+        rejoin(thread);
 }
 
 /* Simulated time stands still while threads that were woken or started are on their way. */
@@ -68,7 +75,15 @@ void expect_arrivals(int count) { __atomic_add_fetch(&HEADER->arrivals, count, _
 void arrive(void)
 {
     expect_arrivals(-1);
-    ring_doorbell();
+    if (is_wanted(current_thread()) || LOAD(measured_scopes)) /* or else nobody is in a hurry */
+        ring_doorbell();
+}
+
+void settle_arrival(struct thread *thread)
+{
+    if (thread->is_expected)
+        arrive();
+    thread->is_expected = false;
 }
 
 /* Some may arrive before the call says how many there are, so at first it expects too many. */
@@ -86,7 +101,8 @@ long futex(struct thread *thread, const struct system_call *call)
     int operation = call->arguments[1] & FUTEX_CMD_MASK;
     long result;
     if (has_threads && (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET)) {
-        take_turn(thread);
+        if (!thread->is_bare)
+            take_turn(thread);
         result = call->arguments[1] & FUTEX_PRIVATE_FLAG ? wake_others(call) : perform(call);
     } else {
         result = pass_through(thread, call);
@@ -95,10 +111,13 @@ long futex(struct thread *thread, const struct system_call *call)
     return result;
 }
 
-void futex_returned(int flags, long result)
+void futex_returned(struct thread *thread, int flags, long result)
 {
     int operation = flags & FUTEX_CMD_MASK;
     bool was_woken = !result && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
-    if (has_threads && was_woken && flags & FUTEX_PRIVATE_FLAG)
-        arrive();
+    thread->is_expected |= has_threads && was_woken && flags & FUTEX_PRIVATE_FLAG;
+    if (thread->is_bare && is_wanted(thread)) /* it arrives when it has switched */
+        ask_for_review(thread);
+    else
+        settle_arrival(thread);
 }

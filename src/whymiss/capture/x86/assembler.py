@@ -81,6 +81,10 @@ def load_low_16(register: Register_, memory: Memory) -> bytes:
     return from_memory(Code.MOV_R16_RM16, _narrowed(register, Register.AX), memory)
 
 
+def move_low_16(destination: Register_, source: Register_) -> bytes:
+    return between(Code.MOV_R16_RM16, *(_narrowed(r, Register.AX) for r in (destination, source)))
+
+
 def load_address(register: Register_, memory: Memory) -> bytes:
     return from_memory(Code.LEA_R64_M, register, memory)
 
@@ -134,6 +138,10 @@ def push(register: Register_) -> bytes:
     return encode(Instruction.create_reg(Code.PUSH_R64, register))
 
 
+def push_from(memory: Memory) -> bytes:
+    return encode(Instruction.create_mem(Code.PUSH_RM64, memory.operand()))
+
+
 @cache
 def pop(register: Register_) -> bytes:
     return encode(Instruction.create_reg(Code.POP_R64, register))
@@ -172,7 +180,10 @@ def skip_if_rcx_is_zero(code: bytes) -> bytes:
 
 @cache
 def nop(size: int) -> bytes:
-    """One instruction of up to three bytes, or several."""
+    """One instruction of up to three or of eight bytes, or several."""
+    if size >= 8:
+        long = Memory(Register.RAX, 1 << 8, Register.RAX).operand()
+        return encode(Instruction.create_mem(Code.NOP_RM32, long)) + nop(size - 8)
     if size > 3:
         return nop(3) + nop(size - 3)
     forms = (
@@ -184,4 +195,5 @@ def nop(size: int) -> bytes:
 
 
 JUMP = near_opcode(Code.JMP_REL32_64)
+RETURN = encode(Instruction.create(Code.RETNQ))
 UNDEFINED = encode(Instruction.create(Code.UD2))

@@ -4,14 +4,16 @@ Other threads run this code while it is written. So new code is complete before 
 it, and old code changes only by single aligned stores.
 """
 
+from array import array
+from bisect import bisect_right
 from collections import defaultdict
 from typing import NamedTuple
 
 from whymiss.capture.layout import (
     ARENA,
+    BARE_CODE_OFFSET,
     COLD_CODE_OFFSET,
     HOT_CODE_OFFSET,
-    RINGS_OFFSET,
     TABLE_ENTRIES,
     TABLE_OFFSET,
     Context,
@@ -19,6 +21,7 @@ from whymiss.capture.layout import (
 )
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86 import glue
+from whymiss.capture.x86.decoding import Step
 from whymiss.errors import WhymissError
 
 WORD = 8
@@ -33,24 +36,52 @@ class Block(NamedTuple):
     entry: int
     limit_field: int  # where its check names the limit
     flush_stub: int
+    start_pc: int  # of the code that it depends on
     end_pc: int
 
 
+class Areas(NamedTuple):
+    table: int
+    hot: int
+    cold: int
+    end: int
+
+
+RECORDING_AREAS = Areas(TABLE_OFFSET, HOT_CODE_OFFSET, COLD_CODE_OFFSET, BARE_CODE_OFFSET)
+
+
 class CodeCache:
-    def __init__(self, arena: memoryview) -> None:
+    def __init__(self, arena: memoryview, areas: Areas = RECORDING_AREAS) -> None:
+        self._areas = areas
         self._bytes = arena
         self._words = arena.cast("Q")
-        self._table = arena[TABLE_OFFSET : TABLE_OFFSET + WORD * TABLE_ENTRIES].cast("Q")
-        self.hot_end = HOT_CODE_OFFSET
-        self._cold_end = COLD_CODE_OFFSET
+        self.hot_end = areas.hot
+        self._cold_end = areas.cold
         self.blocks: dict[int, Block] = {}  # by pc
         self._pages: defaultdict[int, list[int]] = defaultdict(list)
         self._link_stubs: dict[int, int] = {}
         self._unlinked: defaultdict[int, list[int]] = defaultdict(list)
         self._guarded: set[int] = set()
         self._forwarders: dict[int, int] = {}
-        miss = ARENA + self.add_stub(glue.call_runtime(Reason.LOOKUP, 0))
-        self._table.cast("B")[:] = miss.to_bytes(WORD, "little") * TABLE_ENTRIES
+        # Where each instruction's translation starts, to trace faults back.
+        self._step_offsets = array("I")
+        self._steps: list[Step] = []
+        miss = self.add_stub(glue.call_runtime(Reason.LOOKUP, 0))
+        self._table = self._fill_table(areas.table, miss)
+
+    def _fill_table(self, start: int, stub: int) -> "memoryview[int]":
+        table = self._bytes[start : start + WORD * TABLE_ENTRIES]
+        table[:] = (ARENA + stub).to_bytes(WORD, "little") * TABLE_ENTRIES
+        return table.cast("Q")
+
+    @property
+    def size(self) -> int:
+        return self.hot_end - self._areas.hot
+
+    def step_at(self, place: int) -> tuple[Step, int]:
+        """With how far into its translation the place is."""
+        index = bisect_right(self._step_offsets, place) - 1
+        return self._steps[index], place - self._step_offsets[index]
 
     @property
     def next_stub(self) -> int:
@@ -59,11 +90,13 @@ class CodeCache:
     def add_stub(self, code: bytes) -> int:
         start = self._cold_end
         self._cold_end += -(-len(code) // WORD) * WORD
-        self._write(start, code, RINGS_OFFSET)
+        self._write(start, code, self._areas.end)
         return start
 
-    def add_code(self, code: bytearray) -> None:
-        self._write(self.hot_end, code, COLD_CODE_OFFSET)
+    def add_code(self, code: bytearray, steps: list[Step], offsets: list[int]) -> None:
+        self._write(self.hot_end, code, self._areas.cold)
+        self._steps += steps
+        self._step_offsets.extend(offsets)
         self.hot_end += len(code)
 
     def _write(self, start: int, code: bytes | bytearray, limit: int) -> None:
@@ -85,7 +118,7 @@ class CodeCache:
 
     def add_block(self, pc: int, block: Block) -> None:
         self.blocks[pc] = block
-        for page in range(pc >> PAGE_BITS, (block.end_pc - 1 >> PAGE_BITS) + 1):
+        for page in range(block.start_pc >> PAGE_BITS, (block.end_pc - 1 >> PAGE_BITS) + 1):
             self._pages[page].append(pc)
         if pc in self._forwarders:  # spare indirect branches the detour
             self.allow_indirect(pc)
@@ -106,14 +139,14 @@ class CodeCache:
         self._guarded.add(pc)
 
     def allow_indirect(self, pc: int) -> None:
-        if pc in self._guarded:
-            return
-        block = self.blocks[pc]
-        guard = glue.guard(pc)
+        if pc not in self._guarded:
+            self.set_first_guard(pc, self._add_guard(glue.guard(pc), self.first_guard(pc), pc))
+
+    def _add_guard(self, guard: glue.Test, next_guard: int, pc: int) -> int:
         start = self._cold_end
-        code = guard.before + distance(start + len(guard.before), self.first_guard(pc))
+        code = guard.before + distance(start + len(guard.before), next_guard)
         code += guard.after + asm.JUMP
-        self.set_first_guard(pc, self.add_stub(code + distance(start + len(code), block.entry)))
+        return self.add_stub(code + distance(start + len(code), self.blocks[pc].entry))
 
     def forget(self, start: int, end: int) -> None:
         pages = range(start >> PAGE_BITS, (end - 1 >> PAGE_BITS) + 1)
@@ -125,7 +158,7 @@ class CodeCache:
 
     def _keeps(self, pc: int, start: int, end: int) -> bool:
         block = self.blocks.get(pc)
-        if block and pc < end and start < block.end_pc:
+        if block and block.start_pc < end and start < block.end_pc:
             self._retire(pc, block)
         return pc in self.blocks
 

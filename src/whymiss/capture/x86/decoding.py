@@ -1,18 +1,19 @@
 """Reads a run of instructions: as far as control can flow without a jump."""
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from iced_x86 import Decoder, Instruction
 
-from whymiss.capture.choices import NO_EXTRAS, Extra
 from whymiss.capture.x86.templates import Flow, Template, make_template
 
 MAX_INSTRUCTION_SIZE = 15
 RUN_SIZE = 1024  # bytes
 
-_templates: defaultdict[Extra, dict[bytes | int, Template]] = defaultdict(dict)
+Maker = Callable[[Instruction, bytes], Template]
+
+_templates: defaultdict[Maker, dict[bytes | int, Template]] = defaultdict(dict)
 
 
 class Step(NamedTuple):
@@ -26,7 +27,12 @@ class Step(NamedTuple):
 
 
 def decode_run(
-    code: bytes, pc: int, end: int, known: Container[int], volatile: bool, extras: Extra = NO_EXTRAS
+    code: bytes,
+    pc: int,
+    end: int,
+    known: Container[int],
+    volatile: bool,
+    make: Maker = make_template,
 ) -> list[Step]:
     """Stops before `end` and before any address in `known`. There is at least one step.
 
@@ -35,7 +41,7 @@ def decode_run(
     steps: list[Step] = []
     decoder = Decoder(64, code, ip=pc)
     instruction = Instruction()
-    start, templates = pc, _templates[extras]
+    start, templates = pc, _templates[make]
     while True:
         decoder.decode_out(instruction)
         if steps and instruction.is_invalid:  # perhaps data, after a call that never returns
@@ -51,7 +57,7 @@ def decode_run(
             key = code[pc - start : at] + bytes(4) + code[at + 4 : next_pc - start]
         template = templates.get(key)
         if template is None:
-            template = make_template(instruction, code[pc - start : next_pc - start], extras)
+            template = make(instruction, code[pc - start : next_pc - start])
             templates[key] = template
         steps.append(Step(pc, next_pc, operand, template))
         pc = next_pc

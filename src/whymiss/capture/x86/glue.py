@@ -39,7 +39,7 @@ _STORE_TAG = asm.store_immediate_32(Memory(CURSOR, TAG_OFFSET), 0)[:-4]
 _ADVANCE = asm.add(CURSOR, RECORD_SIZE)
 
 # jrcxz is the only test that keeps the flags, so rcx waits in the scratch register meanwhile.
-_BORROW_RCX, _RETURN_RCX = asm.move(SCRATCH, RCX), asm.move(RCX, SCRATCH)
+BORROW_RCX, RETURN_RCX = asm.move(SCRATCH, RCX), asm.move(RCX, SCRATCH)
 
 
 def _jump_unless_rcx_is_zero(return_rcx: bytes) -> tuple[bytes, bytes]:
@@ -78,25 +78,30 @@ class LimitCheck(Test):
 
 QUICK_LIMIT_CHECK = LimitCheck(b"", asm.compare(CURSOR, LIMIT), asm.near_opcode(Code.JGE_REL32_64))
 
-_TEST_RCX, _AFTER_TEST = _jump_unless_rcx_is_zero(_RETURN_RCX)
+TEST_RCX, _AFTER_TEST = _jump_unless_rcx_is_zero(RETURN_RCX)
 FLAGLESS_LIMIT_CHECK = LimitCheck(
-    _BORROW_RCX,
+    BORROW_RCX,
     asm.load(RCX, LIMIT),
     # ~(~limit + cursor + 1) is limit - cursor - 1, whose top byte is zero while there is room.
     asm.invert(RCX)
     + asm.load_address(RCX, Memory(RCX, 1, CURSOR))
     + asm.invert(RCX)
     + asm.top_byte(RCX)
-    + _TEST_RCX,
+    + TEST_RCX,
     _AFTER_TEST,
 )
 
-# The table's address over 8 has 16 zero bits at its end, which become the index.
-DISPATCH_TARGET = (
-    asm.move_immediate(SCRATCH, (ARENA + TABLE_OFFSET) // 8)
-    + asm.load_low_16(SCRATCH, TARGET)
-    + asm.jump_through(Memory(index=SCRATCH, scale=8))
-)
+
+def dispatch_target(table: int) -> bytes:
+    """The table's address over 8 has 16 zero bits at its end, which become the index."""
+    return (
+        asm.move_immediate(SCRATCH, (ARENA + table) // 8)
+        + asm.load_low_16(SCRATCH, TARGET)
+        + asm.jump_through(Memory(index=SCRATCH, scale=8))
+    )
+
+
+DISPATCH_TARGET = dispatch_target(TABLE_OFFSET)
 SET_TARGET = asm.store(TARGET, SCRATCH)
 
 _SPILL_RCX = asm.store(spill_slot(RCX), RCX)
@@ -118,7 +123,7 @@ def verify(address: int, expected: bytes) -> Test:
         + asm.load_unsigned(RCX, Memory(RCX), len(expected))
         + asm.from_memory(Code.LEA_R32_M, Register.ECX, Memory(RCX, signed))
     )
-    return Test(_BORROW_RCX + difference + _TEST_RCX, _AFTER_TEST)
+    return Test(BORROW_RCX + difference + TEST_RCX, _AFTER_TEST)
 
 
 def enter_function(number: int) -> bytes:
@@ -159,10 +164,10 @@ def count_computing(cycles: int) -> bytes:
 def watch_return(size: int) -> tuple[bytes, bytes]:
     """The code before and after a return of this size. It skips a return that is watched."""
     before = (
-        _BORROW_RCX
+        BORROW_RCX
         + asm.load(RCX, in_context(Context.minus_watched_sp.offset))
         + asm.load_address(RCX, Memory(RSP, index=RCX))
-        + asm.short_branch(Code.JRCXZ_REL8_64, len(_RETURN_RCX) + size)
-        + _RETURN_RCX
+        + asm.short_branch(Code.JRCXZ_REL8_64, len(RETURN_RCX) + size)
+        + RETURN_RCX
     )
-    return before, _RETURN_RCX
+    return before, RETURN_RCX

@@ -71,13 +71,13 @@ def _add_to_scratch(word: Memory) -> bytes:
     )
 
 
-def _address_in_scratch(memory: Memory) -> bytes:
+def address_in_scratch(memory: Memory) -> bytes:
     base, displacement, index, _, segment = memory
     is_absolute = not base and not index
     if segment and is_absolute and -(2**31) <= displacement < 2**31:
         return asm.load(SCRATCH, THREAD_POINTER) + asm.add(SCRATCH, displacement)
     if segment:
-        offset = _address_in_scratch(memory._replace(segment=Register.NONE))
+        offset = address_in_scratch(memory._replace(segment=Register.NONE))
         return offset + _add_to_scratch(THREAD_POINTER)
     if is_absolute:
         return asm.move_immediate(SCRATCH, displacement)
@@ -167,7 +167,7 @@ class Recorder:
         if memory.base == Register.RIP:
             self._fragment.emit_address(SCRATCH, Address.OPERAND)
         else:
-            self._fragment.emit(_address_in_scratch(memory))
+            self._fragment.emit(address_in_scratch(memory))
         self._emit_site(SCRATCH, access, operand)
 
     def commit(self) -> None:

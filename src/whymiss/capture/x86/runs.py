@@ -10,24 +10,23 @@ from whymiss.capture.code_map import Function, Region
 from whymiss.capture.layout import Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86 import glue
-from whymiss.capture.x86.assembler import DISPLACEMENT_SIZE
-from whymiss.capture.x86.code_cache import WORD, Block, CodeCache, distance
+from whymiss.capture.x86.code_cache import CodeCache
 from whymiss.capture.x86.decoding import Step
 from whymiss.capture.x86.loops import Loop, strided_loop
 from whymiss.capture.x86.templates import Flow
+from whymiss.capture.x86.writer import Writer, fill_64
 from whymiss.events.records import DETAIL_BITS, KIND_BITS
 from whymiss.events.sites import CodeAddress, Sites
 
 MAX_BLOCK_STEPS = 128  # with 17 records each at most, within the ring's overrun
 MAX_DETAILED_STEPS = 64  # with twice as many
 LOOP_RECORDS = 48  # a shorter loop is quicker to read than its summary
-BEFORE_ENTER = (Reason.DETAILED_ENTRY,)  # hooks
+AFTER_ENTER = Reason.ALLOCATOR_ENTRY, Reason.SYNC_ENTRY, Reason.GET_CPU_ENTRY  # hooks
 
 _fill_32 = Struct("<I").pack_into
-_fill_64 = Struct("<Q").pack_into
 
 
-class Run:
+class Run(Writer[CodeCache]):
     def __init__(
         self,
         cache: CodeCache,
@@ -43,22 +42,12 @@ class Run:
 
         `computing` has those of loops that touch no memory, with the cycles of an iteration.
         """
+        super().__init__(cache, region, function, steps, original)
         self._computing = computing
         self._probes = probes
-        self._original = original
-        self._cache = cache
         self._sites = sites
-        self._region = region
-        self._function = function
-        self._steps = steps
-        self._origin = cache.hot_end
-        self._code = bytearray()
-        self._blocks: dict[int, Block] = {}
         self._guards: list[tuple[int, int]] = []
-        self._exits: list[tuple[int, int]] = []  # (field, pc)
-        self.emitted: list[Step] = []
-        self.offsets: list[int] = []  # where each of those starts in the cache
-        self._starts = self._block_starts()
+        self._inner = self._starts = self._block_starts()
 
     def _block_starts(self) -> set[int]:
         steps = self._steps
@@ -80,17 +69,9 @@ class Run:
             self._emit_block(steps[first:end])
         if steps[-1].template.flow < Flow.CALL:
             self._emit_exit(asm.JUMP, steps[-1].next_pc)
-        self._install()
-
-    def _emit_test(self, test: glue.Test, destination: int) -> None:
-        code = self._code
-        code += test.before
-        code += distance(self._origin + len(code), destination)
-        code += test.after
-
-    @property
-    def _here(self) -> int:
-        return self._origin + len(self._code)
+        self._install({pc: block.entry for pc, block in self._blocks.items()})
+        for pc, guard in self._guards:
+            self._cache.set_first_guard(pc, guard)
 
     def _emit_guard(self, pc: int) -> None:
         """A return site is sure to need one, and nothing falls into it."""
@@ -98,21 +79,17 @@ class Run:
         self._emit_test(glue.guard(pc), self._cache.first_guard(pc))
 
     def _emit_block(self, steps: list[Step]) -> None:
-        cache, pc, end_pc, entry = self._cache, steps[0].pc, steps[-1].next_pc, self._here
+        pc, end_pc, entry = steps[0].pc, steps[-1].next_pc, self._here
         flags_live = self._region.volatile or _flags_live(steps)
         check = glue.FLAGLESS_LIMIT_CHECK if flags_live else glue.QUICK_LIMIT_CHECK
-        stub = cache.add_stub(glue.call_runtime(Reason.FLUSH, pc, resume=entry - cache.next_stub))
-        self._emit_test(check, stub)
-        self._blocks[pc] = Block(entry, entry + check.limit_field, stub, end_pc)
-
-        start = self._steps[0].pc
-        original = self._original[pc - start : end_pc - start]
+        self._begin_block(pc, entry, check, pc, end_pc)
+        original = self._bytes(pc, end_pc)
         if self._region.volatile:
             self._emit_verification(pc, original)
         if pc == self._function.start:
             self._emit_function_entry(pc)
         may_summarise = not flags_live and not self._region.is_openmp and end_pc not in self._probes
-        if may_summarise and (loop := strided_loop(steps, original)):
+        if may_summarise and pc != self._replaced and (loop := strided_loop(steps, original)):
             self._emit_loop(loop, entry, end_pc)
         else:
             self._emit_steps(steps)
@@ -131,18 +108,11 @@ class Run:
         self._emit_steps(loop.bare_body)
         self._emit_test(glue.Test(loop.stay), counting)
 
-    def _emit_verification(self, pc: int, original: bytes) -> None:
-        size = len(original)
-        stale = self._cache.add_stub(glue.call_runtime(Reason.STALE, pc, size))
-        width = 4 if size >= 4 else 1
-        for at in [*range(0, size - width, width), size - width]:
-            self._emit_test(glue.verify(pc + at, original[at : at + width]), stale)
-
     def _emit_function_entry(self, pc: int) -> None:
         function = self._function
         before, after = b"", b""
         for reason, argument in function.hooks:
-            if reason in BEFORE_ENTER:
+            if reason not in AFTER_ENTER:
                 before += glue.call_runtime(reason, pc, argument)
             else:
                 after += glue.call_runtime(reason, pc, argument)
@@ -150,11 +120,11 @@ class Run:
             self._code += before + glue.enter_function(function.number) + after
 
     def _emit_steps(self, steps: list[Step]) -> None:
-        code, origin, mark = self._code, self._origin, self.offsets.append
+        code, origin, mark = self._code, self._origin, self._offsets.append
         number_site = self._sites.site
         path, bias = self._region.path, self._region.bias
         function, function_flags = self._function.number, self._function.site_flags
-        self.emitted += steps
+        self._emitted += steps
         for step in steps:
             template = step.template
             if step.next_pc in self._probes:
@@ -165,12 +135,12 @@ class Run:
                 code += glue.call_runtime(Reason.ATOMIC, step.pc)
             mark(origin + len(code))
             if template.has_target:
-                start = self._emit_exit(template.code, step.operand)
+                start = self._emit_exit(template.code, self._jump_target(step))
             else:
                 start = len(code)
                 code += template.code
             for offset, address in template.address_holes:
-                _fill_64(code, start + offset, step[address])
+                fill_64(code, start + offset, step[address])
             for offset, operand, kind, size, flags in template.tag_holes:
                 at = CodeAddress(path, step.pc - bias)
                 site = number_site(at, operand, size, flags | function_flags, function)
@@ -178,32 +148,6 @@ class Run:
             for offset, operand, tag, size, flags in template.detail_holes:
                 site = number_site(at, operand, size, flags | function_flags, function)
                 _fill_32(code, start + offset, site << DETAIL_BITS << KIND_BITS | tag)
-
-    def _emit_exit(self, branch: bytes, pc: int) -> int:
-        """Returns where the branch starts. A displacement that will change is kept in one word."""
-        code = self._code
-        into_word = (self._origin + len(code) + len(branch)) % WORD
-        will_change = pc not in self._starts and pc not in self._cache.blocks
-        if will_change and into_word > WORD - DISPLACEMENT_SIZE:
-            code += asm.nop(WORD - into_word)
-        start = len(code)
-        code += branch
-        self._exits.append((self._origin + len(code), pc))
-        code += glue.NO_DISPLACEMENT
-        return start
-
-    def _install(self) -> None:
-        cache, code = self._cache, self._code
-        for field, pc in self._exits:
-            block = self._blocks.get(pc)
-            at = field - self._origin
-            destination = block.entry if block else cache.link(field, pc)
-            code[at : at + DISPLACEMENT_SIZE] = distance(field, destination)
-        cache.add_code(code)
-        for pc, block in self._blocks.items():
-            cache.add_block(pc, block)
-        for pc, guard in self._guards:
-            cache.set_first_guard(pc, guard)
 
 
 def _flags_live(steps: list[Step]) -> bool:

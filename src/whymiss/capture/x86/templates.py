@@ -73,6 +73,10 @@ class Template:
     is_plain: bool  # it goes on to the next, and its records have no prefix
     is_atomic: bool
     unseen: str  # what its records leave out
+    # Of bare code alone:
+    needs: frozenset[Register_] = frozenset()  # the taken registers that it uses
+    spoils: bool = False  # it leaves other values than the program's in those
+    is_unfinished: bool = False  # an indirect branch, which has only loaded its target
 
 
 def register_mask(registers: set[Register_]) -> int:
@@ -85,10 +89,10 @@ TAKEN = register_mask({CURSOR, SCRATCH})
 def make_template(
     instruction: Instruction, original: bytes, extras: Extra = NO_EXTRAS, recorded: bool = True
 ) -> Template:
-    return _Builder(instruction, original, extras, recorded).build()
+    return Builder(instruction, original, extras, recorded).build()
 
 
-class _Builder:
+class Builder:
     def __init__(
         self, instruction: Instruction, original: bytes, extras: Extra, recorded: bool
     ) -> None:
@@ -208,13 +212,24 @@ class _Builder:
                 fragment.emit_address(destination, Address.OPERAND)
                 return Flow.NEXT
 
-        named = self._info.used_registers()
-        used = {RegisterExt.full_register(use.register) for use in named}
-        self._recorder.record_all(instruction, self._accesses)
+        self._copy_using(
+            {RegisterExt.full_register(u.register) for u in self._info.used_registers()}
+        )
+        return Flow.NEXT
+
+    def _copy_using(self, used: set[Register_]) -> None:
+        fragment = self._fragment
+        self._recorder.record_all(self._instruction, self._accesses)
         self._spilled -= used
         self._lent_from = len(fragment.code)
         fragment.emit(lend(used))
-        if not is_relative:
+        self._emit_instruction(used)
+        fragment.emit(take_back(used, written_registers(self._info)))
+        self._recorder.commit()
+
+    def _emit_instruction(self, used: set[Register_]) -> None:
+        fragment, named = self._fragment, self._info.used_registers()
+        if not self._instruction.is_ip_rel_memory_operand:
             fragment.emit(self._original)
         elif SCRATCH in used or any(use.register in HIGH_BYTES for use in named):
             base = next(register for register in LENDABLE if register not in used)
@@ -224,9 +239,6 @@ class _Builder:
             fragment.emit(asm.load(base, glue.spill_slot(base)))
         else:
             self._emit_rebased(SCRATCH)
-        fragment.emit(take_back(used, written_registers(self._info)))
-        self._recorder.commit()
-        return Flow.NEXT
 
     def _emit_rebased(self, base: Register_) -> None:
         """The code cache is too far from the program for a RIP-relative operand."""
@@ -271,9 +283,12 @@ class _Builder:
             return
         memory = explicit_memory(instruction)
         if memory.base == Register.RIP or registers_in(memory) & self._spilled:
+            self._find_address(memory)
             memory = Memory(SCRATCH)
-            fragment.emit(asm.load(SCRATCH, self._recorder.first_address))
         fragment.emit(asm.load(SCRATCH, memory))
+
+    def _find_address(self, memory: Memory) -> None:
+        self._fragment.emit(asm.load(SCRATCH, self._recorder.first_address))
 
     def _return(self) -> Flow:
         fragment = self._fragment

@@ -1,17 +1,22 @@
 """Translates the code of one process on demand, and traces faults back to it."""
 
-from array import array
-from bisect import bisect_right
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
+from whymiss.capture.choices import Extra
 from whymiss.capture.code_map import CodeMap, Region
-from whymiss.capture.layout import ARENA, HOT_CODE_OFFSET
+from whymiss.capture.layout import ARENA, BARE_CODE_OFFSET, Header
+from whymiss.capture.x86.bare.code_cache import BareCodeCache
+from whymiss.capture.x86.bare.flags import Need, need_of_flags
+from whymiss.capture.x86.bare.runs import BareRun
+from whymiss.capture.x86.bare.templates import make_bare_template
 from whymiss.capture.x86.code_cache import CodeCache
-from whymiss.capture.x86.decoding import MAX_INSTRUCTION_SIZE, RUN_SIZE, Step, decode_run
+from whymiss.capture.x86.decoding import MAX_INSTRUCTION_SIZE, RUN_SIZE, Maker, Step, decode_run
 from whymiss.capture.x86.polling import MAX_POLLING_SIZE, only_polls
+from whymiss.capture.x86.rules import Rules
 from whymiss.capture.x86.runs import Run
-from whymiss.capture.x86.templates import TAKEN, Flow
+from whymiss.capture.x86.templates import TAKEN, Flow, make_template
 from whymiss.events.sites import Sites
 from whymiss.symbols.x86.computing import LONGEST_LOOP, iteration_cycles, path_without_accesses
 
@@ -27,45 +32,81 @@ class FaultPoint(NamedTuple):
 
 class Translator:
     def __init__(self, arena: memoryview, code_map: CodeMap, sites: Sites, notes: set[str]) -> None:
+        self.rules = Rules(arena, code_map, sites)
+        self._arena = arena
         self._cache = CodeCache(arena)
+        self._bare: BareCodeCache | None = None  # most programs are measured throughout
         self._code_map = code_map
         self._sites = sites
         self._notes = notes
-        # Where each instruction's translation starts, to trace faults back.
-        self._step_offsets = array("I")
-        self._steps: list[Step] = []
 
     @property
     def code_size(self) -> int:
-        return self._cache.hot_end - HOT_CODE_OFFSET
+        return self._cache.size + (self._bare.size if self._bare else 0)
 
-    def translate(self, pc: int, indirect: bool) -> int:
+    def translate(self, pc: int, indirect: bool, bare: bool = False) -> int:
         """The address of the translation, or 0 if `pc` is not in executable memory."""
-        cache = self._cache
+        cache = self._bare_cache() if bare else self._cache
         if pc not in cache.blocks:
             region = self._code_map.region_at(pc)
             original = self._code_map.read(region, pc, READ_SIZE) if region else b""
             if not region or not original:  # a process that has just been killed reads as empty
                 return 0
-            self._translate_run(pc, region, original)
+            (self._translate_bare_run if bare else self._translate_run)(pc, region, original)
         if indirect:
             cache.allow_indirect(pc)
+        if indirect and bare:
+            self._allow_quick(pc)
         return ARENA + cache.blocks[pc].entry
 
     def forget(self, start: int, size: int) -> None:
-        self._code_map.forget(start, start + size)
-        self._cache.forget(start, start + size)
+        for each in self._code_map, self._cache, self._bare, self.rules:
+            if each:
+                each.forget(start, start + size)
 
     def fault_point(self, address: int) -> FaultPoint:
-        index = bisect_right(self._step_offsets, address - ARENA) - 1
-        pc, next_pc, _, template, counted_ahead = self._steps[index]
-        has_lent = address - ARENA - self._step_offsets[index] >= template.lent_from
-        return FaultPoint(pc, next_pc, template.spilled if has_lent else TAKEN, counted_ahead)
+        place = address - ARENA
+        cache = self._bare_cache() if place >= BARE_CODE_OFFSET else self._cache
+        (pc, next_pc, _, template, counted_ahead), offset = cache.step_at(place)
+        spilled = template.spilled if offset >= template.lent_from else TAKEN
+        return FaultPoint(pc, next_pc, spilled, counted_ahead)
+
+    def _bare_cache(self) -> BareCodeCache:
+        if not self._bare:
+            self._bare = BareCodeCache(self._arena)
+            Header.from_buffer(self._arena).has_bare_code = True
+        return self._bare
+
+    def _allow_quick(self, pc: int) -> None:
+        cache, region = self._bare_cache(), self._code_map.region_at(pc)
+        if region and not region.volatile:
+            need = need_of_flags(self._reader(region, pc, b""), pc)
+            if need == Need.CERTAIN:
+                cache.keep_flags(pc)
+            elif need == Need.NONE or pc == region.function_at(pc).start:
+                cache.allow_quick(pc)
+
+    def _reader(self, region: Region, start: int, known: bytes) -> Callable[[int, int], bytes]:
+        def read(pc: int, size: int) -> bytes:
+            if start <= pc <= start + len(known) - size:
+                return known[pc - start : pc - start + size]
+            return self._code_map.read(region, pc, size) if region.start <= pc else b""
+
+        return read
+
+    def _translate_bare_run(self, pc: int, region: Region, original: bytes) -> None:
+        cache, function = self._bare_cache(), region.function_at(pc)
+        end = pc if pc in cache.calls else min(function.end, pc + RUN_SIZE)
+        steps = decode_run(original, pc, end, cache, region.volatile, make_bare_template)
+        read = self._reader(region, pc, original)
+        BareRun(cache, region, function, steps, original, read).lay_out()
 
     def _translate_run(self, pc: int, region: Region, original: bytes) -> None:
         function = region.function_at(pc)
         end = min(function.end, pc + RUN_SIZE)
-        steps = decode_run(original, pc, end, self._cache.blocks, region.volatile, function.extras)
+        steps = decode_run(
+            original, pc, end, self._cache.blocks, region.volatile, _maker(function.extras)
+        )
         self._notes.update(step.template.unseen for step in steps if step.template.unseen)
         read = partial(self._code_map.read, region)
         probes = {
@@ -87,8 +128,11 @@ class Translator:
         }
         run = Run(self._cache, self._sites, region, function, steps, original, probes, computing)
         run.lay_out()
-        self._step_offsets.extend(run.offsets)
-        self._steps += run.emitted
+
+
+@cache
+def _maker(extras: Extra) -> Maker:
+    return partial(make_template, extras=extras)
 
 
 def _begins_with_access(steps: list[Step], pc: int) -> bool:

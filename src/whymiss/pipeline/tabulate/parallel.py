@@ -73,7 +73,7 @@ def thread_tables(outcome: Outcome, labels: Labels) -> dict[str, Table]:
             "computed": seconds(threads, "computed"),
         },
         "phases": {
-            **attributes(phases, "process", "phase", "after", "count"),
+            **attributes(phases, "process", "phase", "after", "label", "count"),
             **labels.places(integers(phases, "site")),
             "seconds": seconds(phases, "cycles"),
         },

@@ -72,7 +72,8 @@ def _facts(scope: Scope) -> Json:
     phases = scope.rows(
         f"""
         SELECT phase, first(coalesce(line, function) ORDER BY run, process) AS place,
-            first("after" ORDER BY run, process) AS "after"
+            first("after" ORDER BY run, process) AS "after",
+            first(label ORDER BY run, process) AS label
         FROM {scope.labelled("phases")} GROUP BY phase ORDER BY phase
         """
     )
@@ -102,7 +103,10 @@ def _choices(column: str) -> str:
 def _phase_name(phase: Json) -> str:
     if not phase["phase"]:
         return "start"
-    return f"{'after ' * bool(phase['after'])}{phase['place'] or 'a barrier'}"
+    if phase["label"] and not phase["place"]:
+        return str(phase["label"])
+    place = f"{'after ' * bool(phase['after'])}{phase['place'] or 'a barrier'}"
+    return f"{phase['label']}: {place}" if phase["label"] else place
 
 
 def _tables(scope: Scope, only: Collection[str] | None) -> Json:

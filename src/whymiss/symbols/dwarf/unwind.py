@@ -19,7 +19,7 @@ Rules = dict[Any, Any]  # a row of pyelftools' table: "pc", "cfa", and rules by 
 def frame_rule(elf: Elf, address: int) -> tuple[int, int] | None:
     """The register and the offset that make the CFA. None if it takes more than those."""
     try:
-        rules = _rules(elf, address)
+        rules = rules_at(elf, address)
     except ValueError:
         return None
     cfa = rules and rules["cfa"]
@@ -27,7 +27,7 @@ def frame_rule(elf: Elf, address: int) -> tuple[int, int] | None:
 
 
 def canonical_frame_address(elf: Elf, address: int, context: Context) -> int | None:
-    rules = _rules(elf, address)
+    rules = rules_at(elf, address)
     if rules is None:
         # Code without an entry is taken for a leaf, which is right for glibc's clone.
         register, offset = RSP, 8
@@ -43,7 +43,7 @@ def caller_registers(elf: Elf, address: int, context: Context) -> dict[int, int]
     """Those that are known. There is no RIP for the outermost frame."""
     if context.cfa is None:
         return {}
-    rules = _rules(elf, address) or {RIP: RegisterRule(RegisterRule.OFFSET, -8)}
+    rules = rules_at(elf, address) or {RIP: RegisterRule(RegisterRule.OFFSET, -8)}
     values = {register: context.registers.get(register) for register in CALLEE_SAVED}
     values[RSP] = context.cfa
     for register, rule in rules.items():
@@ -58,7 +58,7 @@ def caller_registers(elf: Elf, address: int, context: Context) -> dict[int, int]
     return {register: value for register, value in values.items() if value is not None}
 
 
-def _rules(elf: Elf, address: int) -> Rules | None:
+def rules_at(elf: Elf, address: int) -> Rules | None:
     row = elf.unwind_entry(address)
     if not row:
         return None

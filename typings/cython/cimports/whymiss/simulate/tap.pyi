@@ -8,6 +8,9 @@ STORED: int
 STACK_POINTER: int
 ARGUMENT: int
 RESULT: int
+NO_FRAMES: int
+CALLER: int
+CALLEE: int
 POOL_FREE: int
 DETAILS: int
 MOST_LANES: int

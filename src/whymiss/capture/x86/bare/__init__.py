@@ -1,0 +1,1 @@
+"""Bare code: the translation that records nothing, for the stretches that are not measured."""

@@ -1,0 +1,160 @@
+"""Lays out a run of instructions as bare code.
+
+Only its start and the heads of its loops poll, and only there can other runs come in. The taken
+registers that it uses hold the program's values between instructions, so loops need not load them.
+"""
+
+from collections.abc import Callable
+
+from whymiss.capture.code_map import Function, Region
+from whymiss.capture.layout import Reason
+from whymiss.capture.x86 import assembler as asm
+from whymiss.capture.x86.bare import glue
+from whymiss.capture.x86.bare.code_cache import BareCodeCache, Inlets
+from whymiss.capture.x86.bare.flags import Need, need_of_flags
+from whymiss.capture.x86.decoding import Step
+from whymiss.capture.x86.glue import Test, call_runtime, spill_slot
+from whymiss.capture.x86.jumps import leaves_no_flags
+from whymiss.capture.x86.templates import Flow
+from whymiss.capture.x86.writer import Writer
+from whymiss.events.records import Sync
+
+ALIGNMENT = 32
+MOST_PADDING = 20
+GUARD_SIZE = len(glue.quick_guard(0).before + glue.RELOAD_RETURN_ADDRESS) + asm.DISPLACEMENT_SIZE
+
+
+class BareRun(Writer[BareCodeCache]):
+    def __init__(
+        self,
+        cache: BareCodeCache,
+        region: Region,
+        function: Function,
+        steps: list[Step],
+        original: bytes,
+        read: Callable[[int, int], bytes],
+    ) -> None:
+        super().__init__(cache, region, function, steps, original)
+        self._read = read
+        held = sorted({register for step in steps for register in step.template.needs})
+        self._reload = b"".join(asm.load(register, spill_slot(register)) for register in held)
+        self._inlets = Inlets({}, {})
+        self._calls: list[tuple[int, int]] = []  # (field, pc)
+        self._labels: dict[int, int] = {}
+        branches = [s for s in steps if s.template.has_target and s.template.flow != Flow.CALL]
+        self._loops = {step.operand for step in branches if step.operand <= step.pc}
+        self._starts = {steps[0].pc, *self._loops}
+        self._starts |= {step.next_pc for step in steps if step.template.flow == Flow.SYSTEM_CALL}
+        self._inner = {step.pc for step in steps}
+        # A call may be shared with another run, and then the two must be retired together.
+        self._shares_calls = bool(function.start) and not region.volatile
+        self._extent = function.start, function.end
+        if not self._shares_calls or steps[-1].next_pc > function.end:
+            self._extent = function.start or steps[0].pc, steps[-1].next_pc
+
+    def lay_out(self) -> None:
+        cache, first, last = self._cache, self._steps[0], self._steps[-1]
+        guard = prologue = None
+        if first.pc == self._function.start or cache.is_called(first.pc):
+            guard, prologue = self._emit_prologue(first.pc)
+        for index, step in enumerate(self._steps):
+            if step.pc in self._starts:
+                self._emit_start(step.pc)
+            else:
+                self._labels[step.pc] = self._here
+            if step.pc not in cache.calls:
+                self._emit_step(step, self._steps[index - 1])
+        if last.pc in cache.calls:
+            self._emit_onward(last.pc)
+        elif last.template.flow != Flow.STOP:
+            self._emit_onward(last.next_pc)
+
+        for field, pc in self._calls:
+            self._set_displacement(field, cache.link_call(field, pc))
+        self._install(self._labels)
+        cache.add_inlets(first.pc, self._inlets)
+        if prologue:
+            cache.add_prologue(first.pc, prologue)
+        if guard:
+            cache.set_first_quick_guard(first.pc, guard)
+
+    def _emit_prologue(self, pc: int) -> tuple[int | None, int]:
+        guard = None
+        self._code += asm.nop(-(self._here + GUARD_SIZE) % ALIGNMENT)  # never run
+        if pc == self._function.start and self._function.has_frame:
+            guard = self._emit_guard(pc)
+            self._code += glue.RELOAD_RETURN_ADDRESS
+        prologue = self._here
+        self._code += glue.PROLOGUE
+        return guard, prologue
+
+    def _emit_guard(self, pc: int) -> int:
+        guard = self._here
+        if self._need(pc) == Need.CERTAIN:
+            self._cache.keep_flags(pc)
+        self._emit_test(glue.quick_guard(pc), self._cache.first_quick_guard(pc))
+        return guard
+
+    def _need(self, pc: int) -> Need:
+        return Need.CERTAIN if self._region.volatile else need_of_flags(self._read, pc)
+
+    def _emit_start(self, pc: int) -> None:
+        function, need = self._function, self._need(pc)
+        is_entry = pc == function.start and function.has_frame
+        keeps_flags = need == Need.CERTAIN or (need == Need.UNKNOWN and not is_entry)
+        hooks = [hook for hook in function.hooks if is_entry and _matters(*hook)]
+        spoils = keeps_flags or bool(hooks)
+        reload = b"" if spoils else self._reload
+        padding = -(self._here + len(reload)) % ALIGNMENT
+        if pc in self._loops and padding <= MOST_PADDING:
+            self._code += asm.nop(padding)
+
+        entry = self._here
+        self._code += reload
+        self._labels[pc] = self._here
+        check = glue.FLAGLESS_POLL if keeps_flags else glue.QUICK_POLL
+        self._begin_block(pc, entry, check, *self._extent)
+        if self._region.volatile:
+            self._emit_verification(pc, self._bytes(pc, self._steps[-1].next_pc))
+        for reason, argument in hooks:
+            self._code += call_runtime(reason, pc, argument)
+        self._code += self._reload if spoils else b""
+
+    def _emit_step(self, step: Step, previous: Step) -> None:
+        template, code = step.template, self._code
+        if template.flow == Flow.CALL and self._shares_calls:
+            self._inlets.calls[step.pc] = self._here
+        self._mark(step)
+        if template.has_target and template.flow == Flow.CALL:
+            start = self._emit_branch(template.code, will_change=True)
+            self._calls.append((self._here - asm.DISPLACEMENT_SIZE, step.operand))
+        elif template.has_target:
+            start = self._emit_exit(template.code, self._jump_target(step))
+        else:
+            start = len(code)
+            code += template.code
+        self._fill_addresses(step, start)
+
+        if template.is_unfinished and template.flow == Flow.CALL:
+            self._emit_test(Test(glue.CALL), self._cache.add_stub(glue.INDIRECT_CALLEE))
+        elif template.is_unfinished:
+            first = min(previous.pc, step.pc)
+            is_quick = leaves_no_flags(self._bytes(first, step.next_pc))
+            code += glue.QUICK_JUMP if is_quick else glue.JUMP
+        if template.flow == Flow.CALL:
+            self._inlets.return_guards[step.next_pc] = self._emit_guard(step.next_pc)
+        if template.spoils or template.flow == Flow.CALL:
+            code += self._reload
+
+    def _emit_onward(self, pc: int) -> None:
+        shared = self._cache.calls.get(pc) if pc < self._function.end else None
+        if shared:
+            self._emit_test(Test(asm.JUMP), shared)
+        else:
+            self._emit_exit(asm.JUMP, pc)
+
+
+def _matters(reason: Reason, argument: int) -> bool:
+    if reason == Reason.SYNC_ENTRY:
+        return argument % 256 == Sync.REGION
+    return reason != Reason.DETAILED_ENTRY
