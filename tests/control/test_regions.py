@@ -138,3 +138,9 @@ def test_fortran(build, run):
     assert (stores(profile)["pressure"], stores(profile)["work"]) == (500, 1000)
     assert profile.query("SELECT count FROM phases WHERE label = 'solve'") == [{"count": 1}]
     assert stores(run(marked, only_in="Relax"))["pressure"] == 1000 + 500
+
+
+def test_each_thread_is_measured_in_its_own_calls(program, run):
+    profile = run(program("handoff.c", "-fopenmp"), TWO_SOCKET, threads=4, only_in="fill")
+    assert {name: n for name, n in stores(profile).items() if n} == {"buffer": 200 * 512}
+    assert "200 of 200 calls" in notes(profile)
