@@ -70,6 +70,11 @@ def run(
                 threads=threads,
                 bind=bind,
                 ranks_per_machine=ranks_per_machine,
+                only_in=only_in or (),
+                skip=skip,
+                start_paused=start_paused,
+                allocator=allocator or (),
+                replace=replace or (),
                 observer=console,
             )
             return options.exit_status(status)

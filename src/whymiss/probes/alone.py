@@ -5,10 +5,10 @@ from pathlib import Path
 
 from whymiss.api import arguments
 from whymiss.api.arguments import Command, OneOrMore
+from whymiss.api.controls import Names, read_controls
 from whymiss.api.observer import Observer
 from whymiss.api.replay import NO_TRACE
 from whymiss.errors import WhymissError
-from whymiss.events.controls import Controls
 from whymiss.mpi import Rank, find_rank
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.outcome import Outcome
@@ -24,6 +24,11 @@ def run(
     threads: int | None = None,
     bind: str = arguments.DEFAULT_BIND,
     ranks_per_machine: int | None = None,
+    only_in: Names = (),
+    skip: int | str | None = None,
+    start_paused: bool = False,
+    allocator: Names = (),
+    replace: Names = (),
     observer: Observer | None = None,
 ) -> int | None:
     """Returns the program's exit status, or the negated signal that ended it."""
@@ -32,7 +37,7 @@ def run(
     words, observer = arguments.command_words(command), observer or Observer()
     probing = Probing(load(probes))
     model = _model(probing, machine, find_rank(), ranks_per_machine, bind)
-    controls = probing.detailing(Controls())
+    controls = probing.detailing(read_controls(only_in, skip, start_paused, allocator, replace))
     with observer._interruptions():
         tick = probing.ticking(observer.count)
         [outcome] = profile_command(words, [model], threads, tick, observer.say, None, controls)
