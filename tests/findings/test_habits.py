@@ -29,6 +29,12 @@ def test_the_cause_is_found(advise, program, habit, kind, words):
     assert not first["minor"] or habit == "calls"
 
 
+def test_advice_that_the_algorithm_may_forbid_promises_nothing(advise, program):
+    summary, [finding] = advise([program, "scale"])
+    assert not finding["certain"] and "Gain: none, or " in summary
+    assert summary.index("sure to be worth") < summary.index("Unsure") < summary.index("tile")
+
+
 def test_arrays_that_are_not_swept_in_step_are_not_to_be_tiled(advise, program):
     summary, _ = advise([program, "add_rows"])
     assert "tile" not in summary

@@ -56,6 +56,12 @@ def test_it_opens_on_the_findings_and_the_top_variables(tab, page, profile):
     assert "False sharing" in tab.text() and "unused bytes" not in tab.text()
 
 
+def test_advice_that_may_gain_nothing_looks_unsure(tab, page_of, profile_of):
+    tab.open(page_of(profile_of("particles.cpp", flags=("-DFIXED",), threads=1)))
+    assert "Unsure, and may gain nothing" in tab.text()
+    assert tab.text(".finding.muted .gain").startswith("no gain, or")
+
+
 def test_variables_and_functions_each_within_the_other(tab, page, profile):
     tab.open(page).view("Variables").click("bodies")
     expected = costs(profile, "function", "object = 'bodies'")

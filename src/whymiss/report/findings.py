@@ -9,6 +9,7 @@ _BRIEF = 5  # findings under the table of variables
 _BRIEF_MINOR = 2  # if there are no others
 _WORTHWHILE = 1.045  # the least gain that is printed as 1.05
 _NOTICEABLE = 1e-3  # seconds
+_UNSURE = "Unsure, and may gain nothing:"
 _UNEXAMINED = """
     SELECT sum(memtime) AS memtime FROM costs JOIN objects USING (run, object_id)
     WHERE costs.machine = $1 AND basis IN ('region', 'none')
@@ -88,7 +89,10 @@ def _print(sheet: Sheet, findings: list[Row], shown: list[Row], how_to_see_all: 
     if sheet.foreign_format:
         return
     recorded = set()
+    first_unsure = next((row for row in shown if not row["certain"]), None)
     for number, row in enumerate(shown, 1):
+        if row is first_unsure:
+            sheet.say(_UNSURE)
         commands = [row.get("record_command"), row.get("replay_command")]
         if commands[0] in recorded:
             commands[0] = None
@@ -106,8 +110,10 @@ def _print_one(sheet: Sheet, number: int, row: Row, commands: list[str]) -> None
     sheet.separate()
     terminal.paragraph(ranks + row["cause"], label)
     terminal.paragraph(row["change"], indent)
-    remark = " (minor)" if row["minor"] else "" if row["certain"] else ", if it can be done"
-    terminal.say(f"{indent}Gain: {_gain(row)}{remark}", "bold")
+    if row["certain"]:
+        terminal.say(f"{indent}Gain: {_gain(row)}{' (minor)' * row['minor']}", "bold")
+    else:
+        terminal.say(f"{indent}Gain: none, or {_gain(row)} if it can be done")
     for lead, command in zip(["Test:", "     "], commands, strict=False):
         terminal.say(f"{indent}{lead} {command}")
 

@@ -130,9 +130,13 @@ function findingList(page, findings) {
   const shown = page.option("findings", "")
     ? matching
     : (major.length ? major : matching).slice(0, BRIEF);
+  const firstUnsure = shown.find((finding) => !finding.certain);
   const more = matching.length - shown.length;
   return [
-    shown.map((finding) => findingItem(page, finding)),
+    shown.map((finding) => [
+      finding === firstUnsure && h("p", { class: "verdict" }, "Unsure, and may gain nothing:"),
+      findingItem(page, finding),
+    ]),
     findings.length > 0 &&
       !matching.length &&
       h("p", { class: "verdict" }, "No finding is about the selection."),
@@ -157,7 +161,7 @@ function findingItem(page, finding) {
   const only = finding.variables.length === 1 ? { variable: finding.variables[0] } : {};
   return h(
     "article",
-    { class: finding.minor ? "finding minor" : "finding" },
+    { class: finding.minor || !finding.certain ? "finding muted" : "finding" },
     h("span", { class: "number" }, finding.number),
     h(
       "div",
@@ -183,10 +187,11 @@ function findingItem(page, finding) {
     h(
       "p",
       { class: "gain" },
+      !finding.certain && h("small", "no gain, or"),
       h("b", gain(finding.gain_low, finding.gain_high)),
       h(
         "small",
-        finding.minor ? "minor" : finding.certain ? "estimated speed-up" : "if it can be done",
+        !finding.certain ? "if it can be done" : finding.minor ? "minor" : "estimated speed-up",
       ),
     ),
   );
