@@ -15,6 +15,7 @@ FAULTS = {
     "cyclic": ("false_sharing", "cells", "Change the schedule", None),
     "columns": ("false_sharing", "cells", "Remap the work", None),
     "fields": ("false_sharing", "ring", "ring.head and ring.tail", None),
+    "unnamed": ("false_sharing", "scores", "pad the struct of scores to 64", None),
     "neighbours": ("false_sharing", "right", "each of left and right", "align left to=64"),
     "counter": ("true_sharing", "total", "Remap the data", None),
     "queue": ("lock", "guard", "taken 160 times", None),

@@ -11,6 +11,7 @@ from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
+from whymiss.symbols.descriptions import ANONYMOUS
 from whymiss.symbols.dwarf.entries import Entry
 from whymiss.symbols.dwarf.expressions import parse
 from whymiss.symbols.dwarf.forms import ADDRESS_SIZE, RECORD_TAGS
@@ -136,7 +137,7 @@ class Type:
             return name
         target = self.target.name if self.target else "void"
         suffixes = {Kind.POINTER: " *", Kind.ARRAY: "[]", Kind.DESCRIPTOR: "(:)"}
-        return target + suffixes[self.kind] if self.kind in suffixes else "(anonymous)"
+        return target + suffixes[self.kind] if self.kind in suffixes else ANONYMOUS
 
     @lazy
     def target(self) -> Type | None:

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+ANONYMOUS = "(anonymous)"  # the name of a type that has none
+
 
 class Location(NamedTuple):
     function: str  # the function that the line is in, which may have been inlined

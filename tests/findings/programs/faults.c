@@ -69,6 +69,14 @@ CASE fields(void) {
         __atomic_fetch_add(omp_get_thread_num() ? &ring.head : &ring.tail, 1, __ATOMIC_RELAXED);
 }
 
+static struct { volatile long hits; } scores[8] __attribute__((aligned(64)));
+
+CASE unnamed(void) {
+#pragma omp parallel num_threads(2)
+    for (int step = 0; step < 50000; step++)
+        __atomic_fetch_add(&scores[omp_get_thread_num()].hits, 1, __ATOMIC_RELAXED);
+}
+
 static volatile long left __attribute__((section(".data.pair"), aligned(16)));
 static volatile long right __attribute__((section(".data.pair")));
 
@@ -151,5 +159,6 @@ int main(int count, char **words) {
 #define RUN(name) if (!strcmp(words[1], #name)) return name(), 0;
     RUN(arrays) RUN(members) RUN(cyclic) RUN(columns) RUN(fields) RUN(counter) RUN(queue)
     RUN(passes) RUN(triangle) RUN(read_by_all) RUN(neighbours) RUN(far_worker) RUN(rewritten)
+    RUN(unnamed)
     return 2;
 }

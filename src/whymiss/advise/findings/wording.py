@@ -8,6 +8,7 @@ from whymiss.advise.findings.uses import Place, Variable
 from whymiss.machine import Machine
 from whymiss.machine.units import format_size
 from whymiss.report.text import short
+from whymiss.symbols.descriptions import ANONYMOUS
 
 _MOST_NAMES = 5
 
@@ -55,6 +56,12 @@ def sized(variables: Sequence[Variable]) -> str:
     size = sum(variable.size for variable in variables)
     together = " in all" * (len(variables) > 1)
     return f"{names(variables)} ({format_size(size)}{together})" if size else names(variables)
+
+
+def struct_of(variable: Variable) -> str:
+    if not variable.element_type or variable.element_type == ANONYMOUS:
+        return f"the struct of {short(variable.name)}"
+    return short(variable.element_type)
 
 
 def agreeing(variables: Sequence[Variable], one: str, many: str) -> str:

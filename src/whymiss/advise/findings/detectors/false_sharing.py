@@ -10,7 +10,7 @@ from whymiss.advise.findings.cure import Cure
 from whymiss.advise.findings.evidence import Evidence
 from whymiss.advise.findings.finding import Finding
 from whymiss.advise.findings.uses import Use, Variable, hottest_place, total
-from whymiss.advise.findings.wording import Language, language_of, names, what_ifs
+from whymiss.advise.findings.wording import Language, language_of, names, struct_of, what_ifs
 from whymiss.report.text import count, short
 
 _MISSES = "false_sharing_misses"
@@ -97,9 +97,7 @@ def _remedy(
     if not (pitch := _pitch(contention, line)):
         return _Remedy(_redistribution(use, line, language))
     if pitch == variable.element_size:
-        element = (
-            short(variable.element_type) if victim.field else f"each element of {variable.name}"
-        )
+        element = struct_of(variable) if victim.field else f"each element of {variable.name}"
         return _Remedy(
             f"Remap the data: pad {element} to {-(-pitch // line) * line} bytes ({aligned}), or "
             "let each thread work in a local variable and store it once.",

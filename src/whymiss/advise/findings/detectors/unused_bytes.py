@@ -20,7 +20,14 @@ from whymiss.advise.findings.uses import (
     hottest_place,
     total,
 )
-from whymiss.advise.findings.wording import Language, language_of, listed, names, what_ifs
+from whymiss.advise.findings.wording import (
+    Language,
+    language_of,
+    listed,
+    names,
+    struct_of,
+    what_ifs,
+)
 from whymiss.report.text import short
 
 _LONGEST_PERIOD = 1 << 16
@@ -92,12 +99,12 @@ def _finding(evidence: Evidence, variable: Variable, loops: list[_Loop], period:
     elif 2 * together <= period:
         kept, verb, options = together, "split", f"hot={','.join(all_fields)}"
         change = (
-            f"Split {short(variable.element_type)} in two: keep {listed(all_fields)} in one "
+            f"Split {struct_of(variable)} in two: keep {listed(all_fields)} in one "
             f"array, and move the other members to a second {record} in a parallel array."
         )
     else:
         kept, verb, options = used, "to-arrays", ""
-        change = f"Turn the array of {short(variable.element_type)} into an array for each member."
+        change = f"Turn {short(variable.name)} into an array for each member."
     part = f"{listed(own_fields)}, {used} of the {period} bytes of each element"
     return Finding(
         "unused_bytes",

@@ -13,10 +13,10 @@ from whymiss.advise.findings.wording import (
     names,
     share,
     sized,
+    struct_of,
     what_ifs,
 )
 from whymiss.machine.units import format_size
-from whymiss.report.text import short
 
 _HUGE_PAGE = 2 << 20
 _MOST_UNROLLED = 8
@@ -74,7 +74,7 @@ def unused_bytes(clues: Clues, uses: Sequence[Use]) -> Iterator[Lead]:
             place,
             f"{place} uses only {listed(fields)}, {len(hot)} of the {size} bytes of each element "
             f"of {names([variable])}. {_cost(clues, own)}",
-            f"Split {short(variable.element_type)} in two: keep {listed(fields)} in one array, "
+            f"Split {struct_of(variable)} in two: keep {listed(fields)} in one array, "
             "and move the other members to a parallel array.",
             own,
             (math.sqrt(fetched / len(hot)), min(size, 2 * fetched) / len(hot)),

@@ -6,9 +6,9 @@ from whymiss.advise.findings.contention import User
 from whymiss.advise.findings.detectors.false_sharing import alignment
 from whymiss.advise.findings.sampled.clues import Clues, Lead
 from whymiss.advise.findings.uses import Numbers, Place, Use, by_variable, cell
-from whymiss.advise.findings.wording import Language, language_of, names, share, what_ifs
+from whymiss.advise.findings.wording import Language, language_of, names, share, struct_of, what_ifs
 from whymiss.profile.writer import Coded
-from whymiss.report.text import numbered, short
+from whymiss.report.text import numbered
 
 _SPEED_UPS = 2, 30  # a transfer takes 50 to 200 cycles, a hit 4, and an atomic one 20
 
@@ -66,7 +66,7 @@ def _remedy(victim: User, rival: User, language: Language, line: int) -> tuple[s
     local = "or let each thread work in a local variable and store it once"
     if victim.field and variable.element_size:
         padded = -(-variable.element_size // line) * line
-        change = f"pad {short(variable.element_type)} to {padded} bytes ({aligned}), {local}"
+        change = f"pad {struct_of(variable)} to {padded} bytes ({aligned}), {local}"
         return change, what_ifs("pad-elements", [variable], f"to={padded}")
     return f"keep the threads' parts {line} bytes apart, {local}", []
 
