@@ -12,7 +12,6 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from workloads import SCRATCH
 
 SIZE_LIMIT, WRITE_LIMIT, OPEN_LIMIT, CLICK_LIMIT = 25, 10, 3, 200  # MB, seconds twice, and ms
-READING = 4000  # ms that a reader spends on the first view
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 FLAGS += ["--disable-component-update", "--disable-sync", "--enable-unsafe-swiftshader"]
 
@@ -42,12 +41,12 @@ CONTROLS = {
 
 
 def opened(browser: Browser, file: Path) -> tuple[Page, float]:
-    """A tab, and the seconds until its first view was drawn."""
+    """A tab, and the seconds until it had drawn its first view and prepared the others."""
     tab = browser.new_page(viewport={"width": 1366, "height": 768})
     tab.on("pageerror", lambda error: print(f"The page failed: {error}", file=sys.stderr))
     tab.goto(file.as_uri())
-    drawn = "document.querySelector('main').ariaBusy === 'false' && performance.now()"
-    return tab, tab.wait_for_function(drawn).json_value() / 1000
+    is_open = "document.body.classList.contains('open') && performance.now()"
+    return tab, tab.wait_for_function(is_open).json_value() / 1000
 
 
 def clicks(tab: Page, view: str) -> Iterator[tuple[str, float]]:
@@ -66,7 +65,6 @@ def clicks(tab: Page, view: str) -> Iterator[tuple[str, float]]:
 
 def measure_clicks(tab: Page, views: list[str]) -> tuple[list[list[str]], list[str]]:
     """A row for each view, and the views that are too slow."""
-    tab.wait_for_timeout(READING)
     rows, slow = [], []
     for view in views:
         times = dict(clicks(tab, view))

@@ -89,6 +89,8 @@ def browser():
 @pytest.fixture
 def tab(browser):
     with browser.new_context(viewport=LAPTOP) as context:
+        # Preparing the views that a test never visits would cost each a second.
+        context.add_init_script("window.requestIdleCallback = (work) => (window.idleWork = work)")
         tab = Tab(context.new_page())
         yield tab
     assert tab.problems == []

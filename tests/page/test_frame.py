@@ -117,6 +117,13 @@ def test_machines_ranks_and_a_second_profile_are_chosen_in_the_header(tab, tmp_p
     assert tab.rows("variable")[0]["size"] == "2 MiB"
 
 
+def test_opening_ends_with_the_chart_library_loaded(tab, tmp_path):
+    tab.open(written(tmp_path, save(tmp_path / "p", solver())))
+    assert tab.page.evaluate("'Plotly' in window") is False
+    tab.page.evaluate("idleWork()")
+    assert tab.page.evaluate("['Plotly' in window, document.body.className]") == [True, "open"]
+
+
 def test_the_first_tab_stop_skips_the_list_of_views(tab, tmp_path):
     tab.open(written(tmp_path, save(tmp_path / "p", solver())), view="variables")
     for key in "Tab", "Enter", "Tab":

@@ -10,7 +10,6 @@ import { href, parameters } from "frame/state.js";
 import { themeButton } from "frame/theme.js";
 
 const GROUPS = ["Answer", "Code and data", "Threads and nodes", "Time", "Samples", "Machines"];
-const PAUSE = 1000; // ms without a change, after which the reader is taken to be reading
 const element = (id) => document.getElementById(id);
 
 let views;
@@ -18,7 +17,6 @@ let data;
 let latest; // the page that is being drawn; an earlier one that finishes later is dropped
 let shownView;
 let isPressed = false;
-let isPrepared = false;
 
 export async function start(modules, firstData) {
   const load = async (name) => ({
@@ -38,6 +36,7 @@ export async function start(modules, firstData) {
     h("p", h("kbd", "["), " ", h("kbd", "]"), " change view"),
   );
   await draw();
+  (window.requestIdleCallback ?? setTimeout)(() => prepare(latest));
 }
 
 /** For a view that only some pages have. It needs an `id`, which the others take from their files. */
@@ -86,16 +85,18 @@ async function draw() {
   shownView = view;
   for (const action of page.whenShown) if (page === latest) await action();
   if (page === latest) main.ariaBusy = false;
-  setTimeout(() => page === latest && prepare(page), PAUSE);
 }
 
-/** Does once what would delay the first visit to the other views. */
+/** The rest of opening, done while the first view is being read, so that no click pays for it. */
 async function prepare(page) {
-  if (isPrepared) return;
-  isPrepared = true;
-  await warmUp();
-  for (const scope of page.scopes) await page.whole("costs", scope);
-  for (const name of Object.keys(page.scope.tables)) (await page.whole(name)).decode();
+  document.body.classList.add("opening");
+  const decode = async (name) => (await page.whole(name)).decode();
+  await Promise.all([
+    warmUp(),
+    ...page.scopes.map((scope) => page.whole("costs", scope)),
+    ...Object.keys(page.scope.tables).map(decode),
+  ]);
+  document.body.classList.replace("opening", "open");
 }
 
 async function render(view, page) {

@@ -1,4 +1,4 @@
-// Plotly charts in the page's theme. Plotly is unpacked for the first, or in a pause before it.
+// Plotly charts in the page's theme. Plotly is unpacked once the first view is drawn.
 
 import { h } from "frame/dom.js";
 import { inflate } from "frame/table.js";
