@@ -1,5 +1,7 @@
 """The views of time agree with `query`."""
 
+import itertools
+
 import pytest
 from driver import query
 
@@ -114,6 +116,15 @@ def test_the_timeline_shows_phases_misses_and_bandwidth(tab, profile, page_of):
     assert (first["phase"][:2], first["memory time"]) == ("1:", f"{share:.1f}%")
     tab.click(first["phase"])
     assert tab.traces("at work")[0]["y"][0] == 0
+
+
+def test_labels_of_nearby_regimes_keep_apart(tab, profile, page_of):
+    places = tab.open(page_of(profile)).page.evaluate(
+        """import("views/_labels.js").then(({ labelPlacer }) =>
+            [0, 80, 0, 80, 40, 40].map((x) => ({ x, y: 0 })).map(labelPlacer()))"""
+    )
+    for first, second in itertools.combinations(places, 2):
+        assert abs(first["x"] - second["x"]) > 45 or abs(first["y"] - second["y"]) > 12
 
 
 def test_the_roofline_in_two_and_three_dimensions(tab, profile, page_of):

@@ -1,4 +1,5 @@
 import { bar, card, choice, dataTable, format, h, plot, scene } from "whymiss";
+import { labelPlacer } from "views/_labels.js";
 import { extent, HOW_TO_ZOOM, noHistory, nothingChosen, timeTitle, timeUnit } from "views/_time.js";
 
 const GIGA = 1e9;
@@ -95,14 +96,15 @@ function sum(column, rows) {
 
 /** Each regime's name and share of the time, pointing at the median of a few of its points. */
 function drawLabels(pen, points, pixelOf) {
-  [...Map.groupBy(points, (point) => point.regime)].forEach(([{ name, share }, own], n) => {
+  const placeNear = labelPlacer();
+  for (const [{ name, share }, own] of Map.groupBy(points, (point) => point.regime)) {
     const few = own.filter((_, index) => index % Math.ceil(own.length / 200) === 0);
     const at = pixelOf(few.sort((a, b) => a.x * a.y - b.x * b.y)[few.length >> 1]);
-    if (!at) return;
-    const label = { x: at.x + (n % 2 ? 40 : -40), y: at.y - (n % 4 < 2 ? 24 : 46) };
-    pen.line([at, { x: label.x, y: label.y + 8 }], "var(--muted)");
+    if (!at) continue;
+    const label = placeNear(at);
+    pen.line([at, { x: label.x, y: label.y + 8 * Math.sign(at.y - label.y) }], "var(--muted)");
     pen.text(`${name} ${Math.round(100 * share)}%`, label, { halo: true });
-  });
+  }
 }
 
 function drawColourBar(page, pen, [first, last]) {
