@@ -54,6 +54,20 @@ def test_activities_say_which_site_made_an_intervals_accesses():
         assert np.bincount(activities["interval"], counts).tolist() == counted[column].tolist()
 
 
+@ENGINES
+@pytest.mark.parametrize("oldest", [Kind.LOAD, Kind.MODIFY, Kind.PREFETCH])
+def test_a_site_that_was_long_idle_is_found_in_its_own_interval(express, oldest):
+    program, rounds = program_for(express), {1: 3, 2: 0, 3: 5}
+    for phase, count in rounds.items():
+        program.space.begin_phase(phase)
+        records = [program.record(oldest, BASE, "oldest")] * count
+        program.run(records + [program.record(Kind.MODIFY, BASE, "newer")] * 10)
+    counted, activities = program.simulator.results().timeline
+    assert counted["phase"].tolist() == [*rounds]
+    counts = activities["count"] * (activities["site"] == program.site(oldest, "oldest"))
+    assert np.bincount(activities["interval"], counts).tolist() == [*rounds.values()]
+
+
 def test_waits_lie_between_intervals_and_phases_begin_new_ones():
     program, trips = program_for(True), 1_000_000
     work = loop(program, trips, (Kind.LOAD, BASE, 0))

@@ -48,6 +48,7 @@ cdef class Timekeeper:
     cdef Interval open
     cdef Totals before
     cdef u64 shift, line_size, cold_column, phase, waited, begun, written_before, spent
+    cdef u64 prefetching
     cdef status resume(self, u64 clock, u64 waited) except -1 nogil
     cdef void suspend(self) noexcept nogil
     cdef status tick(self, u64 clock) except -1 nogil
@@ -56,3 +57,4 @@ cdef class Timekeeper:
     cdef status end_phase(self, u64 busy) except -1 nogil
     cdef status cut(self, u64 busy) except -1 with gil
     cdef u64 take_readings(self, Activity* activities, Reading* readings) noexcept
+    cdef void read_costs(self, u64 number, Reading* last, Activity* activity) noexcept

@@ -11,6 +11,8 @@ import cython
 from cython import cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.native import (
     LOCAL_DRAM,
+    MODIFY,
+    PREFETCH,
     REMOTE_DRAM,
     Totals,
     i64,
@@ -57,6 +59,7 @@ class Timekeeper:
         self.begun: u64 = 0  # busy cycles, likewise
         self.phase: u64 = 0
         self.spent: u64 = 0  # rows that cuts between phases have read beyond their allowance
+        self.prefetching: u64 = 1  # the first row of prefetches, which are not counted as accesses
         self.waited: u64 = 0
         self.written: p_u64  # the bytes that have left the last cache, whichever core caused it
         self.written_before: u64 = 0
@@ -143,26 +146,37 @@ class Timekeeper:
         return 0
 
     def take_readings(self, activities: pointer[Activity], readings: pointer[Reading]) -> u64:
-        """Lists the rows that were active, and says how many. Row 0 has software prefetches."""
-        activity, now = activities, cython.declare(Reading)
-        for number in range(self.ledger.row_count):
-            row, last = self.ledger.rows + number, readings + number
-            now.count, now.burden = row.count, 0
+        """Lists the rows that were active, and says how many. Row 0 has software prefetches.
+
+        The oldest rows are mostly those of start-up, so it begins with the newest, and stops once
+        it has found all the interval's accesses.
+        """
+        activity, rows, unfound = activities, self.ledger.rows, self.accesses()
+        while self.prefetching < self.ledger.row_count and rows[self.prefetching].kind != PREFETCH:
+            self.prefetching += 1
+        self.read_costs(0, readings, activity)
+        number: u64 = self.ledger.row_count
+        while number > 1 and (unfound or number > self.prefetching):
+            number -= 1
+            row, last = rows + number, readings + number
+            count: u64 = row.count
             if self.ledger.bindings[row.site].row == number:
-                now.count += self.ledger.slots[row.site].count
-            if now.count == last.count and number:
-                continue
-            costs = self.ledger.costs + number * self.ledger.columns
-            for column in range(self.ledger.columns):
-                now.burden += self.weights[column] * costs[column]
-            now.cold, now.local = costs[self.cold_column], costs[LOCAL_DRAM]
-            now.remote = costs[REMOTE_DRAM]
-            remote_bytes = (now.remote - last.remote) * self.line_size
-            self.open.remote_bytes += remote_bytes
-            self.open.read_bytes += (now.local - last.local) * self.line_size + remote_bytes
-            if number:
-                activity.site, activity.count = row.site, now.count - last.count
-                activity.burden, activity.cold = now.burden - last.burden, now.cold - last.cold
+                count += self.ledger.slots[row.site].count
+            if count != last.count:
+                activity.site, activity.count, last.count = row.site, count - last.count, count
+                unfound -= activity.count * ((row.kind != PREFETCH) + (row.kind == MODIFY))
+                self.read_costs(number, last, activity)
                 activity += 1
-            last[0] = now
         return activity - activities
+
+    def read_costs(self, number: u64, last: pointer[Reading], activity: pointer[Activity]) -> None:
+        """Of one row, since its last reading."""
+        costs = self.ledger.costs + number * self.ledger.columns
+        burden: u64 = 0
+        for column in range(self.ledger.columns):
+            burden += self.weights[column] * costs[column]
+        cold, local, remote = costs[self.cold_column], costs[LOCAL_DRAM], costs[REMOTE_DRAM]
+        self.open.remote_bytes += (remote - last.remote) * self.line_size
+        self.open.read_bytes += (local - last.local + remote - last.remote) * self.line_size
+        activity.burden, activity.cold = burden - last.burden, cold - last.cold
+        last.burden, last.cold, last.local, last.remote = burden, cold, local, remote
