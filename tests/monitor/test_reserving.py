@@ -3,8 +3,10 @@
 import os
 from dataclasses import replace
 
+from driver import whymiss
+
 from whymiss.mpi import Job, Rank
-from whymiss.profile.layout import write_manifest
+from whymiss.profile.layout import LIVE, write_manifest
 from whymiss.profile.ranks import RankDestination, release
 
 
@@ -24,6 +26,15 @@ def test_the_ranks_of_a_job_reserve_one_profile_and_save_in_it(tmp_path, monkeyp
     release(theirs)
     assert os.listdir() == [ours.name]
     assert sorted(os.listdir(ours)) == ["profile.json", "run-1"]
+
+
+def test_a_killed_job_s_profile_says_so_and_can_be_replaced(tmp_path):
+    profile = destination(0, path=tmp_path / "p").reserve()
+    (profile / LIVE / "orders").mkdir(parents=True)
+    result = whymiss("report", profile)
+    assert result.returncode and "still running or was killed" in result.stderr
+    destination(0, "next", profile, force=True).save(lambda new: (new / "run-0").mkdir())
+    assert os.listdir(profile) == ["run-0"]
 
 
 def test_nothing_is_replaced_before_there_is_a_result(tmp_path):

@@ -176,7 +176,10 @@ def _check_rank(path: Path, rank: int, ranks: range, missing: list[int]) -> None
 def _files(path: Path, manifest: Manifest, runs: list[int]) -> dict[str, list[Path]]:
     """By table, relative to the profile."""
     if not runs and manifest.job:
-        raise WhymissError(f"No rank has saved in {path}; wait for its job, or run that again.")
+        raise WhymissError(
+            f"No rank has saved in {path}, so its job is still running or was killed; "
+            "wait for it, or remove the directory and run it again."
+        )
     if not runs:
         raise _damaged(path, "it has no runs")
     files = defaultdict(list)

@@ -15,7 +15,7 @@ def print_recorded(path: Path, recorded: Recorded, rank: Rank | None) -> None:
     made = plural(accesses, "access", "accesses")
     size = format_size(path.stat().st_size)
     if stopped:
-        terminal.say(f"{path} has only the first of {made}, as {stopped}.", "yellow")
+        terminal.say(f"{path} holds only the start of a run of {made}, as {stopped}.", "yellow")
     else:
         terminal.say(f"{made} are in {path} ({size}).", "bold")
     for executable, reason in dict.fromkeys(ending.unfollowed):
