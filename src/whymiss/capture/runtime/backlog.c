@@ -15,8 +15,10 @@ static struct {
     struct record records[2048];
 } backlog;
 
-static void lock(void)
+/* Whoever holds it may be waiting for the simulator, so that must not wait for this thread. */
+static void lock(struct thread *thread)
 {
+    go_away(thread);
     while (has_threads && __atomic_exchange_n(&backlog.is_locked, 1, __ATOMIC_ACQUIRE))
         SYS(sched_yield);
 }
@@ -40,9 +42,11 @@ static void hand_over(struct thread *thread)
     backlog.count = backlog.frame_count = 0;
 }
 
+bool has_backlog(void) { return LOAD(backlog.count); }
+
 void flush_backlog(struct thread *thread)
 {
-    lock();
+    lock(thread);
     hand_over(thread);
     unlock();
 }
@@ -87,7 +91,7 @@ static void add_frames(const struct thread *thread)
 void log_allocation(struct thread *thread, uint32_t source, u64 block, u64 size)
 {
     unwind_return(thread, ALLOCATION_FRAMES);
-    lock();
+    lock(thread);
     add_frames(thread);
     add(make_record(KIND_ALLOCATE, source, block));
     add(make_record(KIND_CONTROL, CONTROL_ARGUMENT, size));
@@ -96,7 +100,7 @@ void log_allocation(struct thread *thread, uint32_t source, u64 block, u64 size)
 
 void log_free(struct thread *thread, uint32_t detail, u64 block)
 {
-    lock();
+    lock(thread);
     add(make_record(KIND_FREE, detail, block));
     end_entry(thread);
 }

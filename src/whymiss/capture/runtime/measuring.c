@@ -195,11 +195,15 @@ void set_stopped(struct thread *thread, bool stopped)
 
 static void start_measuring(struct thread *thread)
 {
+    /* Handing over may wait for the simulator, so time must not stand still for this thread. */
+    if (!thread->is_expected || has_backlog()) {
+        settle_arrival(thread);
+        flush_backlog(thread);
+    }
     if (has_threads)
         rejoin(thread);
     STORE(thread->is_bare, false);
     settle_arrival(thread);
-    flush_backlog(thread);
     if (thread->context.cursor >= thread->context.limit)
         publish(thread);
     emit_frames(thread);

@@ -251,6 +251,7 @@ struct record *write_frame_records(struct record *to, struct frame frame);
 /* backlog.c */
 void log_allocation(struct thread *thread, uint32_t source, u64 block, u64 size);
 void log_free(struct thread *thread, uint32_t detail, u64 block);
+bool has_backlog(void);
 void flush_backlog(struct thread *thread);
 void clear_backlog(void);
 
