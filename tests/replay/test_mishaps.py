@@ -32,7 +32,7 @@ def test_a_size_limit_ends_the_trace_but_not_the_program(tmp_path):
     numbers = "".join(f"{n * 7919 % 50021}\n" for n in range(50021))
     result = record(tmp_path / "t", ["sort", "-n"], "--max-size", "400 kib", input=numbers)
     assert (result.returncode, result.stdout) == (0, "".join(f"{n}\n" for n in range(50021)))
-    assert "has only the first" in result.stderr
+    assert "holds only the start" in result.stderr
     assert 200 << 10 < (tmp_path / "t").stat().st_size <= 400 << 10
     assert_partial(tmp_path / "t", "size limit")
 
