@@ -13,11 +13,17 @@ def build_simulator(model: "Model", sites: Sites, names: Naming) -> Simulator:
     return Simulator(model.machine, sites, names.frame_layout, model.section_size)
 
 
+def _never() -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class Model:
+    """Sweeps pickle it for other processes, so no default may be a lambda."""
+
     machine: Machine
     bind: str = "compact"
     section_size: int = 64
     build: Callable[["Model", Sites, Naming], Simulator] = build_simulator
     notes: tuple[str, ...] = ()  # what the user should know of it
-    is_done: Callable[[], bool] = lambda: False  # if so, a replay ends early
+    is_done: Callable[[], bool] = _never  # if so, a replay ends early
