@@ -7,6 +7,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from whymiss.api.balance import Balanced as Balanced
+    from whymiss.api.balance import balance as balance
     from whymiss.api.diff import diff as diff
     from whymiss.api.import_ import import_samples as import_samples
     from whymiss.api.include import include_directory as include_directory
@@ -22,11 +24,13 @@ if TYPE_CHECKING:
     from whymiss.report.diff.changes import Diff as Diff
 
 _HOMES = {
+    "Balanced": "api.balance",
     "Diff": "report.diff.changes",
     "Observer": "api.observer",
     "Profile": "api.profile",
     "Trace": "api.record",
     "WhymissError": "errors",
+    "balance": "api.balance",
     "diff": "api.diff",
     "import_samples": "api.import_",
     "include_directory": "api.include",

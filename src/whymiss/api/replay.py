@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from whymiss.api import arguments
 from whymiss.api.arguments import Name, OneOrMore, Size
+from whymiss.api.balance import replay_policy
 from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
 from whymiss.errors import WhymissError
@@ -26,6 +27,9 @@ def replay(
     *,
     machine: OneOrMore | None = None,
     what_if: str | Sequence[str] | None = None,
+    balance: str | None = None,
+    interval: float | None = None,
+    slow_cpu: str | Sequence[str] | None = None,
     reuse: bool = False,
     probes: "Sources" = (),
     bind: str = arguments.DEFAULT_BIND,
@@ -45,6 +49,7 @@ def replay(
         raise WhymissError("--reuse measures the program as it is; leave out --what-if.")
     if what_if and probes:
         raise WhymissError("Probes see the program as it is; leave out --what-if.")
+    policy = replay_policy(balance, interval, what_if=what_if, reuse=reuse, probe=probes)
     machines, changes = arguments.load_machines(specs), list(map(parse_change, what_if))
     destination = Destination.checked(traces[0].stem, arguments.optional_path(output), force)
 
@@ -56,14 +61,20 @@ def replay(
         probing.require(traces)
     runs = []
     common = arguments.words(bind=bind, ranks_per_machine=ranks_per_machine, what_if=what_if)
+    common += arguments.words(slow_cpu=(slow := arguments.texts(slow_cpu)))
     for file, rank in zip(traces, ranks_of(traces), strict=True):
         models = [
-            arguments.model_of(each, rank, ranks_per_machine, bind, section_size)
+            _slowed(arguments.model_of(each, rank, ranks_per_machine, bind, section_size), slow)
             for each in machines
         ]
         if probing:
             models[0] = probing.attach(models[0], rank)
-        simulated = _simulate(file, models, changes, reuse, format, observer.count, probing)
+        if policy:
+            from whymiss.whatif.balancing import try_policy
+
+            simulated = try_policy(file, models, policy, interval, observer.count)
+        else:
+            simulated = _simulate(file, models, changes, reuse, format, observer.count, probing)
         for run, model, spec in zip(simulated, models, specs, strict=True):
             again = [*arguments.words(machine=spec), *common]
             add_findings(run, model.machine, str(file), replay_options=again)
@@ -77,6 +88,14 @@ def replay(
     if probing:
         probing.raise_failure(path)
     return Profile(path)
+
+
+def _slowed(model: "Model", slow_cpus: list[str]) -> "Model":
+    if not slow_cpus:
+        return model
+    from whymiss.pipeline.drag import slowed
+
+    return slowed(model, slow_cpus)
 
 
 def _simulate(

@@ -208,7 +208,8 @@ class Channel(Structure):
         ("wakeups", c_uint32),  # the futex that the thread sleeps on
         ("tail", c_uint64),  # starts a cache line, since whymiss writes it
         ("wanted_tail", c_uint64),  # nonzero while the thread waits for room
-        ("padding", c_uint64 * 6),
+        ("thread_id", c_uint64),  # the kernel's
+        ("padding", c_uint64 * 5),
     )
 
 

@@ -70,6 +70,7 @@ class Session:
         self.notes: set[str] = set()
         self.was_cut_short = False
         self.warnings: list[str] = []  # that cannot wait for the end
+        self.nap = NAP  # the longest that it sleeps when nobody rings
         self._controls = controls
         self._account = Account(choices := Choices(controls))
         self._arenas = ArenaPool(sites, choices, self.notes)
@@ -177,7 +178,7 @@ class Session:
                     busy = True
                 busy |= consumer.advance()
             if not busy:
-                doorbell.wait(rings_seen, NAP)
+                doorbell.wait(rings_seen, self.nap)
             now = time.monotonic()
             if now > warm_at:
                 self.hold(False)

@@ -9,6 +9,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from whymiss.cli import (
+    balance,
     completion,
     diff,
     doctor,
@@ -41,6 +42,7 @@ app.command(run.run, usage=f"Usage: {run.USAGE}")
 app.command(record.record, usage=f"Usage: {record.USAGE}")
 app.command(replay.replay)
 app.command(sample.sample, usage=f"Usage: {sample.USAGE}")
+app.command(balance.balance, usage=f"Usage: {balance.USAGE}")
 app.command(import_.import_, name="import")
 app.command(sweep.sweep)
 app.command(export.export)
@@ -77,7 +79,12 @@ def main() -> NoReturn:
 def _misuse(error: CycloptsError) -> WhymissError:
     cause = " ".join(str(error).split()).rstrip(".?")
     command = ["whymiss", *(error.command_chain or ())]
-    usage = {"run": run.USAGE, "record": record.USAGE, "sample": sample.USAGE}.get(command[-1])
+    usage = {
+        "run": run.USAGE,
+        "record": record.USAGE,
+        "sample": sample.USAGE,
+        "balance": balance.USAGE,
+    }.get(command[-1])
     remedy = f"write `{usage}`" if usage else f"see `{' '.join(command)} --help`"
     return WhymissError(f"{cause}; {remedy}.")
 

@@ -8,6 +8,9 @@ def replay(
     *traces: Path,
     machine: options.Repeated = None,
     what_if: options.Repeated = None,
+    balance: str | None = None,
+    interval: float | None = None,
+    slow_cpu: options.Repeated = None,
     reuse: bool = False,
     probe: options.Repeated = None,
     probes_only: bool = False,
@@ -30,6 +33,12 @@ def replay(
         again to compare machines.
     what_if
         A change to try, such as 'pad-elements tallies to=64'. Give it again to combine changes.
+    balance
+        Predict what a policy of `whymiss balance` would do and gain: default, pages or baseline.
+    interval
+        The seconds between the policy's looks. The default is 1% of the run, at most 0.25.
+    slow_cpu
+        CPUs that run at a share of the others' speed, as in 4-7=0.6. Without a share, at half.
     reuse
         Also measure each variable's reuse distances and working set.
     probe
@@ -56,7 +65,14 @@ def replay(
         if probes_only:
             from whymiss import probes
 
-            options.check_probes_only(probe, output=output, what_if=what_if, reuse=reuse)
+            options.check_probes_only(
+                probe,
+                output=output,
+                what_if=what_if,
+                reuse=reuse,
+                balance=balance,
+                slow_cpu=slow_cpu,
+            )
             probes.replay(
                 traces,
                 probe or (),
@@ -71,6 +87,9 @@ def replay(
             traces,
             machine=machine,
             what_if=what_if,
+            balance=balance,
+            interval=interval,
+            slow_cpu=slow_cpu,
             reuse=reuse,
             probes=probe or (),
             bind=bind,

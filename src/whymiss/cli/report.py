@@ -29,6 +29,7 @@ By = Literal[
     "rank",
     "machine",
     "what-if",
+    "move",
     "curve",
     "reuse",
     "roofline",
@@ -62,8 +63,8 @@ def report(
         or the cache model's estimate.
         For parallel programs: shared cache lines, traffic between NUMA nodes, each thread's range
         of a variable, pages, locks and barriers, phases, or MPI ranks. Also: every finding, the
-        machines side by side, before and after a what-if, the miss curves of a sweep,
-        reuse distances, or the roofline and its verdict.
+        machines side by side, before and after a what-if, a policy's moves, the miss curves of a
+        sweep, reuse distances, or the roofline and its verdict.
     top
         How many rows to show; 0 shows all.
     rank

@@ -21,14 +21,22 @@ class Binding:
         self._threads_on: Counter[int] = Counter()
 
     def take(self, affinity: int) -> int:
-        """The first allowed CPU of those with the fewest threads. A mask of 0 allows all."""
-        shown = self.shown[: affinity.bit_length()]
-        allowed = [cpu for index, cpu in enumerate(shown) if affinity >> index & 1]
-        permitted = set(allowed or self.shown)
+        """The first allowed CPU of those with the fewest threads."""
+        allowed = self.allowed(affinity)
+        permitted = set(allowed)
         in_order = [cpu for cpu in self._order if cpu in permitted]
         cpu = min(in_order or allowed, key=self._threads_on.__getitem__)
         self._threads_on[cpu] += 1
         return cpu
+
+    def allowed(self, affinity: int) -> Sequence[int]:
+        """A mask of 0 allows all."""
+        shown = self.shown[: affinity.bit_length()]
+        return [cpu for index, cpu in enumerate(shown) if affinity >> index & 1] or self.shown
+
+    def exchange(self, old: int, new: int) -> None:
+        self.release(old)
+        self._threads_on[new] += 1
 
     def shown_as(self, cpu: int, affinity: int) -> int:
         """With more threads than CPUs, a CPU is shown under several numbers."""
@@ -50,13 +58,21 @@ def cpu_order(machine: Machine, bind: str) -> list[int]:
             return sorted(
                 cpus, key=lambda cpu: (cpu // cores, cpu % cores % machine.cores_per_node)
             )
+    if listed := cpu_list(machine, bind):
+        return listed
+    raise WhymissError(
+        f"Cannot bind to {bind!r}; write compact, spread or a list of CPUs such as 0,2,4-7."
+    )
+
+
+def cpu_list(machine: Machine, text: str) -> list[int]:
+    """Empty if the text is not like 0,2,4-7."""
+    cpus = range(machine.cpus)
     listed: list[int] = []
-    for part in re.split(r"\s*[,;]\s*|(?<=\d)\s+(?=\d)", bind.strip()):
+    for part in re.split(r"\s*[,;]\s*|(?<=\d)\s+(?=\d)", text.strip()):
         match = CPU_RANGE.fullmatch(part)
         if not match or int(match[1]) > int(match[2] or match[1]):
-            raise WhymissError(
-                f"Cannot bind to {bind!r}; write compact, spread or a list of CPUs such as 0,2,4-7."
-            )
+            return []
         first, last = int(match[1]), int(match[2] or match[1])
         if last not in cpus:
             raise WhymissError(f"{machine.name} has no CPU {last}; bind to CPUs 0 to {cpus[-1]}.")

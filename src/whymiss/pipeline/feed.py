@@ -40,7 +40,16 @@ class Feed(Generic[AnyTape]):
         self._roster = roster
         self._book = WaitBook(self._number, roster, mappings, job.sites)
         roster.on_start, roster.on_control = self._start_thread, self._control
+        roster.steerings = job.steerings
         job.feeds.add(self)
+
+    @property
+    def number(self) -> int:
+        return self._number
+
+    @property
+    def roster(self) -> Roster[AnyTape]:
+        return self._roster
 
     def fork(self, parent: Lane[AnyTape], child: int) -> Forked:
         mappings = self.mappings.fork(child, parent.info.thread)

@@ -52,6 +52,7 @@ class Job:
         self._numbers = itertools.count()
         self._wishes: dict[int | None, Wishes] = {None: Wishes()}  # by number
         self._latest: dict[int, int] = {}  # each process id's current number
+        self.steerings = [make(self) for make in model.steerings]
 
     @property
     def seconds(self) -> float:
@@ -100,9 +101,11 @@ class Job:
 
     def rebind(self, thread: Thread, info: ThreadInfo, affinity: int) -> None:
         self.binding.release(info.cpu)
-        info.cpu = self.binding.take(affinity)
-        info.node = self.simulator.machine.node_of(info.cpu)
-        self.simulator.move_thread(thread, info.cpu)
+        self.move(thread, info, self.binding.take(affinity))
+
+    def move(self, thread: Thread, info: ThreadInfo, cpu: int) -> None:
+        info.cpu, info.node = cpu, self.simulator.machine.node_of(cpu)
+        self.simulator.move_thread(thread, cpu)
 
     def end_thread(self, thread: Thread, info: ThreadInfo) -> None:
         info.end = thread.clock

@@ -25,6 +25,11 @@ class Lane(Generic[AnyTape]):
     accesses_at_return: int = 0  # when it last came back
 
     @property
+    def busy(self) -> int:
+        """The cycles of its clock that were not waits."""
+        return self.thread.clock - self.info.start - self.info.waited
+
+    @property
     def has_been_idle(self) -> bool:
         """Whether it has done next to nothing since `idle_since`."""
         return not self.is_racing or self.thread.accesses - self.accesses_at_return <= FEW_ACCESSES

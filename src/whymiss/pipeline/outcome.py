@@ -34,6 +34,11 @@ class ThreadInfo:
     end: int = 0
     waited: int = 0
     computed: int = 0  # the sum of its WORK records
+    dragged: int = 0  # what slow CPUs added to its clock
+
+    @property
+    def slowdown(self) -> float:
+        return 1 + self.dragged / max(self.end - self.start - self.waited - self.dragged, 1)
 
 
 @dataclass

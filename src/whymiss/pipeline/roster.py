@@ -21,6 +21,7 @@ class Roster(ABC, Generic[AnyTape]):
         self.on_leave: Callable[[Lane[AnyTape]], None] = lambda lane: None
         self.on_change: Callable[[Lane[AnyTape]], None] = lambda lane: None  # of is_racing
         self.on_turn: Callable[[Lane[AnyTape]], None] = lambda lane: None  # before it is granted
+        self.steerings: list[Callable[[], None]] = []  # see Model
         self._race = Race()
         self._by_thread: dict[Thread, Lane[AnyTape]] = {}
 

@@ -13,6 +13,7 @@ from whymiss.pipeline.roster import Roster
 from whymiss.trace.reel import Reel, damage
 
 BUDGET = 4 << 20  # accesses between two reports of progress
+STEERED_BUDGET = 2048  # which also ends a slice, so that all threads keep near the present
 LEAD = 8  # buffers decoded ahead, to last while the other core decompresses a chunk
 
 
@@ -88,7 +89,11 @@ class Script(Roster[Reel]):
         """
         race = self._race
         while len(race) and not (until and self._has_arrived(until)):
-            thread = race.run(BUDGET)
+            thread = race.run(STEERED_BUDGET if self.steerings else BUDGET)
+            for steer in self.steerings:
+                steer()
+            if self.steerings and thread is None:
+                race.end_slice()
             self._tick()
             if thread is None:
                 continue

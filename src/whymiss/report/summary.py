@@ -10,6 +10,7 @@ from whymiss.errors import WhymissError
 from whymiss.mpi import Rank
 from whymiss.profile.reader import Profile, open_profile
 from whymiss.report import (
+    balancing,
     caveats,
     compare,
     curves,
@@ -58,6 +59,7 @@ _TABLES = {
     "phase": waits.by_phase,
     "rank": ranks.by_rank,
     "what-if": what_if.by_change,
+    "move": balancing.by_move,
     "curve": curves.by_curve,
     "reuse": reuse.by_reuse,
     "roofline": roofline.by_roofline,
@@ -207,6 +209,8 @@ def _summarise(sheet: Sheet) -> list[str]:
 def _print_changes(sheet: Sheet) -> None:
     if sheet.has_changes:
         what_if.by_change(sheet)
+        if sheet.has_rows("balancing"):
+            balancing.by_move(sheet)
 
 
 def _print_caveats(sheet: Sheet) -> None:

@@ -64,6 +64,16 @@ def duration(seconds: float | None) -> str:
     return f"{seconds:.3g} ns"
 
 
+def size(count: int) -> str:
+    """Of bytes."""
+    scaled = float(count)
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):  # noqa: B007
+        if scaled < 999.5:
+            break
+        scaled /= 1024
+    return f"{scaled:.3g} {unit}"
+
+
 def path_word(path: os.PathLike[str]) -> str:
     """As an argument of a command that the user may paste."""
     return shlex.quote(as_argument(os.fspath(path)))

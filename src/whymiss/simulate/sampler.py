@@ -75,6 +75,16 @@ class Reservoir:
                     kept[self.counts[level]] = kept[index]
                     self.counts[level] += 1
 
+    def hand_over(self, heir: Reservoir, odds: u64) -> Columns:
+        """Empties it into another, and says what it held. Bursts go on at about these odds."""
+        held = self.read()
+        for level in range(SERVERS):
+            for index in range(self.counts[level]):
+                heir.offer(self.samples + level * self.capacity + index)
+            self.counts[level] = self.odds[level] = 0
+        self.steps = DENSITY * odds * DENSITY * odds
+        return held
+
     def read(self) -> Columns:
         """In order of time. A weight is the inverse of the chance that the access had to be here.
 

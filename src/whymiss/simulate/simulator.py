@@ -59,6 +59,7 @@ class Simulator:
         self.memory = Memory(machine, section_size)
         self.reservoir, self.timeline = Reservoir(), Timeline(machine)
         self._sites = sites
+        self._archive: Reservoir | None = None  # of the samples that have been taken
         self._patterns = Patterns(self.memory)
         self._objects = Objects()
         self._layouts = Layouts(self._objects, frame_layout)
@@ -127,6 +128,11 @@ class Simulator:
         if self._has_caches and isinstance(self._core(cpu), ExpressCore | GeneralCore):
             thread.keep_history(self.reservoir, self.timeline, cpu)
 
+    def take_samples(self, odds: int) -> Columns:
+        """Those since the last call, for an onlooker. The next are drawn at about these odds."""
+        self._archive = self._archive or Reservoir()
+        return self.reservoir.hand_over(self._archive, odds)
+
     def _retire(self, thread: Thread) -> None:
         self._running.remove(thread)
         self._finished.append(thread.tally())
@@ -139,6 +145,8 @@ class Simulator:
         rows = resolve_frames(rows, self.origins, self._layouts.variable)
         for level, spec in enumerate(self.machine.caches, 1):
             split_misses(rows, level, watches_all=thinning(spec.sets * spec.ways) == 1)
+        if self._archive:
+            self.take_samples(0)
         usage = np.frombuffer(self._objects.usage.read(16 * len(self.origins)), np.int64)
         return Results(
             origins=list(self.origins),
@@ -151,7 +159,7 @@ class Simulator:
             sharing=gather_sharing(self._sharing.read()),
             placement=self.memory.results(),
             patterns=self._patterns.read(len(self._sites.addresses)),
-            samples=self.reservoir.read(),
+            samples=(self._archive or self.reservoir).read(),
             timeline=self.timeline.read(),
         )
 

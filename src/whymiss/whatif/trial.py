@@ -34,7 +34,7 @@ def try_changes(
     progress: Callable[[int], None] | None = None,
 ) -> list[Run]:
     """For each model, the run with all the changes, and tables of the run without them."""
-    recording, progress = _open(path), progress or (lambda accesses: None)
+    recording, progress = open_recording(path, "--what-if"), progress or (lambda accesses: None)
     directory = Directory(recording.sites, recording.names, recording.names.origins)
     plans, notes = make_plans([each for each in changes if each.verb != Verb.THREADS], directory)
     _check_machines(models, changes)
@@ -58,10 +58,10 @@ def try_changes(
     ]
 
 
-def _open(path: Path) -> Recording:
+def open_recording(path: Path, option: str) -> Recording:
     if not container.is_trace(path):
         raise WhymissError(
-            f"{path} is not a trace with names, so --what-if cannot be tried on it; make one with "
+            f"{path} is not a trace with names, so {option} cannot be tried on it; make one with "
             "`whymiss record`."
         )
     return Recording(path)
@@ -124,17 +124,24 @@ def _compare(
     low, high = gain(Workload.of(baseline, before.machine), changed)
     texts = list(dict.fromkeys(change.text for change in changes))
     nodes = after.machine.nodes
-    tables: dict[str, Table] = {
+    tables = comparison(before, baseline, after, texts, low, high)
+    tables["distributions"] = distribution_table(experiment, before.results, after.results, nodes)
+    return run._replace(tables={**run.tables, **tables})
+
+
+def comparison(
+    before: Outcome, baseline: Run, after: Outcome, texts: list[str], low: float, high: float
+) -> dict[str, Table]:
+    """What a changed run holds of the run without the changes, and of their gain."""
+    return {
         "baseline_costs": {**baseline.tables["costs"], "object_id": _renumbered(before, after)},
         "baseline_node_traffic": baseline.tables["node_traffic"],
-        "distributions": distribution_table(experiment, before.results, after.results, nodes),
         "what_ifs": {
             "change": texts,
             "gain_low": [low] * len(texts),
             "gain_high": [high] * len(texts),
         },
     }
-    return run._replace(tables={**run.tables, **tables})
 
 
 def _with_recorded_work(workload: Workload, before: Results, after: Results) -> Workload:

@@ -41,7 +41,7 @@ def _estimates(workload: Workload) -> list[float]:
         shape, machine, loops = workload.shape, workload.machine, Loops(workload)
         floor = bandwidth_floor(shape, machine, loops.memory.bytes, loops.memory.remote_share)
         for assumptions in ASSUMPTIONS:
-            tasks = loops.cycles(assumptions) / machine.hertz
+            tasks = loops.cycles(assumptions) / machine.hertz * shape.slowdown[shape.task_thread]
             tasks *= np.maximum(floor / np.maximum(shape.most_in_loop(tasks), 1e-12), 1)
             whole = elapsed(shape, tasks, shape.computed)
             if workload.spared:

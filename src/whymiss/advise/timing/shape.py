@@ -43,6 +43,8 @@ class Shape:
         self.core = by_thread("core", np.arange(self.threads))
         self.node = by_thread("node", np.zeros(self.threads, int))
         self.computed = by_thread("computed", np.zeros(self.threads))
+        self.slowdown = by_thread("slowdown", np.ones(self.threads))
+        self.computed *= self.slowdown
         started = by_thread("started", np.zeros(self.threads))
         ended = by_thread("ended", np.zeros(self.threads))
 
@@ -54,7 +56,7 @@ class Shape:
         self.log_footprint = np.log(_footprints(run, costs))
         self.remote_homes = _remote_homes(run.tables.get("node_traffic", {}), machine.nodes)
 
-        self.memtime = self.by_task(costs["memtime"])
+        self.memtime = self.by_task(costs["memtime"]) * self.slowdown[self.task_thread]
         self.members = np.split(np.arange(self.threads), np.flatnonzero(np.diff(self.process)) + 1)
         self.spans = [
             float(ended[each].max() - started[each].min()) if len(each) else 0

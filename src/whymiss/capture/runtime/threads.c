@@ -73,7 +73,7 @@ void announce_thread(struct thread *thread)
     emit(thread, KIND_CONTROL, CONTROL_START, thread->context.registers[RSP]);
     emit_argument(thread, thread_pointer());
     emit_argument(thread, thread->creator);
-    thread->id = SYS(gettid);
+    thread->channel->thread_id = thread->id = SYS(gettid);
     thread->is_away = true;
     publish(thread);
     if (thread->creator)

@@ -65,7 +65,7 @@ def thread_tables(outcome: Outcome, labels: Labels) -> dict[str, Table]:
     unheld = np.array([each.kind not in LOCK_KINDS for each in waits], bool)
     return {
         "threads": {
-            **attributes(threads, "process", "thread", "cpu", "node"),
+            **attributes(threads, "process", "thread", "cpu", "node", "slowdown"),
             "core": [outcome.machine.core_of(thread.cpu) for thread in threads],
             "started": seconds(threads, "start"),
             "ended": seconds(threads, "end"),

@@ -1,0 +1,111 @@
+/* Two threads each chase pointers through half of an array, on the first CPU and on the last.
+ *
+ * Usage: misplaced good|bad|bound|huge MIB SECONDS
+ *
+ * Unless it is good, the first thread touches all of the array first. It ends after the seconds, at
+ * SIGUSR1, or once nearly all pages are local, and prints what the kernel says of them. */
+#define _GNU_SOURCE
+#include <linux/mempolicy.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { PAGE = 4096, WORDS = PAGE / sizeof(long), HUGE_PAGE = 2 << 20, STEP = 7919 * 8 };
+
+static long *array, half;
+static int is_good, nodes[2];
+static pthread_barrier_t barrier;
+static volatile sig_atomic_t is_over;
+
+static long next_of(long index) { return index - index % half + (index + STEP) % half; }
+
+static void fill(long part)
+{
+    for (long i = part * half; i < (part + 1) * half; i += 8)
+        array[i] = next_of(i);
+}
+
+static void *work(void *argument)
+{
+    long part = (long)argument, index = part * half;
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(part * (sysconf(_SC_NPROCESSORS_ONLN) - 1), &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+    syscall(SYS_getcpu, 0, &nodes[part], 0);
+    if (is_good || !part)
+        fill(part);
+    if (!is_good && !part)
+        fill(1);
+    pthread_barrier_wait(&barrier);
+    while (!is_over) {
+        for (int step = 0; step < 1000; step++)
+            index = array[index];
+        array[index + 1]++; /* a write that a move loses would show in the sum */
+        array[part * half + 2]++;
+    }
+    return 0;
+}
+
+static double local_share(void)
+{
+    long pages = 2 * half / WORDS, local = 0;
+    void **addresses = malloc(pages * sizeof *addresses);
+    int *homes = malloc(pages * sizeof *homes);
+    for (long page = 0; page < pages; page++)
+        addresses[page] = array + page * WORDS;
+    syscall(SYS_move_pages, 0, pages, addresses, 0, homes, 0);
+    for (long page = 0; page < pages; page++)
+        local += homes[page] == nodes[page * WORDS / half];
+    free(addresses);
+    free(homes);
+    return (double)local / pages;
+}
+
+static int is_intact(void)
+{
+    long writes = array[2] + array[half + 2];
+    for (long i = 0; i < 2 * half; i += 8) {
+        if (array[i] != next_of(i))
+            return 0;
+        writes -= array[i + 1];
+    }
+    return !writes;
+}
+
+static void end(int number) { is_over = number; }
+
+int main(int count, char **words)
+{
+    long size = atol(words[2]) << 20;
+    is_good = !strcmp(words[1], "good");
+    half = size / sizeof *array / 2;
+    array = aligned_alloc(HUGE_PAGE, size);
+    if (!strcmp(words[1], "huge"))
+        madvise(array, size, MADV_HUGEPAGE);
+    if (!strcmp(words[1], "bound"))
+        syscall(SYS_mbind, array, size, MPOL_BIND, &(long){1}, 2, 0);
+    signal(SIGUSR1, end);
+    signal(SIGALRM, end);
+    pthread_t threads[2];
+    pthread_barrier_init(&barrier, 0, 3);
+    for (long part = 0; part < 2; part++)
+        pthread_create(&threads[part], 0, work, (void *)part);
+    pthread_barrier_wait(&barrier);
+    printf("%d\n", getpid());
+    fflush(stdout);
+    alarm(atoi(words[3]));
+    double first = local_share();
+    while (!is_over && (first == 1 || local_share() < 0.97))
+        usleep(first == 1 ? 1000000 : 200000);
+    is_over = 1;
+    for (long part = 0; part < 2; part++)
+        pthread_join(threads[part], 0);
+    printf("%.3f %s\n", local_share(), is_intact() ? "intact" : "damaged");
+}

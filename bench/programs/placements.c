@@ -1,0 +1,72 @@
+/* Six ways to be placed well or badly. Each thread sweeps `data` again and again, a line at a time.
+ *
+ * Usage: placements NAME THREADS [SWEEPS] */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LINE = 8, PART = 128 * 1024 / sizeof(long), MOST_THREADS = 8, PHASES = 3 };
+
+static long data[MOST_THREADS * PART] __attribute__((aligned(4096)));
+static pthread_barrier_t barrier;
+static const char *name;
+static long threads, sweeps;
+
+static int is(const char *wanted) { return !strcmp(name, wanted); }
+
+static void fill(long first, long count)
+{
+    for (long i = first; i < first + count; i += LINE)
+        data[i] = i;
+}
+
+static void *work(void *argument)
+{
+    long self = (long)argument, sum = 0;
+    int is_shared = is("shared") || is("two-programs");
+    if (!is_shared && !is("serial-touch"))
+        fill(self * PART, PART);
+    else if (!self)
+        fill(0, is_shared ? 9 * PART / 2 : threads * PART);
+    pthread_barrier_wait(&barrier);
+    for (long sweep = 0; sweep < sweeps; sweep++) {
+        long first = self * PART;
+        if (is("moving-phases"))
+            first = (self + sweep * PHASES / sweeps * 3) % threads * PART;
+        else if (is_shared) /* all read all of it, but none in step with another */
+            first = (self * 8 / threads + 2 * sweep) % 8 * PART / 2;
+        const volatile long *words = data + first;
+        for (long i = 0; i < PART; i += LINE)
+            sum += words[i];
+        if (sweep % 3 == 2)
+            pthread_barrier_wait(&barrier);
+    }
+    return (void *)sum;
+}
+
+static void start(pthread_t *others)
+{
+    pthread_barrier_init(&barrier, 0, threads);
+    for (long thread = 1; thread < threads; thread++)
+        pthread_create(&others[thread], 0, work, (void *)thread);
+}
+
+int main(int count, char **words)
+{
+    name = words[1];
+    threads = atol(words[2]);
+    sweeps = count > 3 ? atol(words[3]) : 150;
+    pthread_t others[MOST_THREADS];
+    start(others);
+    pid_t child = is("two-programs") ? fork() : -1;
+    if (!child)
+        start(others);
+    work(0);
+    for (long thread = 1; thread < threads; thread++)
+        pthread_join(others[thread], 0);
+    if (child > 0)
+        waitpid(child, 0, 0);
+}

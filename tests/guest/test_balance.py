@@ -1,0 +1,68 @@
+"""`whymiss balance` on a real kernel with two nodes. The program asks it where its pages are."""
+
+import json
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from guest.boot import CHECKOUT
+
+HALF = (16 << 20) // 4096 // 2  # of the program's pages
+
+
+def scenario(directory, build):
+    shutil.copy(build(CHECKOUT / "bench/programs/misplaced.c", "-O2", "-pthread"), directory)
+    shutil.copy(Path(__file__).parent / "programs" / "balancing.py", directory)
+    return """
+        ./misplaced bad 16 6 > control &
+        python balancing.py
+        wait
+    """
+
+
+@pytest.fixture(scope="module")
+def runs(guest):
+    return json.loads((guest / "results.json").read_text())
+
+
+def test_without_balance_half_the_pages_stay_remote(guest):
+    _, local, state = (guest / "control").read_text().split()
+    assert float(local) < 0.6 and state == "intact"
+
+
+@pytest.mark.parametrize("kind", ["bad", "huge"])
+def test_pages_come_to_their_threads(runs, kind):
+    (local, state), log = runs[kind]["ending"], runs[kind]["log"]
+    assert float(local) >= 0.9 and state == "intact", log
+    assert 0.8 * HALF <= runs[kind]["migrated"] <= 1.3 * HALF
+    assert re.search(r"moved .* to node 1: node 1 makes \d+% of their accesses", log)
+    assert "Sample source: translated bursts." in log
+    assert "moved thread" not in log  # they have bound themselves
+    assert runs[kind]["status"] == 0
+
+
+@pytest.mark.parametrize(("kind", "local"), [("good", "1.000"), ("bound", "0.500")])
+def test_nothing_moves_that_is_well_placed_or_bound(runs, kind, local):
+    assert runs[kind]["ending"] == [local, "intact"]
+    assert "Moved nothing." in runs[kind]["log"]
+    assert runs[kind]["migrated"] == 0
+
+
+def test_dry_run_only_tells(runs):
+    assert "to node 1" in runs["dry"]["seen"]
+    assert runs["dry"]["ending"] == ["0.500", "intact"]
+    assert runs["dry"]["migrated"] == 0
+
+
+def test_program_outlives_a_balancer_that_is_killed_in_mid_move(runs):
+    run = runs["balancer killed"]
+    assert run["status"] == -signal.SIGKILL and run["migrated"] > 0
+    assert run["ending"][1] == "intact"
+
+
+def test_balancer_outlives_a_program_that_is_killed_in_mid_move(runs):
+    run = runs["program killed"]
+    assert run["status"] == 128 + signal.SIGKILL and run["migrated"] > 0
+    assert "Sample source" in run["log"] and "Cannot" not in run["log"]
