@@ -31,7 +31,6 @@ class Model:
     build: Callable[["Model", Sites, Naming], Simulator] = build_simulator
     notes: tuple[str, ...] = ()  # what the user should know of it
     is_done: Callable[[], bool] = _never  # if so, a replay ends early
-    is_done: Callable[[], bool] = lambda: False  # if so, a replay ends early
     # Each makes what a replay calls every few thousand accesses, to act on the job from outside.
     steerings: tuple[Callable[["Job"], Callable[[], None]], ...] = ()
     speeds: Mapping[int, float] = field(default_factory=dict)  # of its slow CPUs; see drag.py
