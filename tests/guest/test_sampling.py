@@ -29,7 +29,7 @@ def scenario(directory, build):
 
 def test_processes_from_before_and_after_are_sampled_where_they_run(guest):
     early, late = map(int, (guest / "stdout").read_text().split())
-    sql = f"SELECT process, list(DISTINCT cpu) AS cpus FROM samples WHERE process IN ({early}, {late})"
+    sql = f"SELECT process, list(DISTINCT cpu) AS cpus FROM samples WHERE process IN {early, late}"
     rows = query(guest / "profile", f"{sql} AND function = 'main' GROUP BY ALL ORDER BY ALL")
     assert rows == [{"process": early, "cpus": [0]}, {"process": late, "cpus": [3]}]
 

@@ -9,7 +9,7 @@ static volatile _Alignas(PAGE) char pages[PAGES][PAGE];
 int main(void) {
     getchar();
     for (int page = 0; page < PAGES; page++) pages[page][0] = 1;
-    while (clock() < CLOCKS_PER_SEC)
+    for (clock_t end = clock() + CLOCKS_PER_SEC; clock() < end;)
         for (volatile int turn = 0; turn < 100000; turn++) continue;
     return 0;
 }

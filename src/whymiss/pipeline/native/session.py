@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -109,7 +110,10 @@ class _Session:
         horizon = time.monotonic_ns()
         if self._counters and not is_last:
             harvest.readings.append(self._counters.read())
-        batch, late = _split(Batch.join([*self._early, self._sampler.drain()]), horizon)
+        batch = Batch.join([*self._early, self._sampler.drain()])
+        if not self._target.pids:  # naming our own variables would only make more such samples
+            batch = replace(batch, samples=batch.samples[batch.samples.pid != os.getpid()])
+        batch, late = _split(batch, horizon)
         self._early = [late]
         ended = [task.tid for task in batch.tasks if task.kind == "exit"]
         is_snapshot = batch.samples.event == len(batch.events) - 1
