@@ -84,6 +84,13 @@ def test_histograms_add_up_the_weights(tab, profile, page_of):
     assert "remote DRAM" in [row["served by"] for row in tab.rows("levels")]
 
 
+def test_histograms_of_few_samples_warn_of_chance(tab, profile, page_of):
+    assert "by chance" not in tab.open(page_of(profile), view="histograms").text()
+    few = one(profile, "SELECT count(*) FROM samples WHERE object = 'c' AND thread = 5")
+    tab.open(page_of(profile), view="histograms", variable="c", thread=5)
+    assert f"rest on {few} samples" in tab.text()
+
+
 def test_a_click_on_a_lane_selects_its_variable(tab, profile, page_of):
     tab.open(page_of(profile), view="histograms")
     plot = tab.page.locator("[data-chart='accesses by address'] canvas")

@@ -1,9 +1,10 @@
-import { bar, card, choice, columns, dataTable, format, noData, plot } from "whymiss";
+import { bar, card, choice, columns, dataTable, format, noData, note, plot } from "whymiss";
 import { addressAxis, byLevel, depth, LANE_PARTS, levelColour } from "views/_samples.js";
 import { noHistory, nothingChosen } from "views/_time.js";
 
 const ADDRESS_BINS = 96;
 const MOST_SET_BINS = 128;
+const FEW_SAMPLES = 30 * ADDRESS_BINS;
 
 export default {
   title: "Histograms",
@@ -14,7 +15,8 @@ export default {
     if (!page.has("samples")) return noHistory(page, "sampled accesses");
     const samples = await page.table("samples");
     if (!samples.length) return nothingChosen("sample");
-    return [byAddress(page, samples), bySet(page, samples), !page.scope.sampler && levels(page, samples)];
+    const doubt = `These bars rest on ${format.plural(samples.length, "sample")}, so one can be twice as tall as another by chance.`;
+    return [samples.length < FEW_SAMPLES && note(doubt), byAddress(page, samples), bySet(page, samples), !page.scope.sampler && levels(page, samples)];
   },
 };
 

@@ -39,7 +39,7 @@ export default {
     const more = lanes.values.length > MOST_LANES ? ` Only the first ${MOST_LANES} of ${format.exact(lanes.values.length)} threads have a lane.` : "";
     return [
       card(
-        { title: "Threads, misses and bandwidth", about: `Where a lane has a gap, its thread mostly waits. ${HOW_TO_ZOOM}${more}`, controls: [by] },
+        { title: "Threads, misses and bandwidth", about: `A lane shows what its thread mostly does, and has a gap where it mostly waits. ${HOW_TO_ZOOM}${more}`, controls: [by] },
         legend(shades.slice(0, longest.length)),
         stacked(page, panels, end),
       ),
