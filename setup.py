@@ -1,5 +1,7 @@
 """Builds the compiled parts. Everything else is in pyproject.toml."""
 
+import multiprocessing
+import os
 import sys
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from setuptools import Extension, setup
 
 SOURCE = Path("src")
 GENERATED = Path("build/include")
+JOBS = min(len(os.sched_getaffinity(0)), 8)
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -77,12 +80,18 @@ def runtime() -> Extension:
 
 
 sys.path.insert(0, str(SOURCE))
+multiprocessing.set_start_method("fork", force=True)  # any other would run this file again
 setup(
     ext_modules=[
         runtime(),
         interposer(),
         *cythonize(
-            kernels(), build_dir="build", include_path=[str(SOURCE)], compiler_directives=DIRECTIVES
+            kernels(),
+            nthreads=JOBS,
+            build_dir="build",
+            include_path=[str(SOURCE)],
+            compiler_directives=DIRECTIVES,
         ),
-    ]
+    ],
+    options={"build_ext": {"parallel": JOBS}},
 )

@@ -1,15 +1,19 @@
 """Drives the real command line, as a user would."""
 
 import contextlib
+import io
 import json
 import os
 import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from toolchain import EXAMPLES
+
+from whymiss.report.answer import print_answer
 
 WHYMISS = [sys.executable, "-m", "whymiss"]
 TIMEOUT = 180  # seconds; only there to turn a hang into a failure
@@ -55,10 +59,10 @@ def run(profile, command, machine=None, **options):
 
 
 def query(profile, sql):
-    """The rows of a query, as dictionaries."""
-    result = whymiss("query", profile, sql, "--format", "json")
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
+    """The rows that `query --format json` prints. In this process, which spares the start-up."""
+    with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO())) as printed:
+        print_answer(Path(profile), sql, "json")
+    return json.loads(printed.buffer.getvalue())
 
 
 def totals(profile, *columns, by="object"):
