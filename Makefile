@@ -5,8 +5,9 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 SOURCES := setup.py $(shell find src -name '*.py' -o -name '*.pxd' -o -name '*.[chS]')
+BENCHMARKS := probes regions sampling importing dram balance apply
 
-.PHONY: build demo test lint bench bench-accuracy bench-limits bench-page bench-traces clean
+.PHONY: build demo test lint bench clean
 
 # A second make, so that it sees what a first installation has just built.
 build: $(VENV)/installed
@@ -23,20 +24,12 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+# With ARGS, only the comparison with Cachegrind. Each of the others is also a target: bench-probes.
 bench: build
-	@$(BIN)/python bench/speed.py $(ARGS)
+	@for name in speed $(if $(ARGS),,$(BENCHMARKS)); do $(BIN)/python bench/$$name.py $(ARGS) || exit; done
 
-bench-limits: build
-	@$(BIN)/python bench/limits.py $(ARGS)
-
-bench-accuracy: build
-	@$(BIN)/python bench/accuracy.py $(ARGS)
-
-bench-page: build
-	@$(BIN)/python bench/page.py $(ARGS)
-
-bench-traces: build
-	@$(BIN)/python bench/traces.py $(ARGS)
+bench-%: build
+	@$(BIN)/python bench/$*.py $(ARGS)
 
 clean:
 	rm -rf build dist $(VENV)/built

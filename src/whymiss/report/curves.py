@@ -114,7 +114,7 @@ class _Plot:
         self._table(lambda row: percent(row["misses"], row["accesses"]), with_time=True)
         if self._left_out:
             sheet.terminal.say(f"{plural(self._left_out, 'more row')}; --top 0 shows all.", "dim")
-        if sweep.cured:
+        if any(sweep.fit(curve) for curve in (*self._curves, sweep.total)):
             sheet.terminal.say(f"* It fits from here on: {sweep.fitting}.", "dim")
         if sweep.parameter == THREADS_PER_NODE:
             sheet.say("The share of memory traffic that is remote:")
