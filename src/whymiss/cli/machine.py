@@ -64,3 +64,46 @@ def calibrate(
         found = measure(host, usable_cores(), lambda done: line.show(f"round {done} of {ROUNDS}"))
     machine = calibrated(host, found)
     print_calibration(machine, save_machine(machine, output, force))
+
+
+@app.command
+def dram_map(
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    machine: str = "host",
+    memory: str | None = None,
+    force: bool = False,
+) -> int:
+    """Find this computer's DRAM bank functions by timing, and print them for a machine file.
+
+    The status is 1 if the signal is too weak to tell.
+
+    Parameters
+    ----------
+    output
+        Also save a machine file that has them.
+    machine
+        What the rest of that file describes, such as the file of `machine calibrate`.
+    memory
+        How much to time in, such as "8 GiB"; more shows more address bits. The default is 2 GiB.
+    force
+        Replace the machine file that is there.
+    """
+    from whymiss.machine import load_machine
+    from whymiss.machine.dram_map.result import account, map_lines, mapped
+    from whymiss.machine.dram_map.timing import HostMemory, map_host
+    from whymiss.machine.saving import check_destination, save_machine
+    from whymiss.report.terminal import Terminal
+
+    if output:
+        check_destination(output, force)
+    described, terminal = load_machine(machine), Terminal(stderr=True)
+    attempts = map_host(HostMemory(memory))
+    for sentence in account(attempts):
+        terminal.say(sentence)
+    if not attempts[-1].masks:
+        return 1
+    print(map_lines(attempts[-1]))
+    if output:
+        terminal.say(f"Wrote {save_machine(mapped(described, attempts[-1]), output, force)}.")
+    return 0
