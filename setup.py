@@ -53,12 +53,12 @@ def preloaded(name: str, directory: str, headers: dict[str, str], **flags: list[
 
 def interposer() -> Extension:
     from whymiss.capture.header import c_header
-    from whymiss.interpose import layout
+    from whymiss.interpose import layout, orders
 
     return preloaded(
         "whymiss.interpose._library",
         "whymiss/interpose/library",
-        {"interpose.h": c_header([layout])},
+        {"interpose.h": c_header([layout, orders])},
         extra_compile_args=["-std=gnu11", "-O2", "-fno-builtin", "-fvisibility=hidden"],
         extra_link_args=["-static-libgcc", "-Wl,-z,now,-z,noexecstack", "-ldl", "-pthread"],
     )

@@ -82,7 +82,7 @@ def _follow(page, logs, profile):
         elif language == "sh":
             subprocess.run(["bash", "-eo", "pipefail", "-c", code], check=True)
         elif language == "sql":
-            from whymiss.cli import app  # in this process, which spares each query the start-up
+            from whymiss.cli.commands import app  # here, which spares each query the start-up
 
             app(["query", profile, code], exit_on_error=False)
         else:

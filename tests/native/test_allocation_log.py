@@ -6,9 +6,9 @@ import pytest
 from driver import execute
 
 from whymiss.capture.launch import preloadable_runtime
+from whymiss.interpose import LIBRARY
 from whymiss.interpose.layout import CHUNK_ENTRIES, CHUNKS, EVENT_MASK, LOG_VARIABLE, Event
 from whymiss.interpose.log import AllocationLog
-from whymiss.pipeline.native.session import INTERPOSER
 
 ALLOCATES = Path(__file__).parent / "programs/allocates.c"
 FOREVER = 2**63
@@ -21,7 +21,7 @@ def log():
 
 
 def logged(command, variables):
-    with preloadable_runtime(INTERPOSER) as library:
+    with preloadable_runtime(LIBRARY) as library:
         result = execute(command, env=os.environ | variables | {"LD_PRELOAD": library})
     assert result.returncode == 0, result.stderr
     return result

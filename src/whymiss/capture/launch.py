@@ -4,15 +4,16 @@ import contextlib
 import ctypes
 import os
 import resource
-import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from whymiss.capture.layout import ARENA_SIZE, SESSION_VARIABLE, Ticket
 from whymiss.capture.shared_memory import libc
 from whymiss.errors import WhymissError
+
+if TYPE_CHECKING:
+    import subprocess
 
 ADDR_NO_RANDOMIZE = 0x0040000
 QUERY_PERSONALITY = 0xFFFFFFFF
@@ -34,6 +35,8 @@ def preloadable(path: str) -> Iterator[str]:
     if PRELOAD_SEPARATORS.isdisjoint(path):
         yield path
         return
+    import tempfile
+
     with tempfile.TemporaryDirectory(prefix="whymiss-") as directory:
         os.symlink(path, link := os.path.join(directory, "library.so"))
         yield link
@@ -83,6 +86,8 @@ def launch(
     ticket: Ticket,
     notes: set[str],
 ) -> "subprocess.Popen[bytes]":
+    import subprocess  # a program that runs natively does not wait for it
+
     personality = libc.personality(QUERY_PERSONALITY)
     if libc.personality(personality | ADDR_NO_RANDOMIZE) < 0:
         notes.add("Address randomisation could not be turned off, so counts may vary between runs.")

@@ -3,10 +3,12 @@
 import os
 import shutil
 import stat
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from whymiss.errors import WhymissError
-from whymiss.symbols.elf import Elf, load_elf
+
+if TYPE_CHECKING:
+    from whymiss.symbols.elf import Elf
 
 ELF_MAGIC = b"\x7fELF"
 ELF_CLASS_32 = b"\x01"
@@ -106,6 +108,8 @@ def _binary_obstacle(path: str, head: bytes) -> Obstacle | None:
         return PRIVILEGED
     if head.startswith(ELF_MAGIC + ELF_CLASS_32):
         return NARROW
+    from whymiss.symbols.elf import load_elf  # with NumPy, which a native run need not wait for
+
     try:
         return _elf_obstacle(load_elf(path))
     except WhymissError:
@@ -122,7 +126,7 @@ def _is_privileged(path: str) -> bool:
         return False
 
 
-def _elf_obstacle(elf: Elf) -> Obstacle | None:
+def _elf_obstacle(elf: "Elf") -> Obstacle | None:
     if any(map(elf.has_section, GO_SECTIONS)):
         return GO
     if not elf.interpreter:

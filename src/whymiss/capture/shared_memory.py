@@ -22,6 +22,11 @@ class SharedFile:
         self.view = memoryview(self.mapping)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.view))
 
+    @property
+    def path(self) -> str:
+        """For other processes. Programs close descriptors before they execute others."""
+        return f"/proc/{os.getpid()}/fd/{self.descriptor}"
+
     def discard_from(self, offset: int) -> None:
         self.mapping.madvise(mmap.MADV_REMOVE, offset)
 

@@ -29,7 +29,7 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
     shell
         The shell that is to read it.
     """
-    from whymiss.cli import app
+    from whymiss.cli.commands import app
 
     script = app.generate_completion(shell=shell)
     if shell == "zsh":

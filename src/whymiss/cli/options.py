@@ -1,17 +1,16 @@
 """What the commands that start or simulate a program have in common."""
 
-import contextlib
 import importlib
-import os
 import signal
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
 from whymiss.api.arguments import DEFAULT_BIND as DEFAULT_BIND
+from whymiss.cli.process import exit_status as exit_status
+from whymiss.cli.process import without_blas_threads as without_blas_threads
 from whymiss.errors import WhymissError
 from whymiss.mpi import MAX_RANKS
 
@@ -37,11 +36,6 @@ def check_probes_only(probes: list[str] | None, **for_a_profile: object) -> None
         raise WhymissError(f"--probes-only makes no profile; leave out --{option}.")
 
 
-def exit_status(status: int | None) -> int:
-    """As a shell gives it."""
-    return 128 - status if status and status < 0 else status or 0
-
-
 def ignore_interruptions() -> None:
     """One Ctrl-C too many must not cost the user the result, nor a batch system's warning."""
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
@@ -51,18 +45,3 @@ def ignore_interruptions() -> None:
 def import_numpy() -> None:
     with without_blas_threads():
         importlib.import_module("numpy")
-
-
-@contextlib.contextmanager
-def without_blas_threads() -> Iterator[None]:
-    """Importing NumPy starts a pool of threads, which spin on cores that the program needs."""
-    name = "OPENBLAS_NUM_THREADS"
-    previous = os.environ.get(name)
-    os.environ[name] = "1"
-    try:
-        yield
-    finally:
-        if previous is None:
-            del os.environ[name]
-        else:
-            os.environ[name] = previous

@@ -45,6 +45,7 @@ def report(
     rank: int | None = None,
     machine: str | None = None,
     html: Path | None = None,
+    plan: Path | None = None,
     compare: Path | None = None,
     source_root: Annotated[list[Path] | None, Parameter(consume_multiple=False)] = None,
     no_source: bool = False,
@@ -73,6 +74,8 @@ def report(
         Which of the profile's machines to show. The default is the first.
     html
         Write every view to this file: one page that opens offline in a browser.
+    plan
+        Write the findings that `whymiss apply` can cure to this file, as a plan.
     compare
         A second profile for the page to show beside the first.
     source_root
@@ -80,8 +83,15 @@ def report(
     no_source
         Leave source code out of the page.
     force
-        Replace the page if it exists.
+        Replace the page or the plan if it exists.
     """
+    if plan:
+        if html or compare or source_root or no_source:
+            raise WhymissError("--plan and the page's options do not go together; run it twice.")
+        from whymiss.report.plan import write_plan
+
+        write_plan(plan, force, profile, rank, machine)
+        return
     if html:
         from whymiss.report.page import write_page
         from whymiss.report.page.sources import Sources

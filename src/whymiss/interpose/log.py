@@ -1,6 +1,5 @@
 """Reads the allocation log while the program writes it."""
 
-import os
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
@@ -30,8 +29,7 @@ class AllocationLog:
 
     @property
     def environment(self) -> dict[str, str]:
-        """A path, not a descriptor, since programs close those before they execute others."""
-        return {layout.LOG_VARIABLE: f"/proc/{os.getpid()}/fd/{self._file.descriptor}"}
+        return {layout.LOG_VARIABLE: self._file.path}
 
     def stop(self) -> None:
         """What the program does from now on is not wanted."""

@@ -37,12 +37,13 @@ _SOURCE = re.compile(r"(?:FROM|JOIN) (\w+)")
 class Profile:
     def __init__(
         self,
+        path: Path,
         connection: duckdb.DuckDBPyConnection,
         views: dict[str, str],
         stored: Collection[str],
         missing_ranks: list[int],
     ) -> None:
-        self._connection = connection
+        self.path, self._connection = path, connection
         self.views = list(views)
         self._undefined = views
         self._stored = stored
@@ -130,6 +131,7 @@ def open_profile(
             files["samples"] = files["sample_rows"]
         try:
             yield Profile(
+                path,
                 connection,
                 METRIC_VIEWS | VIEWS | stored,
                 {table for table in files if files[table]},

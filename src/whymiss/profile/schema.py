@@ -199,6 +199,14 @@ TABLES: dict[str, Columns] = {
         **_texts("element_type"),
         **_addresses("address"),
     },
+    "allocation_stacks": {
+        **_RUN,
+        **_OBJECT,
+        **_counts("depth"),
+        **_PLACE,
+        **_texts("module"),
+        **_addresses("address"),
+    },
     "fields": {**_RUN, **_OBJECT, **_texts("field", "type"), **_counts("block_offset", "size")},
     "source_files": {**_RUN, **_texts("file", "sha256"), "after_build": "BOOLEAN"},
     "functions": {

@@ -2,6 +2,7 @@
 
 from whymiss.profile.reader import Row
 from whymiss.report.extract import Extract
+from whymiss.report.plan import print_plan_hint
 from whymiss.report.sheet import Sheet
 from whymiss.report.text import numbered, percent, plural
 
@@ -98,6 +99,7 @@ def _print(sheet: Sheet, findings: list[Row], shown: list[Row], how_to_see_all: 
             commands[0] = None
         recorded.add(row.get("record_command"))
         _print_one(sheet, number, row, list(filter(None, commands)))
+        print_plan_hint(sheet, row, " " * len(f"{number}. "))
     if left_out := findings[len(shown) :]:
         noun = "minor finding" if left_out[0]["minor"] else "finding"
         sheet.terminal.say(f"{plural(len(left_out), f'more {noun}')}; {how_to_see_all}.", "dim")

@@ -1,118 +1,175 @@
-/* The allocator's functions, each of which calls the one that it hides. A block is logged after it
- * is made and before it is released, so no two owners of an address overlap in time. */
+/* The allocator's functions. Each calls the one that it hides, unless a plan places the block.
+ * A block is logged after it is made and before it is released, so no two owners of an address
+ * overlap in time. */
 #include "library.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define OWN_FRAME __builtin_frame_address(0)
-
-/* Looked up at first use, since other libraries' constructors may run before ours. */
-#define HIDDEN(name) \
-    ({ \
-        static __typeof__(&name) hidden; \
-        hidden ?: (hidden = dlsym(RTLD_NEXT, #name)); \
-    })
+#define USUAL_ALIGNMENT 16
 
 /* What an allocator, the unwinder or a signal handler allocates meanwhile is passed straight on. */
 static THREAD_LOCAL bool is_busy;
+static bool has_log;
 
 static bool enter(void)
 {
-    static enum { UNTRIED, OPEN, ABSENT } log_state;
-    if (is_busy || log_state == ABSENT)
+    static enum { UNTRIED, WANTED, IDLE } state;
+    if (is_busy || state == IDLE)
         return false;
     is_busy = true;
-    if (log_state == UNTRIED && environ) { /* which libc sets before any thread can start */
+    if (state == UNTRIED && environ) { /* which libc sets before any thread can start */
         int error = errno;
-        log_state = open_log() ? OPEN : ABSENT;
+        has_log = open_log();
+        state = open_orders() || has_log ? WANTED : IDLE;
         errno = error;
     }
-    return is_busy = log_state == OPEN;
+    return is_busy = state == WANTED;
 }
 
-/* Now, in case the program clears its environment before it allocates. */
-__attribute__((constructor)) static void start(void)
+void initialise(void)
 {
     if (enter())
         is_busy = false;
 }
 
+/* Now, in case the program clears its environment before it allocates. */
+__attribute__((constructor)) static void start(void)
+{
+    if (!enter())
+        return;
+    if (orders) {
+        int error = errno;
+        bind_main_thread();
+        place_statics();
+        errno = error;
+    }
+    is_busy = false;
+}
+
 static void *leave(enum event event, void *block, size_t size, const u64 *base)
 {
-    if (block && block != MAP_FAILED)
+    if (has_log && block && block != MAP_FAILED)
         log_block(event, block, size, base);
     is_busy = false;
     return block;
 }
 
-#define ALLOCATED(size, call) (enter() ? leave(EVENT_ALLOCATE, call, size, OWN_FRAME) : call)
+/* NULL leaves the request to the hidden allocator, which also knows how to refuse it. */
+static inline void *planned(size_t size, size_t alignment, bool is_zeroed, const u64 *base)
+{
+    if (!orders || size < orders->min_size || !alignment || alignment & (alignment - 1))
+        return NULL;
+    struct policy *policy = policy_for(size, base);
+    return policy ? placed_block(policy, size, alignment, is_zeroed) : NULL;
+}
 
-EXPORTED void *malloc(size_t size) { return ALLOCATED(size, HIDDEN(malloc)(size)); }
+#define ALLOCATED(size, alignment, is_zeroed, call) \
+    (enter() ? leave(EVENT_ALLOCATE, planned(size, alignment, is_zeroed, OWN_FRAME) ?: call, size, \
+                     OWN_FRAME) \
+             : call)
 
-EXPORTED void *valloc(size_t size) { return ALLOCATED(size, HIDDEN(valloc)(size)); }
+EXPORTED void *malloc(size_t size)
+{
+    return ALLOCATED(size, USUAL_ALIGNMENT, false, HIDDEN(malloc)(size));
+}
+
+EXPORTED void *valloc(size_t size) { return ALLOCATED(size, PAGE, false, HIDDEN(valloc)(size)); }
 
 EXPORTED void *calloc(size_t count, size_t size)
 {
-    return ALLOCATED(count * size, HIDDEN(calloc)(count, size));
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total))
+        total = 0;
+    return ALLOCATED(total, USUAL_ALIGNMENT, true, HIDDEN(calloc)(count, size));
 }
 
 EXPORTED void *memalign(size_t alignment, size_t size)
 {
-    return ALLOCATED(size, HIDDEN(memalign)(alignment, size));
+    return ALLOCATED(size, alignment, false, HIDDEN(memalign)(alignment, size));
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t size)
 {
-    return ALLOCATED(size, HIDDEN(aligned_alloc)(alignment, size));
+    return ALLOCATED(size, alignment, false, HIDDEN(aligned_alloc)(alignment, size));
 }
 
 EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 {
-    bool is_logged = enter();
-    int error = HIDDEN(posix_memalign)(block, alignment, size);
-    if (is_logged)
-        leave(EVENT_ALLOCATE, error ? NULL : *block, size, OWN_FRAME);
+    if (alignment < sizeof(void *) || !enter())
+        return HIDDEN(posix_memalign)(block, alignment, size);
+    void *made = planned(size, alignment, false, OWN_FRAME);
+    int error = made ? 0 : HIDDEN(posix_memalign)(&made, alignment, size);
+    if (!error)
+        *block = made;
+    leave(EVENT_ALLOCATE, error ? NULL : made, size, OWN_FRAME);
     return error;
 }
 
+EXPORTED size_t malloc_usable_size(void *block)
+{
+    return is_placed(block) ? placed_size(block) : HIDDEN(malloc_usable_size)(block);
+}
+
+static void *resize(void *old, size_t size)
+{
+    return is_placed(old) ? resize_placed(old, size) : HIDDEN(realloc)(old, size);
+}
+
+/* A block that is placed keeps its policy, whoever resizes it. */
 EXPORTED void *realloc(void *old, size_t size)
 {
     if (!enter())
-        return HIDDEN(realloc)(old, size);
-    u64 before = old ? now() : 0;
-    void *block = HIDDEN(realloc)(old, size);
-    if (old && (block || !size)) /* or else it has failed, and the old block lives on */
+        return resize(old, size);
+    u64 before = old && has_log ? now() : 0;
+    void *block = is_placed(old) ? NULL : planned(size, USUAL_ALIGNMENT, false, OWN_FRAME);
+    if (!block) {
+        block = resize(old, size);
+    } else if (old) {
+        size_t old_size = HIDDEN(malloc_usable_size)(old);
+        memcpy(block, old, old_size < size ? old_size : size);
+        HIDDEN(free)(old);
+    }
+    if (before && (block || !size)) /* or else it has failed, and the old block lives on */
         log_release(EVENT_FREE, old, 0, before);
     return leave(EVENT_ALLOCATE, block, size, OWN_FRAME);
 }
 
 EXPORTED void free(void *block)
 {
-    bool is_logged = block && enter();
+    bool is_logged = block && has_log && enter();
     if (is_logged)
         log_release(EVENT_FREE, block, 0, now());
-    HIDDEN(free)(block);
+    (orders && is_placed(block) ? free_placed : HIDDEN(free))(block);
     if (is_logged)
         is_busy = false;
 }
 
 EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int file, off_t offset)
 {
-    bool is_logged = flags & MAP_ANONYMOUS && enter();
+    if (!(flags & MAP_ANONYMOUS) || !enter())
+        return HIDDEN(mmap)(address, size, protection, flags, file, offset);
     void *block = HIDDEN(mmap)(address, size, protection, flags, file, offset);
-    return is_logged ? leave(EVENT_MAP, block, size, OWN_FRAME) : block;
+    struct policy *policy = orders && block != MAP_FAILED ? policy_for(size, OWN_FRAME) : NULL;
+    if (policy) {
+        count_block(policy, size);
+        if ((u64)block & (policy->alignment - 1))
+            policy->errors[STEP_ALIGNMENT] = EINVAL;
+        place_pages(policy, block, size, protection & PROT_WRITE && !(flags & MAP_SHARED));
+    }
+    return leave(EVENT_MAP, block, size, OWN_FRAME);
 }
 
 EXPORTED __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
 
 EXPORTED int munmap(void *address, size_t size)
 {
-    if (!enter())
+    if (!has_log || !enter())
         return HIDDEN(munmap)(address, size);
     u64 before = now();
     int result = HIDDEN(munmap)(address, size);

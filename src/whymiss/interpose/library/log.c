@@ -1,16 +1,11 @@
 /* Writes the allocation log. When it is full, entries are counted and dropped. */
 #include "library.h"
 
-#include <fcntl.h>
 #include <pthread.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#define LARGE_BLOCK (64 << 10) /* touching it takes longer than an exact call stack */
 #define LONG_BURST 256 /* events */
 #define SHARERS 16
 #define LONGEST_LULL 10000 /* nanoseconds between readings in a burst */
@@ -27,19 +22,12 @@ static THREAD_LOCAL unsigned losses, burst;
 
 static void leave_parents_chunk(void) { own = NULL; }
 
+static bool is_log(const void *start, size_t size) { return size == LOG_SIZE; }
+
 bool open_log(void)
 {
-    const char *path = getenv(LOG_VARIABLE);
-    int file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    if (file < 0)
-        return false;
-    /* The path is in /proc, and may lead elsewhere once whymiss has ended. */
-    struct stat status;
-    char *log = MAP_FAILED;
-    if (!fstat(file, &status) && status.st_size == LOG_SIZE && !status.st_nlink)
-        log = mmap(NULL, LOG_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
-    close(file);
-    if (log == MAP_FAILED)
+    char *log = map_shared(LOG_VARIABLE, is_log);
+    if (!log)
         return false;
     summary = (void *)log;
     chunks = (void *)(log + CHUNKS_OFFSET);
@@ -102,19 +90,10 @@ static struct entry *reserve(size_t count)
 
 static void publish(size_t count) { __atomic_store_n(&own->count, own->count + count, __ATOMIC_RELEASE); }
 
-static u64 hash_of(const struct calls *calls)
-{
-    u64 hash = 0;
-    for (size_t depth = 0; depth < calls->count; depth++)
-        hash = ((hash << 23 | hash >> 41) + calls->addresses[depth]) * GOLDEN_RATIO;
-    return hash >> EVENT_BITS << EVENT_BITS;
-}
-
 void log_block(enum event event, const void *block, size_t size, const u64 *base)
 {
     struct calls calls;
-    (size < LARGE_BLOCK ? unwind_quickly : unwind_exactly)(base, &calls);
-    u64 stack = hash_of(&calls), *known = &known_stacks[stack >> (64 - KNOWN_BITS)];
+    u64 stack = hashed_stack(base, size, &calls), *known = &known_stacks[stack >> (64 - KNOWN_BITS)];
     size_t spelled = *known == stack ? 0 : calls.count;
     struct entry *entry = reserve(spelled + 1);
     if (!entry)

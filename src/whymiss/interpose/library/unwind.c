@@ -73,7 +73,7 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
     return walk->calls->count < MAX_CALLS ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-void unwind_exactly(const u64 *base, struct calls *calls)
+static void unwind_exactly(const u64 *base, struct calls *calls)
 {
     const u64 *first = base + 1;
     struct walk walk = {{first, *base}, calls};
@@ -88,7 +88,7 @@ void unwind_exactly(const u64 *base, struct calls *calls)
     highest = is_same_stack && highest > last ? highest : last;
 }
 
-void unwind_quickly(const u64 *base, struct calls *calls)
+static void unwind_quickly(const u64 *base, struct calls *calls)
 {
     const u64 *slot = base + 1, *top = slot < lowest ? NULL : highest;
     u64 rbp = *base;
@@ -107,4 +107,13 @@ void unwind_quickly(const u64 *base, struct calls *calls)
         slot = next;
     }
     unwind_exactly(base, calls);
+}
+
+u64 hashed_stack(const u64 *base, size_t block_size, struct calls *calls)
+{
+    (block_size < LARGE_BLOCK ? unwind_quickly : unwind_exactly)(base, calls);
+    u64 hash = 0;
+    for (size_t depth = 0; depth < calls->count; depth++)
+        hash = ((hash << 23 | hash >> 41) + calls->addresses[depth]) * GOLDEN_RATIO;
+    return hash >> EVENT_BITS << EVENT_BITS;
 }

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from whymiss.capture.launch import adopting_orphans, preloadable_runtime
+from whymiss.interpose import LIBRARY
 from whymiss.interpose.log import AllocationLog
 from whymiss.pipeline.interruptions import outliving_interruptions
 from whymiss.pipeline.native.snapshots import latest_snapshots, snapshot_event
@@ -25,7 +26,6 @@ from whymiss.sampling.sources import Source
 if TYPE_CHECKING:
     from whymiss.pipeline.native.harvest import Harvest
 
-INTERPOSER = "whymiss.interpose._library"
 INTERVAL = 0.05  # seconds between batches
 
 Hook = Callable[["Harvest"], None]
@@ -60,7 +60,7 @@ def _target(order: Order, log: AllocationLog, stack: contextlib.ExitStack) -> Ta
     if not order.command:
         return Processes(order.pids) if order.pids else Target()
     stack.enter_context(adopting_orphans())
-    library = stack.enter_context(preloadable_runtime(INTERPOSER))
+    library = stack.enter_context(preloadable_runtime(LIBRARY))
     return Command(order.command, log.environment, library)
 
 

@@ -35,6 +35,7 @@ def tabulate(survey: Survey, counts: Counts | None) -> Run:
         "timeline": timeline_table(survey, counts),
         "fields": labels.fields_table(),
         "source_files": labels.source_files_table(survey.site),
+        "allocation_stacks": labels.allocation_stacks_table(survey.sites),
         # These two come after the names: damaged debug info shows only when it is read.
         "objects": labels.objects_table(),
         "notes": {"note": [*setting.notes, *_missing(survey), *survey.names.notes()]},

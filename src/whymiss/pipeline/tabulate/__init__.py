@@ -26,6 +26,7 @@ def tabulate(outcome: Outcome, rank: Rank | None = None) -> Run:
         "fields": labels.fields_table(),
         "source_files": labels.source_files_table(np.append(rows["site"], rows["caller"])),
         "samples": samples_table(outcome, labels),
+        "allocation_stacks": labels.allocation_stacks_table(outcome.sites),
         # These two come after the names: damaged debug info shows only when it is read.
         "objects": labels.objects_table(),
         "notes": {"note": [*outcome.notes, *outcome.names.notes()]},

@@ -1,6 +1,7 @@
 """Columns of names for columns of numbers."""
 
 import functools
+import itertools
 import zlib
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whymiss.events.objects import Offsets, Origin
+from whymiss.events.sites import Sites
 from whymiss.pipeline.tabulate.columns import attributes, distinct_numbers, distinct_rows
 from whymiss.profile.writer import Coded, Table
 from whymiss.symbols.descriptions import Description
@@ -17,6 +19,7 @@ from whymiss.symbols.naming import Naming
 
 Numbers = NDArray[Any]
 
+_MOST_CALLS = 2_000_000
 _MOST_FIELDS = 200_000  # a compiler reaches the same struct along thousands of call paths
 
 
@@ -110,6 +113,24 @@ class Labels:
         return {
             **self.objects(np.array(ids, np.int64)),
             **attributes(members, "field", "type", "block_offset", "size"),
+        }
+
+    def allocation_stacks_table(self, sites: Sites) -> Table:
+        """The calls that allocated each of those objects."""
+        calls = (
+            (number, depth, site)
+            for number in sorted(self._described)
+            for depth, site in enumerate(self._origins[number].calls)
+        )
+        ids, depths, own = np.fromiter(itertools.islice(calls, _MOST_CALLS), (np.int64, 3)).T
+        numbers, codes = distinct_numbers(own)
+        addresses = [sites.addresses[number] for number in numbers]
+        return {
+            **self.objects(ids),
+            "depth": depths,
+            **self.places(own),
+            "module": Coded([each.path for each in addresses], codes),
+            "address": np.array([each.address for each in addresses], np.uint64)[codes],
         }
 
     def source_files_table(self, sites: Numbers) -> Table:

@@ -1,0 +1,117 @@
+/* Binds threads. Each takes the first of the emptiest seats, and gives it up when it ends. */
+#include "library.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+static unsigned occupants[MAX_SEATS];
+static pthread_key_t seat_key;
+
+static bool is_binding(void)
+{
+    initialise();
+    return orders && orders->seat_count;
+}
+
+static unsigned *take_seat(void)
+{
+    for (;;) {
+        unsigned *best = occupants, fewest = *best;
+        for (unsigned *seat = occupants; seat < occupants + orders->seat_count; seat++)
+            if (*seat < fewest)
+                fewest = *(best = seat);
+        if (__sync_bool_compare_and_swap(best, fewest, fewest + 1))
+            return best;
+    }
+}
+
+static void leave_seat(void *seat) { __atomic_fetch_sub((unsigned *)seat, 1, __ATOMIC_RELAXED); }
+
+static void sit(unsigned *seat)
+{
+    u64 cpus[CPU_WORDS] = {}, cpu = orders->seats[seat - occupants];
+    cpus[cpu / 64] = 1ul << cpu % 64;
+    pthread_setspecific(seat_key, seat);
+    if (sched_setaffinity(0, sizeof cpus, (cpu_set_t *)cpus))
+        orders->binding_error = errno;
+    else
+        __atomic_fetch_add(&orders->threads, 1, __ATOMIC_RELAXED);
+}
+
+/* A library's constructor may start threads before ours has run. */
+void bind_main_thread(void)
+{
+    static bool is_bound;
+    if (is_bound || !orders->seat_count)
+        return;
+    is_bound = true;
+    pthread_key_create(&seat_key, leave_seat);
+    sit(take_seat());
+}
+
+struct start {
+    void *(*function)(void *);
+    void *argument;
+    unsigned *seat;
+};
+
+static void *start_seated(void *argument)
+{
+    struct start start = *(struct start *)argument;
+    free(argument);
+    sit(start.seat);
+    return start.function(start.argument);
+}
+
+EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                            void *function(void *), void *argument)
+{
+    struct start *start = is_binding() ? malloc(sizeof *start) : NULL;
+    if (!start)
+        return HIDDEN(pthread_create)(thread, attributes, function, argument);
+    bind_main_thread();
+    *start = (struct start){function, argument, take_seat()};
+    int error = HIDDEN(pthread_create)(thread, attributes, start_seated, start);
+    if (error) {
+        leave_seat(start->seat);
+        free(start);
+    }
+    return error;
+}
+
+/* Programs count the CPUs of their affinity to choose how many threads to start. So one that is
+ * on a seat is shown those that it would have had without the plan. */
+static void hide_seat(size_t size, cpu_set_t *cpus)
+{
+    if (!is_binding() || CPU_COUNT_S(size, cpus) != 1)
+        return;
+    for (size_t seat = 0; seat < orders->seat_count; seat++) {
+        if (CPU_ISSET_S(orders->seats[seat], size, cpus)) {
+            memcpy(cpus, orders->usable_cpus, MIN(size, sizeof orders->usable_cpus));
+            return;
+        }
+    }
+}
+
+/* Both have an older version with other parameters, which dlsym may find. */
+#define HIDDEN_GETTER(name) LOOKED_UP(name, dlvsym(RTLD_NEXT, #name, "GLIBC_2.3.4"))
+
+EXPORTED int sched_getaffinity(pid_t thread, size_t size, cpu_set_t *cpus)
+{
+    int result = HIDDEN_GETTER(sched_getaffinity)(thread, size, cpus);
+    if (!result)
+        hide_seat(size, cpus);
+    return result;
+}
+
+EXPORTED int pthread_getaffinity_np(pthread_t thread, size_t size, cpu_set_t *cpus)
+{
+    int error = HIDDEN_GETTER(pthread_getaffinity_np)(thread, size, cpus);
+    if (!error)
+        hide_seat(size, cpus);
+    return error;
+}
