@@ -84,6 +84,7 @@ def model_of(
     ranks: int | None = None,
     bind: str = DEFAULT_BIND,
     section_size: Size = 64,
+    dram: bool = False,
 ) -> "Model":
     """With this process's part of the machine, if `ranks` or the launcher say that it is shared."""
     from whymiss.pipeline.model import Model
@@ -99,7 +100,7 @@ def model_of(
     if ranks and ranks > 1:
         machine = machine.share(ranks)
         notes.append(f"{machine.sources[-1]} --ranks-per-machine 1 gives each rank all of it.")
-    return Model(machine, bind, _section_bytes(section_size), notes=tuple(notes))
+    return Model(machine, bind, _section_bytes(section_size), notes=tuple(notes), dram=dram)
 
 
 def probing_of(probes: "Sources") -> "Probing | None":
@@ -117,8 +118,8 @@ def words(**options: object) -> list[str]:
         word
         for name, given in options.items()
         for value in (given if isinstance(given, list) else [given])
-        if value is not None and value != _DEFAULTS.get(name)
-        for word in (f"--{name.replace('_', '-')}", str(value))
+        if value is not None and value is not False and value != _DEFAULTS.get(name)
+        for word in (f"--{name.replace('_', '-')}", *[str(value)] * (value is not True))
     ]
 
 

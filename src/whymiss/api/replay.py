@@ -34,6 +34,7 @@ def replay(
     probes: "Sources" = (),
     bind: str = arguments.DEFAULT_BIND,
     section_size: Size = 64,
+    dram: bool = False,
     ranks_per_machine: int | None = None,
     format: str | None = None,
     output: Name | None = None,
@@ -61,10 +62,12 @@ def replay(
         probing.require(traces)
     runs = []
     common = arguments.words(bind=bind, ranks_per_machine=ranks_per_machine, what_if=what_if)
-    common += arguments.words(slow_cpu=(slow := arguments.texts(slow_cpu)))
+    common += arguments.words(dram=dram, slow_cpu=(slow := arguments.texts(slow_cpu)))
     for file, rank in zip(traces, ranks_of(traces), strict=True):
         models = [
-            _slowed(arguments.model_of(each, rank, ranks_per_machine, bind, section_size), slow)
+            _slowed(
+                arguments.model_of(each, rank, ranks_per_machine, bind, section_size, dram), slow
+            )
             for each in machines
         ]
         if probing:

@@ -32,6 +32,7 @@ def run(
     threads: int | None = None,
     bind: str = arguments.DEFAULT_BIND,
     section_size: Size = 64,
+    dram: bool = False,
     ranks_per_machine: int | None = None,
     probes: "Sources" = (),
     live: bool = False,
@@ -54,7 +55,7 @@ def run(
     arguments.check_port(port, live)
     controls = read_controls(only_in, skip, start_paused, allocator, replace)
     models = [
-        arguments.model_of(each, rank, ranks_per_machine, bind, section_size)
+        arguments.model_of(each, rank, ranks_per_machine, bind, section_size, dram)
         for each in arguments.load_machines(specs)
     ]
     if rank and len(models) > 1:
@@ -76,7 +77,9 @@ def run(
         runs = [tabulate(outcome, rank) for outcome in outcomes]
         recording = arguments.words(machine=specs[0], threads=threads) + control_words(controls)
         for each, model, spec in zip(runs, models, specs, strict=True):
-            again = arguments.words(machine=spec, bind=bind, ranks_per_machine=ranks_per_machine)
+            again = arguments.words(
+                machine=spec, bind=bind, dram=dram, ranks_per_machine=ranks_per_machine
+            )
             add_findings(each, model.machine, None, record_options=recording, replay_options=again)
         return runs
 

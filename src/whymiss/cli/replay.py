@@ -16,6 +16,7 @@ def replay(
     probes_only: bool = False,
     bind: str = options.DEFAULT_BIND,
     section_size: str = "64",
+    dram: bool = False,
     ranks_per_machine: options.Ranks = None,
     format: str | None = None,
     output: options.Output = None,
@@ -50,6 +51,8 @@ def replay(
         Where threads go: compact, spread, or a list of CPUs such as 0,2,4-7.
     section_size
         The bytes in each part of a page that is counted apart when several nodes use the page.
+    dram
+        Also model page walks and the DRAM: its banks, row buffers, bandwidth and energy.
     ranks_per_machine
         How many MPI ranks share the machine; 1 gives each all of it. The default is as recorded.
     format
@@ -70,6 +73,7 @@ def replay(
                 output=output,
                 what_if=what_if,
                 reuse=reuse,
+                dram=dram,
                 balance=balance,
                 slow_cpu=slow_cpu,
             )
@@ -94,6 +98,7 @@ def replay(
             probes=probe or (),
             bind=bind,
             section_size=section_size,
+            dram=dram,
             ranks_per_machine=ranks_per_machine,
             format=format,
             output=output,

@@ -22,6 +22,7 @@ By = Literal[
     "level",
     "sharing",
     "numa",
+    "dram",
     "range",
     "page",
     "locks",
@@ -65,7 +66,7 @@ def report(
         For parallel programs: shared cache lines, traffic between NUMA nodes, each thread's range
         of a variable, pages, locks and barriers, phases, or MPI ranks. Also: every finding, the
         machines side by side, before and after a what-if, a policy's moves, the miss curves of a
-        sweep, reuse distances, or the roofline and its verdict.
+        sweep, reuse distances, or the roofline and its verdict. After --dram: the DRAM's traffic.
     top
         How many rows to show; 0 shows all.
     rank

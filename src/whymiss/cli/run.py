@@ -10,6 +10,7 @@ def run(
     threads: options.Threads = None,
     bind: str = options.DEFAULT_BIND,
     section_size: str = "64",
+    dram: bool = False,
     ranks_per_machine: options.Ranks = None,
     probe: options.Repeated = None,
     probes_only: bool = False,
@@ -38,6 +39,8 @@ def run(
         Where threads go: compact, spread, or a list of CPUs such as 0,2,4-7.
     section_size
         The bytes in each part of a page that is counted apart when several nodes use the page.
+    dram
+        Also model page walks and the DRAM: its banks, row buffers, bandwidth and energy.
     ranks_per_machine
         How many MPI ranks share the machine; 1 gives each all of it. The default is the number
         that mpirun or srun has started on this computer.
@@ -62,7 +65,7 @@ def run(
         if probes_only:
             from whymiss import probes
 
-            options.check_probes_only(probe, output=output, live=live)
+            options.check_probes_only(probe, output=output, dram=dram, live=live)
             status = probes.run(
                 command,
                 probe or (),
@@ -84,6 +87,7 @@ def run(
             threads=threads,
             bind=bind,
             section_size=section_size,
+            dram=dram,
             ranks_per_machine=ranks_per_machine,
             probes=probe or (),
             live=live,

@@ -62,6 +62,10 @@ class Detail(IntEnum):
 
     POOL_FREE = 9  # the value is the address of a block that was allocated FROM_POOL
 
+    # A system call has used so many 64-byte lines, from the address in the value on.
+    BUFFER_READ = 10
+    BUFFER_FILLED = 11
+
 
 class Control(IntEnum):
     # The thread's stack pointer; arguments: its thread pointer, 1 + its creator's ring or else 0.

@@ -53,18 +53,32 @@ def shorten(dram: Dram) -> Table:
     for key in "timing", "power":
         usual = to_builtins(getattr(DEVICES[dram.device], key))
         table[key] = {name: value for name, value in table[key].items() if value != usual[name]}
-    names = [name for name, known in MAPS.items() if known == dram.map]
-    if names:
-        table["map"] = names[0]
-    elif dram.ranks in _RANKS and has_generic_map(dram):
+    if (name := map_name(dram)) in MAPS:
+        table["map"] = name
+    elif name == "generic":
         table["map"], table["ranks"] = None, dram.ranks
     else:
         table["map"] |= {key: list(map(spell_mask, table["map"][key])) for key in _MASK_KEYS}
     return {key: value for key, value in table.items() if value}
 
 
-def has_generic_map(dram: Dram) -> bool:
-    return dram.map == generic_dram(dram.device, dram.channels, dram.ranks).map
+def map_name(dram: Dram) -> str:
+    maps = {**MAPS}
+    if dram.ranks in _RANKS:
+        maps["generic"] = generic_dram(dram.device, dram.channels, dram.ranks).map
+    return next((name for name, known in maps.items() if known == dram.map), "custom")
+
+
+def summary(dram: Dram, is_assumed: bool) -> Table:
+    """As profiles keep it, and reports tell it."""
+    return {
+        "device": dram.device,
+        "assumed": is_assumed,
+        "address_map": map_name(dram),
+        "channels": dram.channels,
+        "ranks": dram.ranks,
+        "banks": dram.banks,
+    }
 
 
 def _known(name: object, choices: Mapping[str, object], what: str) -> str:

@@ -34,6 +34,8 @@ class Job:
         """`threads` is how many CPUs the program is shown, if not all."""
         self.binding = Binding(model.machine, model.bind, threads)
         self.simulator = model.build(model, sites, names)
+        if model.dram:
+            self.simulator.model_dram()
         self.sites = sites
         self.names = names
         self.processes: list[ProcessInfo] = []

@@ -34,3 +34,4 @@ class Model:
     # Each makes what a replay calls every few thousand accesses, to act on the job from outside.
     steerings: tuple[Callable[["Job"], Callable[[], None]], ...] = ()
     speeds: Mapping[int, float] = field(default_factory=dict)  # of its slow CPUs; see drag.py
+    dram: bool = False  # whether page walks and the DRAM are modelled

@@ -10,6 +10,9 @@ SHARING_KINDS = ("actual", "other alignment", "128-byte lines")  # as the simula
 LOCK_KINDS = ("mutex", "rwlock", "spinlock", "critical")  # the waits that end in holding something
 BARRIER_KINDS = ("barrier", "region")
 BEYOND_CACHES = ("other core", "DRAM", "remote DRAM", "non-temporal")  # levels of a sample
+# As simulate.bus.requests.Cause numbers them.
+DRAM_CAUSES = ("demand", "write-back", "prefetch", "non-temporal", "I/O read", "I/O write", "walk")
+DRAM_RIVALS = ("the same thread", "another thread", "another process")
 
 Columns = dict[str, str]  # name to SQL type
 
@@ -53,6 +56,7 @@ _SAMPLED = {
     "locked": "BOOLEAN",
     "remote": "BOOLEAN",
 }
+_REQUESTER = {**_RUN, **_counts("process", "thread"), **_OBJECT}
 _GAIN = {"gain_low": "DOUBLE", "gain_high": "DOUBLE"}
 _COSTS = {
     **_RUN,
@@ -263,6 +267,41 @@ TABLES: dict[str, Columns] = {
         **_OBJECT,
         **_PLACE,
         **_counts("pages", "bytes"),
+    },
+    "dram": {
+        **_REQUESTER,
+        **_texts("cause"),
+        **_counts("requests", "reads", "writes", "row_hits", "row_misses", "row_conflicts"),
+        **_counts("thread_conflicts", "process_conflicts", "reopened"),
+        **_seconds("latency", "stall"),
+        "energy": "DOUBLE",
+    },
+    "dram_timeline": {
+        **_REQUESTER,
+        **_texts("cause"),
+        **_seconds("started", "ended"),
+        **_counts("bytes"),
+        "bandwidth": "DOUBLE",
+    },
+    "dram_rivals": {
+        **_REQUESTER,
+        **_counts("rival_process", "rival_thread"),
+        **_texts("rival_object"),
+        **_counts("rival_object_id"),
+        **_texts("who"),
+        **_counts("reopened"),
+    },
+    "dram_banks": {
+        **_RUN,
+        **_counts("node", "channel", "dram_rank", "bank", "requests", "row_conflicts"),
+    },
+    "dram_totals": {
+        **_RUN,
+        **_texts("device", "address_map"),
+        "assumed": "BOOLEAN",
+        **_counts("channels", "ranks", "banks"),
+        **_seconds("seconds"),
+        **dict.fromkeys(("peak_bandwidth", "refresh_energy", "standby_energy", "energy"), "DOUBLE"),
     },
     "phases": {
         **_RUN,

@@ -16,8 +16,24 @@ def _sums(*columns: str) -> str:
     return ", ".join(f"sum({column})::BIGINT AS {column}" for column in columns)
 
 
+def _requests(name: str, *causes: str) -> str:
+    listed = ", ".join(f"'{cause}'" for cause in causes)
+    return f"coalesce(sum(requests) FILTER (cause IN ({listed})), 0)::BIGINT AS {name}"
+
+
+# Over rows of `dram`. The CPU's own data, its page walks and I/O are told apart.
+DRAM_SUMS = f"""
+    {_sums("requests")}, {_requests("reads", "demand", "prefetch")},
+    {_requests("writes", "write-back", "non-temporal")}, {_requests("walk_reads", "walk")},
+    {_requests("io_reads", "I/O read")}, {_requests("io_writes", "I/O write")},
+    {_sums("row_hits", "row_misses", "row_conflicts", "thread_conflicts", "process_conflicts")},
+    {_sums("reopened")}, sum(stall) AS stall, sum(energy) AS energy
+"""
+
 VIEWS = {
     **SAMPLE_VIEWS,
+    "dram_by_object": f"SELECT machine, run, mpi_rank, object, {DRAM_SUMS} FROM dram GROUP BY ALL",
+    "dram_by_thread": f"SELECT {_PROCESS}, thread, {DRAM_SUMS} FROM dram GROUP BY ALL",
     "contended_lines": f"""
         SELECT {_PROCESS}, cache_line, kind, {_sorted("object")} AS objects,
             {_sorted("field")} AS fields, {_sorted("thread", "stores > 0")} AS writers,

@@ -8,9 +8,10 @@ from pathlib import Path
 import msgspec
 
 from whymiss.machine import Machine
+from whymiss.machine.dram_table import summary
 from whymiss.machine.units import format_size
 from whymiss.report.terminal import Heading, Terminal, figures
-from whymiss.report.text import number, plural
+from whymiss.report.text import describe_dram, number, plural
 
 _HUGE_PAGES = {"always": "always", "madvise": "where madvise asks for them", "never": "never"}
 
@@ -61,6 +62,7 @@ def print_machine(machine: Machine) -> None:
         f"Memory: latency {memory.latency}, {memory.bandwidth / 1e9:g} GB/s a node, "
         f"{format_size(machine.page_size)} pages in {memory.frames} frames."
     )
+    terminal.say(describe_dram(summary(machine.dram_or_default, machine.dram is None)))
     terminal.say(f"Transparent huge pages: {_HUGE_PAGES[machine.huge_pages]}.")
     if machine.nodes > 1:
         terminal.say(

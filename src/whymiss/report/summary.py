@@ -14,6 +14,7 @@ from whymiss.report import (
     caveats,
     compare,
     curves,
+    dram,
     findings,
     numa,
     pages,
@@ -53,6 +54,7 @@ _TABLES = {
     "level": tables.by_level,
     "sharing": sharing.by_sharing,
     "numa": numa.by_node,
+    "dram": dram.by_dram,
     "range": pages.by_range,
     "page": pages.by_page,
     "locks": waits.by_lock,
@@ -69,6 +71,7 @@ _TOPICS = {
     "false_sharing": "sharing",
     "true_sharing": "sharing",
     "remote": "numa",
+    "bank_conflict": "dram",
     "lock": "locks",
     "imbalance": "locks",
 }
@@ -76,6 +79,7 @@ _TOPICS = {
 _REMARKS = {
     "sharing": sharing.remarks,
     "numa": numa.remarks,
+    "dram": dram.remarks,
     "locks": waits.remarks,
     "rank": ranks.remarks,
 }

@@ -53,15 +53,33 @@ def plural(number: int, one: str, many: str = "") -> str:
 
 
 def duration(seconds: float | None) -> str:
-    if seconds is None:
+    return _in_thousandths(seconds, "s")
+
+
+def energy(joules: float | None) -> str:
+    return _in_thousandths(joules, "J")
+
+
+def _in_thousandths(value: float | None, unit: str) -> str:
+    if value is None:
         return UNKNOWN
-    if seconds == 0 or seconds >= 999.5:
-        return f"{seconds:.0f} s"
-    for unit in ("s", "ms", "us"):
-        if seconds >= 0.9995:
-            return f"{seconds:.3g} {unit}"
-        seconds *= 1000
-    return f"{seconds:.3g} ns"
+    if value == 0 or value >= 999.5:
+        return f"{value:.0f} {unit}"
+    for prefix in ("", "m", "u"):
+        if value >= 0.9995:
+            return f"{value:.3g} {prefix}{unit}"
+        value *= 1000
+    return f"{value:.3g} n{unit}"
+
+
+def describe_dram(dram: Mapping[str, Any]) -> str:
+    """From a row of `dram_totals`."""
+    assumed = " This is assumed, since the machine has no [dram] table." * dram["assumed"]
+    return (
+        f"Each node has {plural(dram['channels'], 'channel')} of {dram['device']}, with "
+        f"{plural(dram['ranks'], 'rank')} of {plural(dram['banks'], 'bank')} and the "
+        f"{dram['address_map']} address map.{assumed}"
+    )
 
 
 def size(count: int) -> str:

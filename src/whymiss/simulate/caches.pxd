@@ -73,6 +73,8 @@ cdef class Cache(Sets):
     cdef status fetch_ahead(self, u64 line, p_u64 costs) except -1 nogil
     cdef bint supply(self, u64 key, p_u64 costs) except -1 nogil
     cdef bint bring(self, u64 first, u64 line, p_u64 costs, bint keeps) except -1 nogil
+    cdef status read_entry(self, u64 key, p_u64 costs) except -1 nogil
+    cdef status pass_entry(self, u64 key, p_u64 costs) except -1 nogil
     cdef i64 write_through(self, u64 key, u64 size, p_u64 costs) except -1 nogil
     cdef inline i64 fill(self, u64 first, u64 line, bint dirty) except -1 nogil
     cdef inline status evict(self, u64 way) except -1 nogil
@@ -88,7 +90,7 @@ cdef class GeneralCore(Core):
     cdef Cache cache
     cdef Tlb tlb
     cdef bint has_front
-    cdef u64 translate(self, u64 key, p_u64 costs) noexcept nogil
+    cdef i64 translate(self, u64 key, p_u64 costs) except -1 nogil
     cdef void resume(self, Context* context) noexcept nogil
     cdef bint visit(self, u64 key, u64 size, u64 kind, u64 row, bint has_missed) except -1 nogil
     cdef status stream(self, u64 key, u64 size, u64 row) except -1 nogil

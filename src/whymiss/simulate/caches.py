@@ -415,6 +415,28 @@ class Cache(Sets):
         self.judge(line)
         return dirty and not keeps
 
+    def read_entry(self, key: u64, costs: p_u64) -> status:
+        """As supply(), for the page walker. It counts as no access and no miss."""
+        line = key & self.line_mask
+        first = self.set_of(line)
+        way = self.find(first, line)
+        if way >= 0:
+            self.touch(way)
+            if self.is_victim:
+                self.drop(way)
+            return 0
+        self.bytes_in += self.line_size
+        self.pass_entry(line, costs)
+        if not self.is_victim:
+            self.way = self.fill(first, line, False)
+        self.judge(line)
+        return 0
+
+    def pass_entry(self, key: u64, costs: p_u64) -> status:
+        if self.below is None:
+            return self.dram.walk(key, costs)
+        return self.below.read_entry(key, costs)
+
     def write_through(self, key: u64, size: u64, costs: p_u64) -> i64:
         self.bytes_out += size
         if self.below is None:
@@ -570,12 +592,16 @@ class GeneralCore(Core):
         self.cache.bypass(key, size)
         return self.dram.stream(key, self.costs[0] + row)
 
-    def translate(self, key: u64, costs: p_u64) -> u64:
+    def translate(self, key: u64, costs: p_u64) -> i64:
         """Even without a TLB, this is where the frames learn the page's size."""
         shift: u64 = REGION_SHIFT if is_huge(self.frames, key) else self.front.page_shift
         if self.tlb is None:
             return 0
+        walks = self.totals.tlb_misses
         way = self.tlb.translate(key, shift, costs)
+        if rarely(self.walker is not None) and self.totals.tlb_misses != walks:
+            for index in range(self.walker.walk(key, shift)):
+                self.cache.pass_entry(self.walker.entries[index], costs)
         if self.has_front:
             self.front.page_sizes[way] = cast(u64, 1) << shift
         return way

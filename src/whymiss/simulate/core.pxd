@@ -2,6 +2,7 @@ from whymiss.simulate.containers cimport Buffer
 from whymiss.simulate.dram cimport Dram
 from whymiss.simulate.frames cimport Frames
 from whymiss.simulate.native cimport MAX_LEVELS, Context, Front, Totals, i64, p_u64, pp_u64, status, u64
+from whymiss.simulate.walker cimport Walker
 
 
 cdef class Port:
@@ -17,6 +18,7 @@ cdef class Core(Port):
     cdef list units
     cdef Dram dram
     cdef Frames frames
+    cdef Walker walker
     cdef p_u64 clock
     cdef pp_u64 costs
     cdef Totals* totals

@@ -26,6 +26,7 @@ from whymiss.machine import description
 from whymiss.simulate.containers import Buffer, Sparse
 from whymiss.simulate.dram import Dram
 from whymiss.simulate.frames import Frames
+from whymiss.simulate.walker import Walker
 
 if TYPE_CHECKING:  # it imports this module
     from whymiss.simulate.prefetch.unit import Unit
@@ -85,6 +86,7 @@ class Core(Port):
             self.private_levels |= (spec.shared_by == 1) << level
         self.dram: Dram = dram
         self.frames: Frames = dram.frames
+        self.walker: Walker = cast(Walker, None) if dram.bus is None else Walker(machine)
         self.writes_through: cython.bint = cache.write == "through"
         self.has_prefetchers: cython.bint = len(machine.prefetchers) > 0
         self.units: list[Unit] = []  # of its caches

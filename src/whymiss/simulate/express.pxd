@@ -44,6 +44,8 @@ cdef class Stage:
         self, Request* trigger, bint missed, Request* output, p_u64 costs
     ) except NULL nogil
     cdef inline Request* bring(self, Request* request, Request* output, p_u64 costs) except NULL nogil
+    cdef Request* fetch_entry(self, Request* request, Request* output, p_u64 costs) except NULL nogil
+    cdef inline Request* pass_entry(self, Request* output, p_u64 costs) except NULL nogil
     cdef inline int judge(self, u64 key) noexcept nogil
     cdef inline p_u32 set_of(self, u64 address) noexcept nogil
     cdef bint holds(self, u64 address, u64 levels) noexcept nogil
@@ -69,8 +71,8 @@ cdef class PageStage:
     cdef PageStage below
     cdef Buffer memory
     cdef u64 column, miss_latency, set_mask, ways, stride
-    cdef void serve(self, Miss* misses, Miss* end, p_u64 costs, Totals* totals) noexcept nogil
-    cdef void charge(self, Miss* misses, Miss* end, p_u64 costs, Totals* totals) noexcept nogil
+    cdef Miss* serve(self, Miss* misses, Miss* end, p_u64 costs, Totals* totals) noexcept nogil
+    cdef Miss* charge(self, Miss* misses, Miss* end, p_u64 costs, Totals* totals) noexcept nogil
 
 
 cdef class ExpressCore(Core):
@@ -88,7 +90,10 @@ cdef class ExpressCore(Core):
     cdef void drop(self, u64 way) noexcept nogil
     cdef status prepare_miss(self) except -1 nogil
     cdef status drain(self) except -1 nogil
-    cdef status send_misses(self, Miss* end) except -1 nogil
+    @cython.final
+    cdef Request* send_misses(self, Miss* miss, Miss* end, Request* output) except NULL nogil
+    @cython.final
+    cdef Request* send_with_walks(self, Miss* end) except NULL nogil
     @cython.final
     cdef inline Request* send_prefetch(self, Miss* miss, Request* output, p_u64 row) except NULL nogil
     cdef void make_room(self) noexcept nogil

@@ -72,6 +72,7 @@ from cython.cimports.whymiss.simulate.prefetch.unit import (
     word_of,
 )
 from cython.cimports.whymiss.simulate.shadow import watches
+from cython.cimports.whymiss.simulate.walker import MOST_LEVELS
 
 from whymiss.machine import description
 from whymiss.simulate.containers import Buffer, Sparse
@@ -86,6 +87,7 @@ FRAME = cython.declare(cython.const[u64], 4096)
 VALID = cython.declare(cython.const[u64], 0x8000_0000)  # a lane is VALID | frame x 2 | DIRTY
 DIRTY = cython.declare(cython.const[u64], 1)
 # Requests besides the kinds of access.
+ENTRY = cython.declare(cython.const[u64], 7)  # of a page table, for the walker
 WRITE_BACK = cython.declare(cython.const[u64], 8)
 CLEAN_VICTIM = cython.declare(cython.const[u64], 9)
 DIRTY_VICTIM = cython.declare(cython.const[u64], 10)
@@ -173,7 +175,7 @@ class Stage:
         self.memory.use_huge_pages()
         self.lanes: p_u32 = cast(p_u32, self.memory.data)
         # Each level may add a write-back to each request that it passes on.
-        requests: u64 = (level + 1) * QUEUE
+        requests: u64 = (level + 1) * QUEUE * (1 if dram.bus is None else 1 + MOST_LEVELS)
         self.output_memory: Buffer = Buffer((requests + 2 * (MOST_WISHES + 1)) * sizeof(Request))
         self.output: pointer[Request] = cast(pointer[Request], self.output_memory.data)
         self.output_limit: pointer[Request] = self.output + requests  # leaves room for one more
@@ -296,6 +298,9 @@ class Stage:
             push_front(lanes, lane, self.ways - 1)
             if is_wish:
                 return self.displace(evicted, request.address, self.bring(request, output, costs))
+            if rarely(request.kind == ENTRY):
+                output = self.fetch_entry(request, output, costs)
+                return self.displace(evicted, request.address, output)
             output = self.miss(request, output, costs, totals)
             output = self.displace(evicted, request.address, output)
             if has_unit:
@@ -349,6 +354,8 @@ class Stage:
                     self.first_use(request, self.output, costs)
             elif kind == WISH:
                 self.bring(request, self.output, costs)
+            elif rarely(kind == ENTRY):
+                self.fetch_entry(request, self.output, costs)
             else:
                 self.miss(request, self.output, costs, totals)
                 if self.unit is not None:
@@ -416,6 +423,20 @@ class Stage:
         output.row, output.kind = request.row, WISH
         return self.forward(output)
 
+    def fetch_entry(
+        self, request: pointer[Request], output: pointer[Request], costs: p_u64
+    ) -> pointer[Request]:
+        """As miss(), for the page walker. It counts as no access and no miss."""
+        self.judge(request.key)
+        self.bytes_in += LINE
+        output[0] = request[0]
+        return self.pass_entry(output, costs)
+
+    def pass_entry(self, output: pointer[Request], costs: p_u64) -> pointer[Request]:
+        if self.below is None:
+            self.dram.walk(output.key, costs + output.row)
+        return self.forward(output)
+
     def judge(self, key: u64) -> cython.int:
         """Tells the shadow of a line that is being fetched, and returns its verdict."""
         verdict: cython.int = -1
@@ -454,7 +475,7 @@ class Stage:
     def write_out(self, address: u64) -> status:
         """Counts a line that goes down from here."""
         self.bytes_out += LINE
-        if self.below is None and self.dram.has_nodes:
+        if self.below is None and self.dram.is_attentive:
             self.dram.write_back(self.dram.frames.key_of(address))
         return 0
 
@@ -569,7 +590,7 @@ class PageStage:
 
     def serve(
         self, misses: pointer[Miss], end: pointer[Miss], costs: p_u64, totals: pointer[Totals]
-    ) -> None:
+    ) -> pointer[Miss]:
         in_use = (cast(u64, 1) << self.ways) - 1
         miss = output = misses
         while miss != end:
@@ -580,15 +601,17 @@ class PageStage:
             if not matches:
                 push_front(lanes, lane, self.ways - 1)
                 output.key, output.row, output.kind = miss.key, miss.row, miss.kind
+                output.written = miss.written
                 output += 1
             elif matches != 1:
                 shift_in(lanes, lane, lowest_bit(matches))
             miss += 1
-        self.charge(misses, output, costs, totals)
+        return self.charge(misses, output, costs, totals)
 
     def charge(
         self, misses: pointer[Miss], end: pointer[Miss], costs: p_u64, totals: pointer[Totals]
-    ) -> None:
+    ) -> pointer[Miss]:
+        """Leaves those that have missed every level, and returns their end."""
         counted: u64 = 0
         for index in range(end - misses):
             row = costs + misses[index].row
@@ -596,10 +619,10 @@ class PageStage:
             row[DELAY] += self.miss_latency
             counted += row != costs  # row 0 is for prefetches
         totals.delay += counted * self.miss_latency
-        if self.below is None:
-            totals.tlb_misses += counted
-        else:
-            self.below.serve(misses, end, costs, totals)
+        if self.below is not None:
+            return self.below.serve(misses, end, costs, totals)
+        totals.tlb_misses += counted
+        return end
 
 
 class ExpressCore(Core):
@@ -710,6 +733,8 @@ class ExpressCore(Core):
         if way >= 0:
             miss.written = miss.key * front.lines.dirty[way]
             self.drop(way)
+        if rarely(self.dram.bus is not None) and not key % LINE:
+            self.drain()  # so that it takes its turn on the bus
         return self.dram.stream(key, self.costs[0] + row)
 
     def drop(self, way: u64) -> None:
@@ -747,20 +772,39 @@ class ExpressCore(Core):
         return 0
 
     def drain(self) -> status:
-        front = self.front
+        front, costs, output = self.front, self.costs[0], self.stage.output
+        walked = front.page_misses
         if front.page_miss != front.page_misses:
-            self.page_stage.charge(front.page_misses, front.page_miss, self.costs[0], self.totals)
-        if front.miss != front.misses:
-            self.send_misses(front.miss)
-            queued: u64 = front.miss - front.misses
-            self.stage.shadow.countdown -= min(queued, self.stage.shadow.countdown)
+            walked = self.page_stage.charge(front.page_misses, front.page_miss, costs, self.totals)
+        if rarely(self.walker is not None):
+            self.stage.pass_on(self.send_with_walks(walked), costs, self.totals)
+        elif front.miss != front.misses:
+            output = self.send_misses(front.misses, front.miss, output)
+            self.stage.pass_on(output, costs, self.totals)
+        queued: u64 = front.miss - front.misses
+        self.stage.shadow.countdown -= min(queued, self.stage.shadow.countdown)
         self.make_room()
         return 0
 
-    def send_misses(self, end: pointer[Miss]) -> status:
-        costs, totals, output = self.costs[0], self.totals, self.stage.output
+    def send_with_walks(self, end: pointer[Miss]) -> pointer[Request]:
+        """Each walk goes where its page was missed."""
+        miss, walk, output = self.front.misses, self.front.page_misses, self.stage.output
+        while walk != end:
+            output = self.send_misses(miss, cast(pointer[Miss], walk.written), output)
+            miss = cast(pointer[Miss], walk.written)
+            for index in range(self.walker.walk(walk.key, walk.kind)):
+                output.key = self.walker.entries[index] // LINE * LINE
+                output.address = physical(self.frames, output.key)
+                output.row, output.kind = walk.row, ENTRY
+                output = self.stage.pass_entry(output, self.costs[0])
+            walk += 1
+        return self.send_misses(miss, self.front.miss, output)
+
+    def send_misses(
+        self, miss: pointer[Miss], end: pointer[Miss], output: pointer[Request]
+    ) -> pointer[Request]:
+        costs, totals = self.costs[0], self.totals
         missed: u64 = 0
-        miss = self.front.misses
         while miss != end:
             if rarely(miss.kind == STREAM):
                 address = physical(self.frames, miss.key)
@@ -783,7 +827,7 @@ class ExpressCore(Core):
             miss += 1
         self.missed += missed
         totals.l1_misses += missed
-        return self.stage.pass_on(output, costs, totals)
+        return output
 
     def send_prefetch(
         self, miss: pointer[Miss], output: pointer[Request], row: p_u64

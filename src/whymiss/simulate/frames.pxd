@@ -1,5 +1,6 @@
 cimport cython
 
+from whymiss.simulate.colouring cimport Colouring
 from whymiss.simulate.containers cimport Buffer
 from whymiss.simulate.native cimport GOLDEN, PHYSICAL_LIMIT, REGION_SHIFT, fold, p_u64, rarely, region_of, u64
 from whymiss.simulate.numa cimport Memory
@@ -8,6 +9,7 @@ from whymiss.simulate.numa cimport Memory
 @cython.final
 cdef class Frames:
     cdef Memory memory
+    cdef readonly Colouring colouring
     cdef readonly Buffer region_memory
     cdef Buffer origin_memory
     cdef p_u64 regions, origins
@@ -30,7 +32,7 @@ cdef inline u64 physical(Frames frames, u64 key) noexcept nogil:
     # Shuffles the bits in the mask. Each step can be undone, so no two pages get the same frame.
     cdef u64 address = fold(key), mask = frames.mask, frame
     if not mask:
-        return address
+        return address if frames.colouring is None else frames.colouring.physical(key)
     if frames.has_huge and is_huge(frames, key):  # they have half of physical memory
         address, mask = address | PHYSICAL_LIMIT, mask >> REGION_SHIFT << REGION_SHIFT
     frame = (address & mask) * GOLDEN & mask

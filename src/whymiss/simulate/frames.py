@@ -17,6 +17,7 @@ from cython.cimports.whymiss.simulate.native import (
 )
 
 from whymiss.machine import description
+from whymiss.simulate.colouring import Colouring
 from whymiss.simulate.containers import Buffer
 from whymiss.simulate.numa import Memory
 
@@ -28,6 +29,7 @@ class Frames:
 
     def __init__(self, machine: description.Machine, memory: Memory) -> None:
         self.memory: Memory = memory
+        self.colouring: Colouring = cast(Colouring, None)  # if it is to choose the frames
         is_scattered = machine.memory.frames == "scattered"
         self.mask: u64 = PHYSICAL_LIMIT - machine.page_size if is_scattered else 0
         self.region_memory: Buffer = Buffer(REGIONS * sizeof(u64))
@@ -49,6 +51,8 @@ class Frames:
 
     def key_of(self, address: u64) -> u64:
         """Undoes physical()."""
+        if self.colouring is not None:
+            return self.colouring.key_of(address)
         mask = self.mask >> REGION_SHIFT << REGION_SHIFT if address & PHYSICAL_LIMIT else self.mask
         frame = address & mask
         for _ in range(2):

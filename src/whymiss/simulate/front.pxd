@@ -104,6 +104,7 @@ cdef inline i64 translate(Front* front, u64 key, u64 row, u64 now, u64 mode) noe
             pages.tags[way], pages.prints[way] = page, fingerprint(page)
             front.page_sizes[way] = 1ULL << shift
             front.page_miss.key, front.page_miss.row, front.page_miss.kind = page, row, shift
+            front.page_miss.written = <u64>front.miss  # its place among the misses of lines
             front.page_miss += 1
         front.page_hints[hint] = way
     pages.used[way] = now

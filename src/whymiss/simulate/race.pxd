@@ -15,5 +15,3 @@ cdef class Race:
     cdef i64 left
     cdef i64 advance(self, i64 budget) except -1 nogil
     cdef void close_slice(self) noexcept nogil
-    cdef void rise(self, u64 at) noexcept nogil
-    cdef void sink(self, u64 at) noexcept nogil

@@ -14,6 +14,7 @@ from __future__ import annotations
 import cython
 from cython import cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.native import CONTROL, KINDS, Runner, i64, u64
+from cython.cimports.whymiss.simulate.runners import rise, sink
 
 from whymiss.simulate.containers import Buffer
 from whymiss.simulate.thread import Thread
@@ -46,13 +47,14 @@ class Race:
         self.end_slice()
         self.runners = cast(pointer[Runner], self.memory.reserve((self.count + 1) * sizeof(Runner)))
         self.threads.add(thread)
+        thread.set_running(True)
         runner = self.runners + self.count
         runner.clock, runner.number = standing(thread), thread.number
         runner.thread = cast(cython.p_void, thread)
         self.count += 1
         for at in range(self.count):  # a rival's long slices would hide a fight with the newcomer
             self.runners[at].slice = FIRST_SLICE
-        self.rise(self.count - 1)
+        rise(self.runners, self.count - 1)
 
     def bring_up(self, thread: Thread) -> None:
         """For one that was kept out while its clock stood still, and would now run alone."""
@@ -73,9 +75,10 @@ class Race:
                 self.count -= 1
                 self.runners[at] = self.runners[self.count]
                 if at < self.count:
-                    self.sink(at)
-                    self.rise(at)
+                    sink(self.runners, self.count, at)
+                    rise(self.runners, at)
                 self.threads.remove(thread)
+                thread.set_running(False)
                 return
 
     def run(self, budget: i64) -> Thread | None:
@@ -103,7 +106,7 @@ class Race:
             if not self.left:
                 if leader.clock != standing(cast(Thread, thread)):  # it has run, or waited
                     leader.clock = standing(cast(Thread, thread))
-                    self.sink(0)
+                    sink(self.runners, self.count, 0)
                     continue
                 self.front = max(self.front, leader.clock)
                 self.now = max(self.now, leader.clock - cast(Thread, thread).delay)
@@ -131,23 +134,6 @@ class Race:
         else:
             leader.slice = min(leader.slice + leader.slice // 2, LONGEST_SLICE)
 
-    def rise(self, at: u64) -> None:
-        runners = self.runners
-        while at and precedes(runners + at, runners + (at - 1) // 2):
-            parent = (at - 1) // 2
-            runners[at], runners[parent] = runners[parent], runners[at]
-            at = parent
-
-    def sink(self, at: u64) -> None:
-        runners = self.runners
-        while 2 * at + 1 < self.count:
-            child: u64 = 2 * at + 1
-            child += child + 1 < self.count and precedes(runners + child + 1, runners + child)
-            if not precedes(runners + child, runners + at):
-                return
-            runners[at], runners[child] = runners[child], runners[at]
-            at = child
-
 
 @cython.cfunc
 @cython.inline
@@ -155,14 +141,6 @@ class Race:
 @cython.exceptval(check=False)
 def standing(thread: Thread) -> u64:
     return thread.cycles() + thread.delay
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def precedes(one: pointer[Runner], other: pointer[Runner]) -> cython.bint:
-    return one.clock < other.clock if one.clock != other.clock else one.number < other.number
 
 
 @cython.cfunc

@@ -1,7 +1,7 @@
 """Turns the kernels' raw counts into tables."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +13,7 @@ from whymiss.events.records import Kind
 from whymiss.machine import Machine
 
 if TYPE_CHECKING:  # they import this module
+    from whymiss.simulate.bus.usage import Usage
     from whymiss.simulate.placement import Placement
     from whymiss.simulate.timeline import Intervals
 
@@ -73,6 +74,7 @@ class Results:
     patterns: Columns  # by site; see Patterns.read
     samples: Columns  # see Reservoir.read
     timeline: "Intervals"
+    dram: "Usage | None" = field(default=None, kw_only=True)  # if it was modelled
 
 
 class Tally(NamedTuple):

@@ -1,7 +1,7 @@
 """Builds a machine's caches as threads come to need them."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -10,6 +10,10 @@ import numpy as np
 from whymiss.events.objects import FrameLayout, Origin
 from whymiss.events.sites import Sites
 from whymiss.machine import Machine
+from whymiss.simulate.bus.arbiter import Listener
+from whymiss.simulate.bus.interface import BusInterface
+from whymiss.simulate.bus.source import Source
+from whymiss.simulate.bus.usage import Usage
 from whymiss.simulate.caches import Cache, GeneralCore, Tlb
 from whymiss.simulate.coherence import Distances
 from whymiss.simulate.containers import Buffer
@@ -43,6 +47,7 @@ from whymiss.simulate.timeline import Timeline
 
 Level = TypeVar("Level")
 Maker = Callable[[int, Machine, Level | None, int], Level]  # level, machine, below, column
+Palettes = Callable[[int, int], Collection[int] | None]  # a process's and thread's colours, or all
 
 
 class Simulator:
@@ -80,6 +85,8 @@ class Simulator:
         self._board: Switchboard | None = None
         self._effects: Buffer | None = None
         self._has_caches = True
+        self._palettes: Palettes = lambda process, thread: None
+        self._finished_clock = 0
 
     def connect(self, board: Switchboard, has_caches: bool) -> None:
         """Before any thread is added. Without caches, accesses are only named and counted."""
@@ -87,6 +94,15 @@ class Simulator:
         self._layouts.is_urgent = board.is_urgent
         if board.wants_effects:  # of which express caches keep no account
             self._effects, self._is_express = board.effect_memory, False
+
+    def model_dram(self, listener: Listener | None = None) -> None:
+        """Before any thread is added."""
+        self._dram.attach(BusInterface(self.machine, self.memory, self._frames, listener))
+
+    def colour_pages(self, masks: Sequence[int], palettes: Palettes, offset: int = 0) -> None:
+        """Before any thread is added. Masks and offset are as in an AddressMap."""
+        self._dram.colour(self.machine, masks, offset)
+        self._palettes = palettes
 
     @property
     def origins(self) -> list[Origin]:
@@ -115,6 +131,10 @@ class Simulator:
         added.patterns = self._patterns
         if self._board:
             added.connect(self._board, self._has_caches)
+        if self._dram.bus:
+            added.join_bus(self._dram.bus, Source(self.machine, space, process, thread))
+        if (colours := self._palettes(process, thread)) is not None:
+            self._frames.colouring.restrict(space, thread, colours)
         self._keep_history(added, cpu)
         self._running.add(added)
         return added
@@ -137,6 +157,14 @@ class Simulator:
         self._running.remove(thread)
         self._finished.append(thread.tally())
         self._finished_accesses += thread.accesses
+        self._finished_clock = max(self._finished_clock, thread.clock)
+
+    def _dram_usage(self) -> Usage | None:
+        if not self._dram.bus:
+            return None
+        clock = max([self._finished_clock, *(thread.clock for thread in self._running)])
+        until = clock * self.machine.dram_or_default.hertz / self.machine.hertz
+        return self._dram.bus.arbiter.usage(int(until))
 
     def results(self) -> Results:
         running = sorted(self._running, key=lambda thread: (thread.process, thread.number))
@@ -161,6 +189,7 @@ class Simulator:
             patterns=self._patterns.read(len(self._sites.addresses)),
             samples=(self._archive or self.reservoir).read(),
             timeline=self.timeline.read(),
+            dram=self._dram_usage(),
         )
 
     def _level(self, level: int, rows: Columns) -> dict[str, int]:

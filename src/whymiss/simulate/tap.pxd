@@ -10,6 +10,7 @@ cdef enum:  # records.Detail
     LOADED = 1
     STORED, STACK_POINTER, ARGUMENT, RESULT
     NO_FRAMES, CALLER, CALLEE, POOL_FREE
+    BUFFER_READ, BUFFER_FILLED
     DETAILS = 16  # an operand is a number x DETAILS + a detail
 
 cdef enum:

@@ -1,5 +1,7 @@
 cimport cython
 
+from whymiss.simulate.bus.interface cimport BusInterface
+from whymiss.simulate.bus.source cimport Source
 from whymiss.simulate.coherence cimport Agent
 from whymiss.simulate.core cimport Core
 from whymiss.simulate.counting cimport Counter
@@ -30,6 +32,8 @@ cdef class Thread:
     cdef Sampler sampler
     cdef Timekeeper timekeeper
     cdef Tap tap
+    cdef BusInterface bus
+    cdef Source source
     cdef Repeat repeat
     cdef Counter counter
     cdef Record* looked_ahead
@@ -46,6 +50,9 @@ cdef class Thread:
     cdef i64 advance(self, i64 most) except -1 nogil
     cdef status sample(self, Record* first) except -1 nogil
     cdef status sample_access(self, u64 tag, u64 address, u64 weight) except -1 nogil
+    cdef i64 consume_in_stints(self, i64 most) except -1 nogil
+    cdef status settle(self) except -1 nogil
+    cdef status carry(self, Record* record) except -1 nogil
     cdef i64 consume_in_bursts(self, i64 most) except -1 nogil
     cdef i64 creep(self, i64 most) except -1 nogil
     cdef Record* run_or_examine(self, Record* record, Record* end) except NULL nogil

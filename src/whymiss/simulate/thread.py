@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import cython
 from cython import NULL, cast, pointer, sizeof
+from cython.cimports.whymiss.simulate.bus.accounts import IO_READ, IO_WRITE
 from cython.cimports.whymiss.simulate.coherence import is_trapped, mode_of, try_fetch
 from cython.cimports.whymiss.simulate.front import LINE, hit, is_bound
 from cython.cimports.whymiss.simulate.native import (
@@ -36,7 +37,9 @@ from cython.cimports.whymiss.simulate.native import (
     TICK,
     Context,
     Front,
+    Location,
     Record,
+    Site,
     Slot,
     Totals,
     count_bits,
@@ -52,6 +55,8 @@ from cython.cimports.whymiss.simulate.native import (
 )
 from cython.cimports.whymiss.simulate.switchboard import ON_ALLOCATE, ON_FREE, Route
 from cython.cimports.whymiss.simulate.tap import (
+    BUFFER_FILLED,
+    BUFFER_READ,
     CALLEE,
     CALLER,
     DETAILS,
@@ -62,6 +67,8 @@ from cython.cimports.whymiss.simulate.tap import (
 )
 
 from whymiss.events.sites import Sites
+from whymiss.simulate.bus.interface import BusInterface
+from whymiss.simulate.bus.source import Source
 from whymiss.simulate.coherence import Agent, Distances
 from whymiss.simulate.containers import Sparse
 from whymiss.simulate.core import Core
@@ -85,6 +92,7 @@ MAX_BATCH = cython.declare(cython.const[u64], 0xFFFF)  # records whose weights c
 LOOK_AHEAD = cython.declare(cython.const[u64], 24)  # records
 SAMPLES = cython.declare(cython.const[u64], 16)  # accesses in a row
 SAMPLING_PERIOD = cython.declare(cython.const[u64], 2048)  # accesses, at least
+STINT = cython.declare(cython.const[i64], 4096)  # accesses, whose requests are timed together
 
 
 class Thread:
@@ -119,6 +127,8 @@ class Thread:
         self.timekeeper: Timekeeper = cast(Timekeeper, None)
         self.is_examining: cython.bint = False
         self.tap: Tap = cast(Tap, None)  # unless it is to connect() to probes
+        self.bus: BusInterface = cast(BusInterface, None)  # these two, unless it is to join_bus()
+        self.source: Source = cast(Source, None)
         self.has_caches: cython.bint = True
         self.loops: u64 = 0  # the REPEAT records that consume() has finished
         self.looked_ahead: pointer[Record] = NULL
@@ -162,6 +172,14 @@ class Thread:
     def connect(self, board: Switchboard, has_caches: bool) -> None:
         self.tap = Tap(board, self.ledger, self.process, self.number)
         self.has_caches = self.repeat.has_caches = has_caches
+
+    def join_bus(self, bus: BusInterface, source: Source) -> None:
+        self.bus, self.source = bus, source
+
+    def set_running(self, is_running: bool) -> None:
+        """The bus waits for the threads that are."""
+        if self.bus is not None:
+            self.bus.arbiter.set_running(self.source, is_running, self.cycles() + self.delay)
 
     def only_count(self) -> None:
         """From now on it follows calls and heap blocks, and its clock runs as if all hit."""
@@ -265,7 +283,10 @@ class Thread:
         first = self.record
         done: i64 = -1
         try:
-            done = self.consume(most) if self.sampler is None else self.consume_in_bursts(most)
+            if rarely(self.bus is not None):
+                done = self.consume_in_stints(most)
+            else:
+                done = self.consume(most) if self.sampler is None else self.consume_in_bursts(most)
         finally:
             if done < 0:  # a loop that raised is not to be resumed
                 self.repeat.remaining = 0
@@ -306,6 +327,40 @@ class Thread:
             return 0
         size: u64 = self.ledger.sites[site].size or 1
         return self.agent.sample(address + self.space.key, size, kind, slot.row, weight)
+
+    def consume_in_stints(self, most: i64) -> i64:
+        self.bus.source = cast(cython.p_void, self.source)
+        self.source.reach(self.cycles() + self.delay)
+        done: i64 = 0
+        while done < most and self.can_advance():
+            stint: i64 = min(most - done, STINT)
+            done += self.consume(stint) if self.sampler is None else self.consume_in_bursts(stint)
+            self.settle()
+            if self.sampler is not None:
+                self.timekeeper.suspend()
+        return done
+
+    def settle(self) -> status:
+        """Hands its requests to the bus, and waits for as long as earlier ones have held it up."""
+        self.core.drain()
+        self.waited += self.bus.arbiter.settle(self.source, self.cycles() + self.delay)
+        return 0
+
+    def carry(self, record: pointer[Record]) -> status:
+        """A system call's buffer goes between a device and memory, past the caches."""
+        operand: u64 = record.tag // KINDS
+        cause: u64 = IO_WRITE if operand % DETAILS == BUFFER_FILLED else IO_READ
+        site, found = cython.declare(Site), cython.declare(Location)
+        site.flags = found.start = found.end = 0
+        for line in range(operand // DETAILS):
+            address: u64 = (record.value + line * LINE) % ADDRESS_LIMIT
+            if not line % STINT:
+                self.settle()
+            middle: u64 = address + LINE // 2
+            if not found.start <= middle < found.end:
+                self.space.locate(middle, cython.address(site), self.stack, cython.address(found))
+            self.bus.transfer(address + self.space.key, LINE, cause, found.object, self.core.node)
+        return self.settle()
 
     def consume_in_bursts(self, most: i64) -> i64:
         """Stops where consume() would, but examines the bursts that the sampler has drawn.
@@ -449,6 +504,8 @@ class Thread:
             if detail == CALLEE:
                 return self.stack.enter(record.value, operand // DETAILS)
             self.stack.leave(self.stack.high - 1)
+        elif detail in (BUFFER_READ, BUFFER_FILLED) and self.bus is not None:
+            return 0 if self.only_counts else self.carry(record)
         return 0
 
     def run_plain(self, record: pointer[Record], end: pointer[Record]) -> pointer[Record]:

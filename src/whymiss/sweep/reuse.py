@@ -25,7 +25,7 @@ Histogram = Counter[int]  # accesses by depth in lines; first uses have depth 0
 
 def reuse_model(model: Model) -> Model:
     """One that takes its line size and its threads' cores from the given model."""
-    return dataclasses.replace(model, build=_build)
+    return dataclasses.replace(model, build=_build, dram=False)
 
 
 def _build(model: Model, sites: Sites, names: Naming) -> ReuseSimulator:

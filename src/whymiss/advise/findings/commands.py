@@ -37,13 +37,14 @@ class Commands:
         untried = [change for change in changes if change not in self._options]
         if not untried:
             return None
-        options = [
-            (option, value)
-            for option, value in zip(self._options[::2], self._options[1::2], strict=True)
-            if option != "--what-if" or not _is_undone(value, untried)
-        ]
-        options += [("--what-if", change) for change in untried]
-        return f"whymiss replay {self._traces} {shlex.join(itertools.chain(*options))}"
+        options: list[str] = []
+        for word in self._options:
+            if options[-1:] == ["--what-if"] and _is_undone(word, untried):
+                options.pop()
+            else:
+                options.append(word)
+        options += [word for change in untried for word in ("--what-if", change)]
+        return f"whymiss replay {self._traces} {shlex.join(options)}"
 
 
 def _is_undone(tried: str, changes: Sequence[str]) -> bool:

@@ -263,6 +263,9 @@ long take_hint(struct thread *thread, const struct system_call *call);
 void replaced_function_entered(struct thread *thread, u64 index);
 noreturn void go_to_original(struct thread *thread);
 
+/* buffers.c */
+void report_buffers(struct thread *thread, long result);
+
 /* details.c */
 void detailed_function_entered(struct thread *thread);
 

@@ -23,6 +23,7 @@ void passed_through(struct thread *thread, long result)
 {
     const u64 *r = thread->context.registers;
     come_back(thread);
+    report_buffers(thread, result);
     switch (r[RAX]) {
     case __NR_wait4:
         return report_crash(thread, result, (int *)r[RSI]);

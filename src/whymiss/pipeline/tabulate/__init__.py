@@ -7,6 +7,7 @@ from whymiss.mpi import Rank
 from whymiss.pipeline.outcome import Outcome
 from whymiss.pipeline.tabulate.columns import attributes
 from whymiss.pipeline.tabulate.costs import cost_tables
+from whymiss.pipeline.tabulate.dram import dram_tables
 from whymiss.pipeline.tabulate.labels import Labels
 from whymiss.pipeline.tabulate.parallel import placement_tables, sharing_table, thread_tables
 from whymiss.pipeline.tabulate.patterns import pattern_columns
@@ -18,6 +19,9 @@ from whymiss.profile.writer import Run
 def tabulate(outcome: Outcome, rank: Rank | None = None) -> Run:
     labels, rows = Labels(outcome.names, outcome.results), outcome.results.rows
     tables = cost_tables(outcome, labels)
+    if usage := outcome.results.dram:
+        processes = [process.number for process in outcome.processes]
+        tables |= dram_tables(usage, outcome.machine, labels.objects, processes)
     tables |= {
         "costs": {**tables["costs"], **pattern_columns(outcome)},
         "sharing": sharing_table(outcome, labels),

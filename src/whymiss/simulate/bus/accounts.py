@@ -43,9 +43,8 @@ class Accounts:
     def open(self, request: pointer[Transfer]) -> pointer[Account]:
         size = (self.count + 1) * sizeof(Account)
         self.accounts = cast(pointer[Account], self.memory.reserve(size))
-        bin_for(self.numbers, user_of(request), request.object, request.cause).values[0] = (
-            self.count
-        )
+        number = bin_for(self.numbers, user_of(request), request.object, request.cause)
+        number.values[0] = self.count
         account = self.accounts + self.count
         account.process, account.thread = request.process, request.thread
         account.object, account.cause = request.object, request.cause

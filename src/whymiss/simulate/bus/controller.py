@@ -137,10 +137,9 @@ class Controller:
         for table in range(TABLES):
             functions ^= self.functions[256 * table + (address >> FIRST_BIT + 8 * table & 255)]
         job = cython.declare(Job)
-        job.bank = (
-            request.node * self.node_banks + self.first_banks[functions >> self.channel_shift]
-        )
-        job.bank += functions & (cast(u64, 1) << self.channel_shift) - 1
+        job.bank = functions & (cast(u64, 1) << self.channel_shift) - 1
+        job.bank += self.first_banks[functions >> self.channel_shift]
+        job.bank += request.node * self.node_banks
         job.time, job.row = request.time, (address >> self.row_shift) + 1
         job.account = self.account - self.accounts.accounts
         if not request.cause & 1:
@@ -162,7 +161,8 @@ class Controller:
 
     def perform(self, job: pointer[Job], time: u64, is_write: cython.bint) -> i64:
         """Gives its commands, none before that time, and says when its burst ends."""
-        clocks, account = cython.address(self.clocks), self.accounts.accounts + job.account
+        clocks: pointer[Clocks] = cython.address(self.clocks)
+        account = self.accounts.accounts + job.account
         bank, group = self.banks + job.bank, self.groups + (job.bank >> self.group_shift)
         rank = self.ranks + (job.bank >> self.rank_shift)
         channel = self.channels + (job.bank >> self.channel_shift)
@@ -200,7 +200,8 @@ class Controller:
 
     def activate(self, job: pointer[Job], time: u64) -> u64:
         """Opens the row, and says when it can be used."""
-        clocks, rank = cython.address(self.clocks), self.ranks + (job.bank >> self.rank_shift)
+        clocks: pointer[Clocks] = cython.address(self.clocks)
+        rank = self.ranks + (job.bank >> self.rank_shift)
         bank, group = self.banks + job.bank, self.groups + (job.bank >> self.group_shift)
         oldest: u64 = rank.activations % 4
         time = max(time, rank.activate, group.activate, rank.window[oldest])

@@ -7,6 +7,7 @@ go first, and each tier sees only the uses that no worthwhile finding has explai
 from collections.abc import Callable, Iterator, Sequence
 
 from whymiss.advise.findings.detectors import (
+    bank_conflict,
     capacity,
     conflict,
     false_sharing,
@@ -28,6 +29,6 @@ DETECTORS: tuple[tuple[Detector, ...], ...] = (
     (false_sharing.detect, true_sharing.detect, lock.detect, imbalance.detect),
     (stride.detect,),
     (conflict.detect, unused_bytes.detect),
-    (tlb.detect, remote.detect),
+    (tlb.detect, remote.detect, bank_conflict.detect),
     (capacity.detect,),
 )

@@ -18,7 +18,7 @@ const KINDS = {
   remote: ["Remote memory", "nodes"],
   lock: ["Lock contention", "locks"],
   imbalance: ["Load imbalance", "locks"],
-  bank_conflict: ["DRAM bank conflicts"],
+  bank_conflict: ["DRAM bank conflicts", "dram"],
 };
 
 export default {

@@ -12,6 +12,8 @@ NO_FRAMES: int
 CALLER: int
 CALLEE: int
 POOL_FREE: int
+BUFFER_READ: int
+BUFFER_FILLED: int
 DETAILS: int
 MOST_LANES: int
 

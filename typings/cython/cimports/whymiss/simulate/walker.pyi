@@ -1,0 +1,2 @@
+MOST_LEVELS: int
+CACHED: int
