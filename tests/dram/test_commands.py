@@ -59,7 +59,7 @@ def test_the_advice_cures_them_by_what_it_promised(rows, profiled):
     assert by_object(cured)["left"]["row_hits"] > 0.9 * LINES
     before, after = (each.query("FROM dram_totals")[0] for each in (rows, cured))
     finding = bank_conflicts(rows)[0]
-    assert before["seconds"] / after["seconds"] == pytest.approx(finding["gain_high"], rel=0.2)
+    assert finding["gain_low"] <= before["seconds"] / after["seconds"] <= finding["gain_high"]
     assert after["energy"] < before["energy"]
 
 

@@ -13,7 +13,7 @@ int main(void)
 {
     long sum = 0;
     for (int round = 0; round < 8; round++)
-        for (long i = 0; i < COUNT; i += 8)
+        for (long i = 0; i < COUNT; i++)
             sum += ((volatile long *)left)[i] + ((volatile long *)right)[i + APART / 8];
     printf("%ld\n", sum);
 }

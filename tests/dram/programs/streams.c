@@ -9,6 +9,6 @@ int main(void)
 {
 #pragma omp parallel num_threads(2)
     for (int round = 0; round < 8; round++)
-        for (long i = 0; i < COUNT; i += 8)
+        for (long i = 0; i < COUNT; i++)
             ((volatile long *)rows[omp_get_thread_num()])[i];
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import cython
 import numpy as np
 from cython import cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.bus.accounts import SLOTS, Account, Transfer, user_of
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from whymiss.simulate.containers import Buffer
 from whymiss.simulate.histogram import Bins
 
+FIRST_SHIFT = cython.declare(cython.const[u64], 6)
 OWNER = "process", "thread", "object", "cause"
 COUNTS = (
     "row_hits",
@@ -38,7 +40,7 @@ class Accounts:
         self.count = 0
         self.numbers: Bins = Bins()
         self.rivals: Bins = Bins()  # reopened rows, by the account and the one that displaced it
-        self.shift = 6
+        self.shift = FIRST_SHIFT
 
     def open(self, request: pointer[Transfer]) -> pointer[Account]:
         size = (self.count + 1) * sizeof(Account)
