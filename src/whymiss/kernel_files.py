@@ -1,9 +1,23 @@
 """Reads the small text files of /sys and /proc."""
 
+import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 MOST_CPUS = 1 << 16
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    permissions: str  # as in "r-xp"
+    offset: int
+    path: str
+
+    @property
+    def is_executable(self) -> bool:
+        return "x" in self.permissions
 
 
 def expand_list(text: str) -> tuple[int, ...]:
@@ -23,3 +37,21 @@ def read_text(path: Path) -> str:
         return path.read_text(errors="replace").strip()
     except OSError:
         return ""
+
+
+def read_mappings(pid: int) -> list[Mapping]:
+    """Empty if the process has ended, or is another user's."""
+    try:
+        return parse_mappings(Path(f"/proc/{pid}/maps").read_bytes())
+    except OSError:
+        return []
+
+
+def parse_mappings(text: bytes) -> list[Mapping]:
+    mappings = []
+    for line in text.split(b"\n")[:-1]:
+        span, permissions, offset, _, _, *path = os.fsdecode(line).split(maxsplit=5)
+        start, end = (int(address, 16) for address in span.split("-"))
+        name = "".join(path).replace("\\012", "\n")  # the one character that the kernel escapes
+        mappings.append(Mapping(start, end, permissions, int(offset, 16), name))
+    return mappings

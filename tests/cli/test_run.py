@@ -9,7 +9,7 @@ from driver import TWO_SOCKET, execute, query, run, run_command, whymiss
 def test_the_program_keeps_its_streams_and_status(tmp_path):
     result = run(tmp_path / "p", ["sh", "-c", "cat; exit 7"], input="typed")
     assert (result.returncode, result.stdout) == (7, "typed")
-    assert "has no name" in result.stderr and "\x1b" not in result.stderr
+    assert "memory time has" in result.stderr and "\x1b" not in result.stderr
     assert result.stderr.endswith(f"Next: whymiss report {tmp_path}/p --html {tmp_path}/p.html\n")
 
 

@@ -66,6 +66,20 @@ def test_each_kind_of_variable_gets_its_name_and_its_time(chases, tmp_path):
     assert touch["n"] == 16 << 17
 
 
+def test_a_stride_that_is_known_only_at_run_time_is_found(build, tmp_path):
+    sample(tmp_path / "p", "--", build(CHASES.with_name("sized.f90"), "-O2", "-g"))
+    [finding] = query(tmp_path / "p", "SELECT object, cause FROM findings WHERE kind = 'stride'")
+    assert finding["object"] == "depth" and "steps of 12,008 bytes" in finding["cause"]
+
+
+def test_thread_locals_have_names(build, tmp_path):
+    program = build(CHASES.with_name("private.c"), "-O2", "-g", "-pthread")
+    sample(tmp_path / "p", "--", program)
+    seconds = seconds_by_variable(tmp_path / "p")
+    assert list(seconds)[:2] == ["passed", "direct"]
+    assert sum(list(seconds.values())[2:]) < sum(seconds.values()) / 10
+
+
 @pytest.mark.parametrize(
     ("source", "variable"),
     [("columns.c", "grid"), ("lookup.c", "table"), ("particles.cpp", "world.particles")],
@@ -82,7 +96,9 @@ def test_an_examples_slow_variable_comes_first_without_root(build, source, varia
 
 
 def test_addresses_lie_in_their_variable_and_have_the_kernels_home(build, tmp_path):
-    sample(tmp_path / "p", "--", build(EXAMPLES / "columns.c", "-O2", "-g"))
+    sample(tmp_path / "p", "--machine", "power4", "--", build(EXAMPLES / "columns.c", "-O2", "-g"))
+    sql = "SELECT DISTINCT machine = estimated_on AS same, estimated_on FROM estimates"
+    assert query(tmp_path / "p", sql) == [{"same": False, "estimated_on": "power4"}]
     sql = """
         SELECT min(s.address - o.address) AS low, max(s.address - o.address) AS high,
             any_value(peak_bytes) AS size, count(home) AS placed
@@ -103,6 +119,35 @@ def test_running_processes_are_named_by_their_pointers_and_go_on(chases, tmp_pat
     pids = {row["process"] for row in query(tmp_path / "p", "SELECT DISTINCT process FROM costs")}
     assert pids == {first.pid, second.pid}
     assert "Allocations were not seen" in result.stderr
+
+
+def test_a_program_that_is_removed_meanwhile_keeps_the_names_that_were_read(chases, tmp_path):
+    program = Path(shutil.copy(chases, tmp_path))
+    command = [*WHYMISS, *SAMPLE, "--live", "-o", tmp_path / "p", "--", program, "up"]
+    with started(command, text=True) as process:
+        monitor = Monitor(Path(re.search("the link is in (.*)", process.stderr.readline())[1]))
+        next(each for each in monitor.updates() if each.totals.loads > 100)
+        program.unlink()
+        with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
+            [pid] = [
+                n for n in children.read().split() if "chases" in os.readlink(f"/proc/{n}/exe")
+            ]
+        late = sample(tmp_path / "late", "--pid", pid, "--duration", "1")
+        assert "was removed or rebuilt while it ran" in late.stderr
+        process.stdin.close()
+        assert process.wait() == 0
+    assert set(list(seconds_by_variable(tmp_path / "p"))[:2]) == {"mesh->cells", "rows[]"}
+
+
+def test_a_process_in_a_container_is_named_from_its_own_files(chases, tmp_path):
+    if not shutil.which("unshare") or execute(["unshare", "-rm", "true"]).returncode:
+        pytest.skip("no mount namespaces")
+    other = shutil.copy("/bin/true", tmp_path)
+    script = f"mount --bind {chases} {other} && exec {other} ready"
+    with started(["unshare", "-rm", "sh", "-c", script], text=True) as process:
+        assert process.stdout.readline() == "ready\n"
+        sample(tmp_path / "p", "--pid", process.pid, "--duration", "1.5")
+    assert set(list(seconds_by_variable(tmp_path / "p"))[:2]) == {"grid->cells", "rows[]"}
 
 
 def test_ctrl_c_ends_an_attachment_and_saves_it(chases, tmp_path):

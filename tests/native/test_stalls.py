@@ -6,7 +6,7 @@ import pytest
 from iced_x86 import Register
 from toolchain import need
 
-from whymiss.capture.x86.stalls import BIAS, Function, Sum
+from whymiss.capture.x86.stalls import BIAS, THREAD, Function, Sum
 from whymiss.events.records import Kind
 
 RAX, RBX, RDX, RDI, RSP, R8 = (
@@ -36,6 +36,8 @@ def stall(tmp_path):
         ("mov eax, [rip + 32]; here:", Sum({BIAS: 1}, 0x1000 + 6 + 32)),
         ("lea rax, [r8 + rdx*4]; mov rax, [rax + 8]; here:", Sum({R8: 1, RDX: 4}, 8)),
         ("mov rax, rdx; shl rax, 6; add rax, r8; mov eax, [rax]; here:", Sum({R8: 1, RDX: 64})),
+        ("mov eax, fs:[rbx*4 - 64]; here:", Sum({THREAD: 1, RBX: 4}, -64)),
+        ("mov rax, fs:0; mov rax, [rax + rbx - 64]; here:", Sum({THREAD: 1, RBX: 1}, -64)),
         ("push rbx; here:", Sum({RSP: 1})),
         ("pop rbx; here:", Sum({RSP: 1}, -8)),
         ("cmp [rbx], eax; jne start; here:", Sum({RBX: 1})),
@@ -52,6 +54,7 @@ def test_an_address_is_rebuilt_from_the_registers_that_are_left(stall, code, add
     [
         ("and eax, 255; mov rax, [r8 + rax*8 - 8]; here:", Sum({R8: 1})),
         ("mov eax, [0x601040 + rax*4]; here:", Sum({}, 0x601040)),
+        ("mov rax, fs:[rax*8 - 64]; here:", Sum({THREAD: 1}, -64)),
         ("vgatherdpd ymm0, [rbx + xmm1*8], ymm2; here:", Sum({RBX: 1})),
         ("1: mov rax, [rax + 8]; here: test rax, rax; jne 1b", Sum({RAX: 1})),
         # The index that made the address has been overwritten since.

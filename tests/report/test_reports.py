@@ -149,7 +149,7 @@ def test_a_foreign_trace_is_not_told_to_rebuild(tmp_path, capsys):
     print_summary(tmp_path)
     text = capsys.readouterr().err
     assert "a din trace does not name" in text and "capacity" in text
-    assert "has no name" not in text and "worth 5%" not in text
+    assert "memory time has" not in text and "worth 5%" not in text
 
 
 def test_a_profile_without_findings_is_no_clean_bill(report):

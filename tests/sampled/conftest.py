@@ -16,7 +16,7 @@ def program(build):
 @pytest.fixture(scope="session")
 def parallel(program, tmp_path_factory):
     path = tmp_path_factory.mktemp("parallel") / "p"
-    return scenes.profile(path, scenes.contended_and_remote(program), estimate=True)
+    return scenes.profile(path, scenes.contended_and_remote(program), estimate=scenes.MACHINE)
 
 
 @pytest.fixture(scope="session")

@@ -24,6 +24,7 @@ L1, L3, DRAM, REMOTE = (_HIT | level << 5 | 2 << 19 for level in (8, 0x40, 0x80,
 HITM, STORE = _HIT | 0x40 << 5 | 0x10 << 19, L1 ^ 2 | 4
 WALKED = DRAM ^ 2 << 26 | 4 << 26
 CPUS = CpuMap.of({cpu: cpu // 2 for cpu in range(4)}, [[0], [1], [2], [3]])
+MACHINE = load_machine(str(TWO_SOCKET))
 _TYPES = {"pid": "i4", "tid": "i4", "cpu": "i4", "latency": "u4", "event": "u2"}
 
 
@@ -63,7 +64,7 @@ def batch(program, *parts, roles=("loads",), **more):
 
 
 def profile(path, samples, attribution=None, counts=None, **setting):
-    setting = Setting("made up", load_machine(str(TWO_SOCKET)), CPUS, ["./arrays"], **setting)
+    setting = Setting("made up", MACHINE, CPUS, ["./arrays"], **setting)
     path.mkdir()
     write_profile(path, [sampled_run(samples, setting, attribution, counts)])
     return path

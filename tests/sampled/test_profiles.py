@@ -40,6 +40,7 @@ def test_a_timer_knows_seconds_and_nothing_else(timed):
 def test_the_report_names_its_source_and_losses(parallel, timed):
     text = report(parallel)
     assert "2200 samples, 4 threads. Source: made up." in text
+    assert "All memory time has a name." in text
     assert "22 samples (1.0%) were lost" in text
     assert "throttled sampling 3 times" in text
     assert "A timer sees where time goes, but no counts" in report(timed)
@@ -99,6 +100,44 @@ def test_sharing_is_told_by_the_bytes(program, tmp_path, role, apart, verdict):
     path = scenes.profile(tmp_path / "p", batch(program, *parts, roles=[role]))
     assert ask(path, "SELECT DISTINCT verdict FROM sharing") == [(verdict,)] * bool(verdict)
     assert ask(path, "SELECT kind FROM findings") == [(f"{verdict}_sharing",)] * bool(verdict)
+
+
+def test_threads_that_follow_each_other_share_no_bytes(program, tmp_path):
+    where = {"ip": program.load_in("count"), "period": 10**6}
+    parts = [
+        rows(100, tid=PID + n, cpu=n % 2, time=(n // 2 * 100 + np.arange(100)) * 10**6, **where)
+        | {"address": np.full(100, program.symbols["tallies"] + n % 2 * 8)}
+        for n in range(6)
+    ]
+    path = scenes.profile(tmp_path / "p", batch(program, *parts, roles=["timer"]))
+    assert ask(path, "SELECT kind FROM findings") == [("false_sharing",)]
+
+
+def test_page_faults_do_not_crowd_samples_out_of_the_timeline(program, tmp_path):
+    where = {"ip": program.load_in("along_rows"), "address": program.symbols["grid"]}
+    parts = rows(40, **where, data_source=L1), rows(400_000, event=1, **where, data_source=0)
+    parts[0]["tid"] = PID + np.arange(40)
+    path = scenes.profile(tmp_path / "p", batch(program, *parts, roles=["loads", "faults"]))
+    assert ask(path, "SELECT count(DISTINCT thread) FROM timeline") == [(40,)]
+
+
+def test_the_heading_and_verdict_of_processes_with_a_minor_fault(program, tmp_path):
+    grid = {"ip": program.load_in("along_rows"), "address": program.symbols["grid"]}
+    count, tallies = program.load_in("count"), program.symbols["tallies"]
+    parts = [rows(1000, **grid, data_source=L1, latency=50, pid=PID + 9, tid=PID + 9)]
+    parts += [rows(100, **grid, data_source=L1, latency=50)]
+    assert "1100 samples, 2 processes. " in report(
+        scenes.profile(tmp_path / "p", batch(program, *parts))
+    )
+    parts += [
+        rows(50, tid=PID + n, ip=count, address=tallies + 8 * n, data_source=HITM, latency=20)
+        for n in range(2)
+    ]
+    parts = [part | {"period": part["period"] * 1000} for part in parts]
+    mappings = (replace(program.mapping, pid=-1),)
+    text = report(scenes.profile(tmp_path / "q", batch(program, *parts, mappings=mappings)))
+    assert "3 threads, 2 processes. " in text
+    assert "The samples point only to minor changes" in text and "(minor)" in text
 
 
 def test_threads_that_only_read_a_line_do_not_contend(program, tmp_path):
@@ -226,6 +265,6 @@ def test_no_samples_at_all(program, tmp_path):
 @pytest.mark.parametrize("by", sorted({*get_args(By)} - {"machine"}))
 def test_every_report_has_a_table_or_names_a_command(parallel, timed, by):
     for path in parallel, timed:
-        body = report(path, by).split("of memory time has no name")[0].split("\n", 2)[2]
+        body = report(path, by).split("memory time has")[0].split("\n", 2)[2]
         assert "None" not in body
         assert "%" in body or "whymiss" in body or "0x" in body or "No contended" in body

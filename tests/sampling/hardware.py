@@ -38,6 +38,7 @@ PROCESSORS = {
     "arm": {"arm_spe_0": (8, {"load_filter": "config:33"}, {}, None)},
 }
 AUX, PEBS_LOADS, DATA_SRC, WEIGHT = 0x8203, 0x01CD, 1 << 15, 1 << 14
+FAULTS, DUMMY = 5, 9  # software events
 
 
 def write(root, name, text):
@@ -51,6 +52,7 @@ class Computer:
     def __init__(self, root, monkeypatch, processor, paranoid=2, precision=3):
         self.root, self.processor = root, processor
         self.paranoid, self.precision = paranoid, precision
+        self.auxiliary = DUMMY  # what is opened in place of the leader of loads
         self.refuses = lambda attr: False
         self.opened = {}  # by descriptor: the attributes, the CPU and the leader's attributes
         self.log = []
@@ -72,7 +74,7 @@ class Computer:
             raise OSError(code, os.strerror(code))
         real = attr.but(exclude_kernel=1, sample_type=attr.sample_type & ~(1 << 19))
         if attr.type != 1:
-            config = 9 if attr.config == AUX else 5  # dummy, or minor faults
+            config = self.auxiliary if attr.config == AUX else FAULTS
             real = real.but(type=1, config=config, config1=0, config2=0, precise_ip=0)
         descriptor = self._open(real, thread, cpu, leader)
         self.opened[descriptor] = attr

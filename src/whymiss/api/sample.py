@@ -54,14 +54,13 @@ def sample(
     observer, rank = observer or Observer(), find_rank() if words else None
     name = words[0] if words else f"pid-{pids[0]}" if pids else "system"
     destination = arguments.destination(name, output, force, rank)
-    [model] = arguments.load_machines(arguments.texts(machine))
+    [host] = arguments.load_machines([])
+    [model] = [None] if machine is None else arguments.load_machines(arguments.texts(machine))
     chosen = _source(source, system)
     if frequency is None and period is None:
         frequency = FREQUENCY
     order = Order(chosen, words, pids, duration, frequency, period, latency_threshold)
-    setting = Setting(
-        chosen.name, model, host_cpus(), notes=chosen.passed_over, estimate=machine is not None
-    )
+    setting = Setting(chosen.name, host, host_cpus(), notes=chosen.passed_over, estimate=model)
 
     def tabulate(harvest: "Harvest", setting: Setting) -> "Run":
         return harvest.run(setting)._replace(rank=rank)

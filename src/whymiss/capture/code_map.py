@@ -11,8 +11,8 @@ from whymiss.capture.layout import Header, Reason
 from whymiss.capture.memory import ProcessMemory
 from whymiss.capture.replacer import Replacer
 from whymiss.errors import WhymissError
-from whymiss.events.journal import Mapping
 from whymiss.events.sites import CodeAddress, SiteFlag, Sites
+from whymiss.kernel_files import Mapping
 from whymiss.symbols.elf import Elf, load_elf
 from whymiss.symbols.string_functions import string_functions
 

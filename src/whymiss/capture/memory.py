@@ -8,7 +8,7 @@ from array import array
 
 from whymiss.capture.shared_memory import libc
 from whymiss.errors import WhymissError
-from whymiss.events.journal import Mapping
+from whymiss.kernel_files import Mapping, parse_mappings
 from whymiss.symbols.elf import Elf, load_elf
 
 PATH_MAX = 4096
@@ -63,10 +63,9 @@ class ProcessMemory:
     def mappings(self) -> list[Mapping]:
         self._maps.seek(0)
         try:
-            lines = self._maps.readall().split(b"\n")[:-1]
+            return parse_mappings(self._maps.readall())
         except ProcessLookupError:
             return []
-        return [_parse_mapping(os.fsdecode(line)) for line in lines]
 
     def load_order(self, link_map: int) -> list[int]:
         """The bias of each module, in the order of the loader's list."""
@@ -91,10 +90,3 @@ def read_words(pid: int, addresses: list[int]) -> list[int | None]:
         count = max(_process_vm_readv(pid, *vectors, 0), 0) // 8
         words += [*values[:count], None][: len(batch)]
     return words
-
-
-def _parse_mapping(line: str) -> Mapping:
-    span, permissions, offset, _, _, *path = line.split(maxsplit=5)
-    start, end = (int(address, 16) for address in span.split("-"))
-    name = "".join(path).replace("\\012", "\n")  # the one character that the kernel escapes
-    return Mapping(start, end, permissions, int(offset, 16), name)

@@ -7,17 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-
-class Mapping(NamedTuple):
-    start: int
-    end: int
-    permissions: str  # as in "r-xp"
-    offset: int
-    path: str
-
-    @property
-    def is_executable(self) -> bool:
-        return "x" in self.permissions
+from whymiss.kernel_files import Mapping
 
 
 class Birth(Struct, array_like=True, tag=0):

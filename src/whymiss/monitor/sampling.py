@@ -11,10 +11,11 @@ from whymiss.monitor.readings import Counts, Figures, Traffic, Variable, top_var
 from whymiss.pipeline.native.harvest import Harvest
 from whymiss.pipeline.native.process import Touches
 from whymiss.pipeline.sampled import served
+from whymiss.pipeline.sampled.charges import charges, roles_of
 from whymiss.pipeline.sampled.inputs import Access, Setting
 from whymiss.profile.writer import Run
 from whymiss.report.text import printable
-from whymiss.sampling.data_source import Kind, decode
+from whymiss.sampling.data_source import decode
 from whymiss.sampling.samples import Batch
 
 
@@ -47,17 +48,18 @@ class Sampling:
         return was_due
 
     def _count(self, batch: Batch, touches: Touches) -> None:
-        samples, machine = batch.samples, self._setting.machine
+        samples, roles = batch.samples, roles_of(batch.events, batch.samples.event)
         assert samples.period is not None and samples.cpu is not None
-        is_store = touches.access & Access.STORE != 0
-        is_kept, seconds = touches.access != 0, samples.period * 1e-9
-        if samples.data_source is not None and samples.latency is not None:
-            sources = decode(samples.data_source)
-            is_store, is_kept = sources.kind == Kind.STORE, ~batch.having("faults")
-            assumed = served.assumed_latency(sources, machine)
-            cycles = np.where(samples.latency, samples.latency, assumed)
-            seconds = samples.period * cycles / machine.hertz
-        keys = np.column_stack([touches.object, samples.cpu, touches.home, is_store])[is_kept]
+        data_source, latency = (
+            np.zeros_like(samples.period) if column is None else column
+            for column in (samples.data_source, samples.latency)
+        )
+        sampler = "timer" if samples.data_source is None else "hardware"
+        charged = charges(sampler, roles, data_source, touches.access, self._setting.machine)
+        seconds = charged.memtime(samples.period * latency, samples.period * (latency == 0))
+        is_kept, is_store = charged.access != 0, charged.access & Access.STORE != 0
+        homes = np.where(served.may_be_from_memory(decode(data_source)), touches.home, -1)
+        keys = np.column_stack([touches.object, samples.cpu, homes, is_store])[is_kept]
         groups, rows = np.unique(keys, axis=0, return_inverse=True)
         sums = np.bincount(rows).tolist(), np.bincount(rows, seconds[is_kept]).tolist()
         for (object, cpu, home, stores), count, time in zip(groups.tolist(), *sums, strict=True):

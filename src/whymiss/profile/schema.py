@@ -179,6 +179,7 @@ TABLES: dict[str, Columns] = {
     "estimates": {
         **_RUN,
         **_OBJECT,
+        **_texts("estimated_on"),
         **_counts("samples", "l1_misses", "llc_misses", "llc_cold", "tlb_misses"),
     },
     "timeline": {

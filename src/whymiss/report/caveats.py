@@ -74,7 +74,10 @@ def naming(profile: Profile, machine: str, memtime: float) -> Iterator[str]:
         """,
         [machine],
     )
-    yield f"{percent(sum(row['unnamed'] for row in rows), memtime)} of memory time has no name."
+    if unnamed := sum(row["unnamed"] for row in rows):
+        yield f"{percent(unnamed, memtime)} of memory time has no name."
+    else:
+        yield "All memory time has a name."
     bare = [
         row
         for row in rows

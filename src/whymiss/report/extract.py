@@ -5,6 +5,7 @@ from functools import cached_property
 
 from whymiss.profile.reader import Profile, Row
 from whymiss.report import breakdown
+from whymiss.report.text import plural
 
 
 class Extract:
@@ -16,6 +17,17 @@ class Extract:
     @cached_property
     def totals(self) -> Row:
         return breakdown.totals(self.profile, self.machine)
+
+    @property
+    def population(self) -> list[str]:
+        """What ran, for a heading. Processes of one thread each are not counted twice."""
+        threads, processes, ranks = (self.totals[key] for key in ("threads", "processes", "ranks"))
+        facts = [] if threads == processes > 1 else [plural(threads, "thread")]
+        if processes > max(ranks, 1):
+            facts.append(f"{processes} processes")
+        if ranks:
+            facts.append(f"{ranks} ranks" if ranks > 1 else f"rank {self.totals['first_rank']}")
+        return facts
 
     @cached_property
     def description(self) -> Row:

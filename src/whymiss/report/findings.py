@@ -68,10 +68,9 @@ def verdict(extract: Extract, findings: list[Row]) -> str | None:
         return None
     may_be_worth_it = any(row["gain_high"] >= _WORTHWHILE for row in findings)
     if extract.sampler and not may_be_worth_it:
-        return (
-            "The samples point to no change that is worth 5%; `whymiss run` finds more kinds of "
-            f"fault.{_unexamined(extract)}"
-        )
+        found = "only to minor changes" if findings else "to no change that is worth 5%"
+        more = "`whymiss run` finds more kinds of fault"
+        return f"The samples point {found}; {more}.{_unexamined(extract)}"
     further, sure = "further " * extract.has_changes, "sure to be " * may_be_worth_it
     return f"No {further}change was found that is {sure}worth 5%.{_unexamined(extract)}"
 

@@ -12,12 +12,8 @@ _TIMER_LIMITS = (
 
 
 def heading(extract: Extract) -> str:
-    run, totals = extract.rows(_SOURCE)[0], extract.totals
-    facts = [plural(run["samples"], "sample")]
-    if extract.has_rows("threads"):
-        facts.append(plural(totals["threads"], "thread"))
-    if totals["processes"] > 1:
-        facts.append(plural(totals["processes"], "process", "processes"))
+    run = extract.rows(_SOURCE)[0]
+    facts = [plural(run["samples"], "sample"), *extract.population * extract.has_rows("threads")]
     return f"{', '.join(facts)}. Source: {short(run['source'])}."
 
 

@@ -171,11 +171,7 @@ def _print_heading(sheet: Sheet) -> bool:
         return bool(sheet.totals["samples"])
     totals = sheet.totals
     facts = [plural(totals["accesses"] or 0, "access", "accesses")]
-    facts.append(plural(totals["threads"], "thread"))
-    if totals["processes"] > max(totals["ranks"], 1):
-        facts.append(plural(totals["processes"], "process", "processes"))
-    if number := totals["ranks"]:
-        facts.append(f"{number} ranks" if number > 1 else f"rank {totals['first_rank']}")
+    facts += sheet.population
     changed = " with what-if changes" * sheet.has_changes
     sheet.terminal.say(f"{', '.join(facts)}, simulated on {sheet.machine}{changed}.", "bold")
     if totals["accesses"]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from whymiss.kernel_files import Mapping, read_mappings
 from whymiss.sampling import abi
 from whymiss.sampling.abi import Record, pack_record, pack_text
 from whymiss.sampling.records import COMM, LONGEST_PATH, MMAP, MMAP2
@@ -21,18 +22,15 @@ def existing_records(pid: int) -> Iterator[bytes]:
         with suppress(OSError):
             name = os.fsdecode(Path(f"/proc/{pid}/task/{tid}/comm").read_bytes()[:-1])
             yield pack_record(Record.COMM, 0, COMM.pack(pid, tid) + pack_text(name) + TRAILER)
-    with suppress(OSError):
-        for line in Path(f"/proc/{pid}/maps").read_bytes().split(b"\n")[:-1]:
-            yield _mapping(pid, os.fsdecode(line))
+    yield from (_record_of(pid, mapping) for mapping in read_mappings(pid))
 
 
-def _mapping(pid: int, line: str) -> bytes:
-    span, permissions, offset, _, _, *path = line.split(maxsplit=5)
-    start, end = (int(each, 16) for each in span.split("-"))
+def _record_of(pid: int, mapping: Mapping) -> bytes:
+    start, end, permissions, offset, path = mapping
     protection = sum(PROTECTIONS.get(letter, 0) for letter in permissions)
     flags = mmap.MAP_SHARED if "s" in permissions else mmap.MAP_PRIVATE
-    body = MMAP.pack(pid, pid, start, end - start, int(offset, 16))
+    body = MMAP.pack(pid, pid, start, end - start, offset)
     body += MMAP2.pack(0, b"", protection, flags)
-    body += pack_text(path[0][: LONGEST_PATH - 8] if path else "//anon")
+    body += pack_text(path[: LONGEST_PATH - 8] or "//anon")
     misc = abi.USER_MODE | (0 if "x" in permissions else abi.MMAP_DATA)
     return pack_record(Record.MMAP2, misc, body + TRAILER)

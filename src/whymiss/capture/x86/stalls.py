@@ -30,6 +30,7 @@ LONGEST_SLICE = 8  # instructions that are looked back over
 FUSING = Mnemonic.CMP, Mnemonic.TEST  # these retire as one with the branch after them
 IMMEDIATES = OpKind.IMMEDIATE8, OpKind.IMMEDIATE8TO64, OpKind.IMMEDIATE32TO64
 BIAS = Register.RIP  # among a sum's terms, where the module was loaded
+THREAD = Register.FS  # likewise, the thread pointer
 
 _info = InstructionInfoFactory()
 
@@ -101,7 +102,7 @@ class Function:
         access = _accesses(instruction)[0]
         stall = Stall(instruction.ip, access)
         address = _sum_of(instruction, access.memory)
-        if access.memory.segment:
+        if access.memory.segment == Register.GS:
             return stall
         written = _written(instruction)
         if moved := instruction.stack_pointer_increment:
@@ -116,7 +117,9 @@ class Function:
             return stall._replace(pointer=pointer)
         bases = {register: 1 for register, factor in known.terms.items() if factor == 1}
         # Beside a base in a register, the constant may lead outside: as in a[i - 1].
-        return stall._replace(inside=Sum(bases, 0 if bases.keys() - {BIAS} else known.constant))
+        return stall._replace(
+            inside=Sum(bases, 0 if bases.keys() - {BIAS, THREAD} else known.constant)
+        )
 
     def _recover(
         self, address: Sum, written: set[Register_], index: int
@@ -133,7 +136,7 @@ class Function:
             nonlocal constant, is_whole
             constant += amount.constant * times
             for register, factor in amount.terms.items():
-                if register == BIAS or RegisterExt.is_gpr64(register):
+                if register in (BIAS, THREAD) or RegisterExt.is_gpr64(register):
                     (sought if register in written else known)[register] += factor * times
                 else:  # a gather's indices, or half a register
                     is_whole = False
@@ -197,6 +200,8 @@ def _sum_of(instruction: Instruction, memory: Memory) -> Sum:
         return Sum({BIAS: 1}, instruction.ip_rel_memory_address)
     terms = Counter({memory.base: 1})
     terms[memory.index] += memory.scale
+    if memory.segment == THREAD:
+        terms[THREAD] = 1
     del terms[Register.NONE]
     return Sum(dict(terms), memory.displacement)
 
@@ -207,7 +212,7 @@ def _loaded_from(instruction: Instruction) -> Sum | None:
     if not is_load or not RegisterExt.is_gpr64(instruction.op0_register):
         return None
     memory = explicit_memory(instruction)
-    return None if memory.segment else _sum_of(instruction, memory)
+    return None if memory.segment == Register.GS else _sum_of(instruction, memory)
 
 
 def _result_of(instruction: Instruction) -> Sum | None:
@@ -217,6 +222,8 @@ def _result_of(instruction: Instruction) -> Sum | None:
         return None
     if mnemonic == Mnemonic.LEA:
         return _sum_of(instruction, explicit_memory(instruction))
+    if _loaded_from(instruction) == Sum({THREAD: 1}):  # the word there points to itself
+        return Sum({THREAD: 1})
     if instruction.op1_kind in IMMEDIATES:
         number = instruction.immediate(1)
         by_number = {

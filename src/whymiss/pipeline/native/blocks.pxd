@@ -14,3 +14,4 @@ cdef class Blocks:
     cdef Table by_tag
     cdef void find(self, u64 address, Block* found) noexcept
     cdef apply(self, u64 address, u64 size, u64 tag, origin_of)
+    cdef u64 object_of(self, u64 tag, origin_of) except? 0

@@ -110,17 +110,21 @@ class Blocks:
             return  # the program has written over the log
         event = tag & EVENT_BITS
         if event == ALLOCATE:
-            number = look_up(self.by_tag, tag | 1)
-            if not number:
-                number = self.objects.number(origin_of(tag))
-                self.by_tag.put(tag | 1, number)
-            self.heap.allocate(address, size, number)
+            self.heap.allocate(address, size, self.object_of(tag, origin_of))
         elif event == FREE:
             self.heap.free(address)
         elif event == MAP:
-            self.place([Extent(address, size + -size % PAGE, origin_of(tag))])
+            origin = self.objects.origins[self.object_of(tag, origin_of)]
+            self.place([Extent(address, size + -size % PAGE, origin)])
         elif event == UNMAP:
             self.extents.cover([gap(address, size + -size % PAGE)])
+
+    def object_of(self, tag: u64, origin_of: Callable[[int], Origin]) -> u64:
+        number: u64 = look_up(self.by_tag, tag + 1)  # no key may be 0
+        if not number:
+            number = self.objects.number(origin_of(tag))
+            self.by_tag.put(tag + 1, number)
+        return number
 
 
 @cython.cfunc

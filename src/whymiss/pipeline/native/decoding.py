@@ -8,7 +8,7 @@ import numpy as np
 from iced_x86 import Register
 from numpy.typing import NDArray
 
-from whymiss.capture.x86.stalls import BIAS, stall_before
+from whymiss.capture.x86.stalls import BIAS, THREAD, stall_before
 from whymiss.events.records import Kind
 from whymiss.pipeline.sampled.inputs import Access
 from whymiss.sampling.samples import REGISTERS
@@ -18,6 +18,7 @@ Words = NDArray[np.uint64]
 
 WORD_MASK = 2**64 - 1
 COLUMNS = {getattr(Register, name.upper(), None): index for index, name in enumerate(REGISTERS)}
+COLUMNS[THREAD] = len(REGISTERS)
 ACCESSES = {
     Kind.STORE: Access.STORE,
     Kind.STREAM: Access.STORE,
@@ -41,7 +42,7 @@ RECIPE = np.dtype(
         ("size", np.uint16),
         ("clue", np.uint8),
         ("constant", np.uint64),
-        ("factors", np.uint64, len(REGISTERS)),
+        ("factors", np.uint64, len(REGISTERS) + 1),
     ]
 )
 
@@ -60,12 +61,17 @@ class Decoder:
         self._code_at = code_at
         self._recipes: dict[int, bytes] = {}
 
-    def decode(self, ips: Words, registers: Words) -> Decoded:
+    def decode(self, ips: Words, registers: Words, thread_pointers: Words) -> Decoded:
+        """Where a thread pointer is 0, a value is only relative to it."""
         distinct, rows = np.unique(ips, return_inverse=True)
         packed = [self._recipes.get(ip) or self._learn(ip) for ip in distinct.tolist()]
         recipes = np.frombuffer(b"".join(packed), RECIPE)[rows]
-        value = (recipes["factors"] * registers).sum(axis=1) + recipes["constant"]
-        return Decoded(recipes["ip"], recipes["access"], recipes["size"], recipes["clue"], value)
+        factors, clue = recipes["factors"], recipes["clue"]
+        terms = factors * np.column_stack([registers, thread_pointers])
+        is_relative = (factors[:, COLUMNS[THREAD]] != 0) & (thread_pointers == 0)
+        clue[is_relative & (clue == Clue.ADDRESS)] = Clue.INSIDE
+        value = terms.sum(axis=1) + recipes["constant"]
+        return Decoded(recipes["ip"], recipes["access"], recipes["size"], clue, value)
 
     def _learn(self, ip: int) -> bytes:
         recipe: Any = np.zeros((), RECIPE)

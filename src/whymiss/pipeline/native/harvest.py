@@ -1,5 +1,7 @@
 """All that sampling has found so far."""
 
+import contextlib
+import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,11 +13,16 @@ from whymiss.pipeline.native.attributor import Attributor
 from whymiss.pipeline.native.hoard import Hoard
 from whymiss.pipeline.native.process import Registry, Touches
 from whymiss.pipeline.sampled import sampled_run
-from whymiss.pipeline.sampled.inputs import Attribution, Counts, Objects, Setting
+from whymiss.pipeline.sampled.charges import HARDWARE
+from whymiss.pipeline.sampled.inputs import Attribution, Counts, Numbers, Objects, Setting
+from whymiss.pipeline.sampled.spaces import is_file
 from whymiss.profile.writer import Run
 from whymiss.sampling.counters import Reading
-from whymiss.sampling.samples import Batch
+from whymiss.sampling.samples import Batch, Mapping
 from whymiss.symbols.snapshot import Snapshot
+
+MOST_WITNESSES = 20_000  # samples that keep their registers, in which a loop may hold its stride
+FINEST_READING = 1e-3  # as a share of the run so far
 
 
 class Harvest:
@@ -26,8 +33,9 @@ class Harvest:
         self.on_samples: Callable[[Batch, Touches], None] = lambda batch, touches: None
         self.registry, self.hoard = Registry(stacks=log.stacks), Hoard()
         self._log, self._attributor = log, Attributor(self.registry)
+        self._witnesses = Hoard(MOST_WITNESSES)
         self._began, self._ended = began, 0.0
-        self.readings: list[Reading] = []  # of the counters for the roofline
+        self._readings: list[Reading] = []  # of the counters for the roofline
 
     @property
     def seconds(self) -> float:
@@ -43,15 +51,25 @@ class Harvest:
     def add(
         self, batch: Batch, entries: dict[int, Entries], snapshots: dict[int, list[Snapshot]]
     ) -> None:
-        count = int((~batch.having("faults")).sum())
+        count = int(batch.having("timer", *HARDWARE).sum())
         self.samples += count
         if self.is_paused:
             self.left_out += count
             batch = replace(batch, samples=batch.samples[batch.having("faults")])
+        batch = replace(batch, mappings=tuple(map(_from_here, batch.mappings)))
         touches = self._attributor.attribute(batch, entries, snapshots)
         self.on_samples(batch, touches)
-        samples = replace(batch.samples, ip=None, address=None, registers=None, stacks=None)
-        self.hoard.add(replace(batch, samples=samples), touches)
+        samples = replace(batch.samples, ip=None, address=None, stacks=None)
+        self.hoard.add(replace(batch, samples=replace(samples, registers=None)), touches)
+        rows = np.flatnonzero(touches.access)
+        self._witnesses.add(Batch(samples[rows], batch.events), touches.at(rows))
+
+    def add_reading(self, reading: Reading) -> None:
+        """The longer the run, the further apart those that are kept."""
+        kept = self._readings
+        if kept[1:] and kept[-1].time - kept[-2].time < FINEST_READING * self.seconds * 1e9:
+            kept.pop()
+        kept.append(reading)
 
     def run(self, setting: Setting) -> Run:
         batch, touches = self.hoard.all()
@@ -62,6 +80,7 @@ class Harvest:
             for each in batch.events
         )
         samples = replace(batch.samples, ip=touches.ip, address=touches.address)
+        witnesses, witnessed = self._witnesses.all()
         attribution = Attribution(
             self.registry.sites,
             self.registry.names,
@@ -71,8 +90,9 @@ class Harvest:
             touches.access if is_timed else None,
             touches.size if is_timed else None,
             touches.home,
+            witnesses=replace(witnesses.samples, ip=witnessed.ip),
         )
-        notes = [*setting.notes, *self._notes()]
+        notes = [*setting.notes, *self._notes(batch)]
         setting = replace(setting, command=self.command, seconds=self.seconds, notes=notes)
         batch = replace(batch, samples=samples, events=events)
         return sampled_run(batch, setting, attribution, self._counts_over_time())
@@ -85,15 +105,22 @@ class Harvest:
         return Objects(list(objects.origins), usage[0::2], usage[1::2], starts)
 
     def _counts_over_time(self) -> Counts | None:
-        if not (readings := self.readings):
+        """A count is NaN until its event has had a turn on a counter."""
+        if not (readings := self._readings):
             return None
-        totals = {n: np.array([each.total(n) for each in readings]) for n in readings[0].counts}
+        totals: dict[str, Numbers] = {
+            name: np.nan_to_num([each.total(name) for each in readings])
+            for name in ("flops", "instructions", "lines")
+            if name in readings[-1].counts and np.isfinite(readings[-1].total(name))
+        }
         return Counts(np.array([each.time for each in readings], np.uint64), totals)
 
-    def _notes(self) -> list[str]:
-        notes = []
-        if self.hoard.thinning > 1:
-            notes.append(f"One sample in {self.hoard.thinning} was kept, and stands for the rest.")
+    def _notes(self, batch: Batch) -> list[str]:
+        notes = [
+            f"Of {event.name}, one sample in {thinning} was kept, and stands for the rest."
+            for event, thinning in zip(batch.events, self.hoard.thinning.tolist(), strict=True)
+            if thinning > 1
+        ]
         if self.left_out:
             notes.append(f"{self.left_out:,} samples were left out while measuring was paused.")
         if self._log.lost:
@@ -108,3 +135,14 @@ class Harvest:
                 "library's malloc."
             )
         return notes
+
+
+def _from_here(mapping: Mapping) -> Mapping:
+    """In a container, the same path leads to another file."""
+    if is_file(mapping):
+        with contextlib.suppress(OSError):  # the process or the file has gone
+            theirs = os.stat(path := f"/proc/{mapping.pid}/root{mapping.path}")
+            ours = os.path.exists(mapping.path) and os.stat(mapping.path)
+            if not ours or not os.path.samestat(ours, theirs):
+                return replace(mapping, path=path)
+    return mapping

@@ -5,25 +5,34 @@ from dataclasses import replace
 import numpy as np
 
 from whymiss.pipeline.native.process import Touches
-from whymiss.sampling.samples import Batch
+from whymiss.pipeline.sampled.inputs import Numbers
+from whymiss.sampling.samples import Batch, Mapping
 
-MOST_SAMPLES = 4_000_000  # about 100 bytes each
+MOST_SAMPLES = 2_000_000  # of one event; about 100 bytes each
+MOST_PARTS = 1000  # even an empty one takes some KiB
+# Of data. These name only what nothing else has, and a program can make thousands a second.
+MOST_MAPPINGS = 10_000
 
 
 class Hoard:
+    """Each event is thinned on its own, or a flood of page faults would wash out the rest."""
+
     def __init__(self, most: int = MOST_SAMPLES) -> None:
-        self.thinning = 1  # one sample in this many is kept, and stands for them all
-        self._most, self._count = most, 0
+        self.thinning = np.ones(1, np.uint64)  # by event: one sample in this many is kept
+        self._most, self._counts = most, np.zeros(1, np.int64)
         self._parts: list[tuple[Batch, Touches]] = []
+        self._mappings = 0
         self._random = np.random.default_rng(0)
 
     def add(self, batch: Batch, touches: Touches) -> None:
-        self._parts.append(self._thinned(batch, touches, self.thinning))
-        self._count += len(self._parts[-1][0].samples)
-        while self._count > self._most:
-            self._parts = [self._thinned(*self.all(), 2)]
-            self._count = len(self._parts[0][0].samples)
-            self.thinning *= 2
+        self.thinning = np.broadcast_to(self.thinning, len(batch.events))
+        mappings = tuple(filter(self._has_room_for, batch.mappings))
+        self._keep(replace(batch, mappings=mappings), touches, self.thinning)
+        while (is_full := self._counts > self._most).any() or len(self._parts) > MOST_PARTS:
+            whole, factors = self.all(), 1 + is_full.astype(np.uint64)
+            self._parts, self._counts = [], np.zeros_like(self._counts)
+            self._keep(*whole, factors)
+            self.thinning = self.thinning * factors
 
     def all(self) -> tuple[Batch, Touches]:
         batches, touches = zip(*self._parts, strict=True)
@@ -31,12 +40,19 @@ class Hoard:
         self._parts = [joined]
         return joined
 
-    def _thinned(self, batch: Batch, touches: Touches, factor: int) -> tuple[Batch, Touches]:
-        """At random, since events take turns and every nth sample could be of the same one."""
-        if factor == 1:
-            return batch, touches
-        rows = np.flatnonzero(self._random.integers(factor, size=len(batch.samples)) == 0)
-        samples = batch.samples[rows]
-        assert samples.period is not None
-        samples = replace(samples, period=samples.period * np.uint64(factor))
-        return replace(batch, samples=samples), Touches(*(column[rows] for column in touches))
+    def _has_room_for(self, mapping: Mapping) -> bool:
+        if mapping.executable or not mapping.time:
+            return True
+        self._mappings += 1
+        return self._mappings <= MOST_MAPPINGS
+
+    def _keep(self, batch: Batch, touches: Touches, factors: Numbers) -> None:
+        """At random, so as not to fall in step with the program. Those kept stand for the rest."""
+        samples = batch.samples
+        if (factors > 1).any():
+            rows = np.flatnonzero(self._random.integers(factors[samples.event]) == 0)
+            samples, touches = samples[rows], touches.at(rows)
+            assert samples.period is not None
+            samples = replace(samples, period=samples.period * factors[samples.event])
+        self._parts.append((replace(batch, samples=samples), touches))
+        self._counts = self._counts + np.bincount(samples.event, minlength=len(factors))

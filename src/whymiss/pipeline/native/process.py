@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whymiss.capture.memory import ProcessMemory, read_words
+from whymiss.capture.memory import read_words
 from whymiss.capture.x86.stalls import call_before
+from whymiss.errors import WhymissError
 from whymiss.events.objects import Extent, Origin, Storage
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.interpose.layout import EVENT_MASK, Event
 from whymiss.interpose.log import Entries
+from whymiss.kernel_files import read_mappings
 from whymiss.pipeline.native.blocks import Blocks
 from whymiss.pipeline.native.decoding import Clue, Decoder, Words
 from whymiss.pipeline.native.stacks import Stacks
+from whymiss.pipeline.native.thread_locals import ThreadLocals, ThreadPointers
 from whymiss.pipeline.sampled.inputs import Numbers
 from whymiss.placement.kernel import page_homes
 from whymiss.sampling.samples import Mapping, Samples
@@ -53,6 +57,9 @@ class Touches(NamedTuple):
     offset: Numbers
     home: Numbers
 
+    def at(self, rows: Numbers) -> Touches:
+        return Touches(*(column[rows] for column in self))
+
     @staticmethod
     def unknown(samples: Samples) -> Touches:
         assert samples.ip is not None
@@ -62,9 +69,13 @@ class Touches(NamedTuple):
 
 
 class _Module(NamedTuple):
-    path: str
+    elf: Elf  # which outlasts its file
     bias: int
     span: range
+
+    @property
+    def path(self) -> str:
+        return self.elf.path
 
 
 class NativeProcess:
@@ -78,6 +89,14 @@ class NativeProcess:
         self.is_logged: bool = bool(parent and parent.is_logged)
         self._decoder = Decoder(self._code_at)
         self._stacks = Stacks(registry.sites, registry.names, registry.objects, self._code_at)
+        self._thread_pointers = ThreadPointers(pid)
+
+    @cached_property
+    def _thread_locals(self) -> ThreadLocals:
+        """The program's own. Where a library's lie depends on whether dlopen brought it."""
+        program = [(module.path, module.bias) for module in self._modules[:1]]
+        extents = self._registry.names.thread_local_extents(program)
+        return ThreadLocals(extents, self._registry.objects)
 
     def map(self, mapping: Mapping) -> None:
         start, size, path = mapping.start, mapping.size, mapping.path
@@ -93,13 +112,17 @@ class NativeProcess:
                 self._load(mapping)
 
     def _load(self, mapping: Mapping) -> None:
-        names = self._registry.names
-        if image := names.image(names.latest(mapping.path), mapping.offset):
+        try:
+            elf = load_elf(mapping.path)
+        except WhymissError:  # the report says so
+            return
+        if image := self._registry.names.image(elf.path, mapping.offset):
             bias = mapping.start - image.mapped
             span = range(bias + image.low & -PAGE_SIZE, bias + image.high)
-            self._modules.append(module := _Module(image.path, bias, span))
+            self._modules.append(module := _Module(elf, bias, span))
             self._unread.add(module)
             self._decoder = Decoder(self._code_at)
+            self._stacks.forget_code()
 
     def _unload(self, module: _Module) -> None:
         self._modules.remove(module)
@@ -114,37 +137,43 @@ class NativeProcess:
         module = self._module_at(address)
         if not module or OWN_INTERPOSER in module.path:
             return None
-        return load_elf(module.path), module.bias
+        return module.elf, module.bias
 
     def attribute(self, samples: Samples, is_timed: NDArray[np.bool_], entries: Entries) -> Touches:
         """Takes in the allocations that were made meanwhile. Both are in order of time."""
         self.is_logged |= len(entries) > 0
         touches = Touches.unknown(samples)
-        inside = self._decode(samples, is_timed, touches) if is_timed.any() else touches.address
+        assert samples.time is not None and samples.tid is not None
+        pointers, inside = self._thread_pointers.of(samples.tid), touches.address
+        if is_timed.any():
+            inside = self._decode(samples, pointers, is_timed, touches)
         for module in [each for each in self._unread if _holds_any(each.span, inside)]:
             self._unread.remove(module)
             self._blocks.place(self._registry.names.module_extents(module.path, module.bias))
-        assert samples.time is not None
         times = np.ascontiguousarray(samples.time)
         objects, starts = self._blocks.follow(entries, self._origin_of, times, inside)
         is_exact = touches.address != 0
         touches.object[:] = objects
-        touches.offset[:] = np.where(
-            is_exact & (objects != 0), (inside - starts).view(np.int64), -1
-        )
-        if samples.registers is not None and len(samples):
-            self._stacks.attribute(samples, inside, touches.object, touches.offset)
-            touches.offset[~is_exact] = -1
+        touches.offset[:] = np.where(objects != 0, (inside - starts).view(np.int64), -1)
+        if self._modules:
+            self._thread_locals.attribute(pointers, inside, touches.object, touches.offset)
+        if is_timed.any():
+            self._stacks.attribute(samples, inside * is_timed, touches.object, touches.offset)
+        touches.offset[~is_exact] = -1
         if is_exact.any():
             with contextlib.suppress(OSError):  # it has ended, or the kernel has no NUMA
                 homes = page_homes(self.pid, touches.address[is_exact])
                 touches.home[is_exact] = np.maximum(homes, -1)
         return touches
 
-    def _decode(self, samples: Samples, is_timed: NDArray[np.bool_], touches: Touches) -> Words:
+    def _decode(
+        self, samples: Samples, threads: Words, is_timed: NDArray[np.bool_], touches: Touches
+    ) -> Words:
         """Fills in what the instructions tell. Gives an address in each sample's variable."""
         assert samples.registers is not None
-        decoded = self._decoder.decode(touches.ip[is_timed], samples.registers[is_timed])
+        decoded = self._decoder.decode(
+            touches.ip[is_timed], samples.registers[is_timed], threads[is_timed]
+        )
         clue, value = decoded.clue, decoded.value
         touches.ip[is_timed], touches.size[is_timed] = decoded.ip, decoded.size
         touches.access[is_timed] = decoded.access
@@ -186,9 +215,7 @@ class NativeProcess:
 
 
 def _anonymous_memory(pid: int) -> list[range]:
-    with contextlib.suppress(OSError), contextlib.closing(ProcessMemory(pid)) as memory:
-        return [range(m.start, m.end) for m in memory.mappings() if m.path in ("", "[heap]")]
-    return []
+    return [range(m.start, m.end) for m in read_mappings(pid) if m.path in ("", "[heap]")]
 
 
 def _holds_any(span: range, addresses: Words) -> bool:

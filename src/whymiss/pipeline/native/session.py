@@ -86,12 +86,15 @@ class _Session:
 
     def run(self, begin: Hook, tick: Hook) -> Harvest:
         with self._sampler, self._counters or contextlib.nullcontext():
+            first = self._counters.read() if self._counters else None
             self._target.start()
             began = time.monotonic()
             # Only now, so that the program does not wait for it.
             from whymiss.pipeline.native.harvest import Harvest
 
             harvest = Harvest(self._log, self._target.command, began)
+            if first:
+                harvest.add_reading(first)
             begin(harvest)
             end = began + (self._order.duration or float("inf"))
             while True:
@@ -101,15 +104,15 @@ class _Session:
                 if left <= 0 or self._target.wait(min(left, INTERVAL)):
                     break
             harvest.end()
-        self._gather(harvest, is_last=True)
+        self._gather(harvest)
         self._log.stop()
         return harvest
 
-    def _gather(self, harvest: Harvest, is_last: bool = False) -> None:
+    def _gather(self, harvest: Harvest) -> None:
         """Samples and allocations come by different ways, so both are cut at one moment."""
         horizon = time.monotonic_ns()
-        if self._counters and not is_last:
-            harvest.readings.append(self._counters.read())
+        if self._counters:
+            harvest.add_reading(self._counters.read())
         batch = Batch.join([*self._early, self._sampler.drain()])
         if not self._target.pids:  # naming our own variables would only make more such samples
             batch = replace(batch, samples=batch.samples[batch.samples.pid != os.getpid()])

@@ -41,6 +41,9 @@ class Stacks:
         self._frames: dict[int, _Frame | None] = {}
         self._has_main = False
 
+    def forget_code(self) -> None:
+        self._frames.clear()
+
     def new_variables_of_main(
         self, pid: int, modules: Sequence[tuple[str, int]], thread: Snapshot
     ) -> list[Extent]:

@@ -30,6 +30,8 @@ class Binaries:
     def _matches(self, mapping: Mapping) -> Iterator[str]:
         yield from (path for path, own in self._given.items() if _stands_for(path, own, mapping))
         problem = "is not here" if not os.path.exists(mapping.path) else "is not x86-64 code"
+        if mapping.path.endswith(" (deleted)"):  # as the kernel marks it
+            problem = "was removed or rebuilt while it ran"
         for path in mapping.path, *_cached(mapping.build_id):
             try:
                 identity = _identity(path)

@@ -5,9 +5,10 @@ import numpy as np
 from whymiss.events.sites import CodeAddress
 from whymiss.pipeline.sampled import served
 from whymiss.pipeline.sampled.buckets import Buckets, known
+from whymiss.pipeline.sampled.charges import NANOSECOND
 from whymiss.pipeline.sampled.inputs import Access, Numbers
 from whymiss.pipeline.sampled.sharing import VERDICTS, Sharing
-from whymiss.pipeline.sampled.survey import NANOSECOND, Survey
+from whymiss.pipeline.sampled.survey import Survey
 from whymiss.pipeline.sampled.walks import Walks
 from whymiss.pipeline.tabulate.columns import attributes, distinct_numbers
 from whymiss.profile.writer import Coded, Column, Table

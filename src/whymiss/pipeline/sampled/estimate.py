@@ -5,6 +5,7 @@ import numpy as np
 from whymiss.events.objects import FrameLayout
 from whymiss.events.records import RECORD_FIELDS, Kind, tag
 from whymiss.events.sites import CodeAddress, Sites
+from whymiss.machine import Machine
 from whymiss.pipeline.sampled.buckets import Buckets
 from whymiss.pipeline.sampled.inputs import Access, Numbers
 from whymiss.pipeline.sampled.survey import Survey
@@ -16,8 +17,8 @@ _TURN = 1024  # samples, within which each thread's are run together
 _ADDRESS_LIMIT = 1 << 47
 
 
-def estimates_table(survey: Survey) -> Table:
-    samples, machine = survey.samples, survey.setting.machine
+def estimates_table(survey: Survey, machine: Machine) -> Table:
+    samples = survey.samples
     if samples.address is None:
         return {}
     rows = survey.rows_of(survey.is_access)[:_MOST_SAMPLES]
@@ -36,7 +37,7 @@ def estimates_table(survey: Survey) -> Table:
     records["tag"] = (objects.codes + 1) * tag(Kind.LOAD, 1)
     records["tag"] += (survey.access[groups] == Access.STORE) * np.uint32(Kind.STORE)
     simulator = Simulator(machine, sites, lambda _: FrameLayout([]))
-    _play(simulator, survey, groups, records)
+    _play(simulator, machine, survey, groups, records)
 
     counts, last = simulator.results().rows, len(machine.caches)
     columns = {
@@ -48,6 +49,7 @@ def estimates_table(survey: Survey) -> Table:
         columns["tlb_misses"] = f"tlb{len(machine.tlbs)}_misses"
     return {
         **survey.labels.objects(objects.first(survey.object[groups])),
+        "estimated_on": [machine.name] * len(objects),
         "samples": objects.sum(),
         **{
             name: np.bincount(counts["site"], counts[own], len(objects) + 1)[1:]
@@ -56,9 +58,10 @@ def estimates_table(survey: Survey) -> Table:
     }
 
 
-def _play(simulator: Simulator, survey: Survey, groups: Numbers, records: Numbers) -> None:
+def _play(
+    simulator: Simulator, machine: Machine, survey: Survey, groups: Numbers, records: Numbers
+) -> None:
     """A CPU that the machine lacks shares one that it has."""
-    machine = survey.setting.machine
     core = np.select([survey.core >= 0, survey.cpu >= 0], [survey.core, survey.cpu], survey.thread)
     cores, processes = core[groups] % machine.cores, Buckets(survey.space[groups])
     spaces = [simulator.add_space() for _ in range(len(processes))]

@@ -58,7 +58,7 @@ def read_samples(path: str, binaries: Sequence[str], machine: str | None) -> Imp
         command[command.index("--") + 1 :] if "--" in command else (),
         notes=notes,
         binaries=binaries,
-        estimate=bool(given),
+        estimate=given,
         counts_losses=not listing or bool(recording.lost),
     )
     return Imported(recording, setting, attribution)

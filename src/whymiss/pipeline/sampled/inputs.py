@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from whymiss.events.sites import Sites
     from whymiss.machine import Machine
     from whymiss.machine.cpus import CpuMap
+    from whymiss.sampling.samples import Samples
     from whymiss.symbols.naming import Naming
 
 Numbers = NDArray[Any]
@@ -32,7 +33,7 @@ class Setting:
     seconds: float | None = None  # wall time
     notes: Sequence[str] = ()
     binaries: Sequence[str] = ()  # to read names from, in place of the files that were mapped
-    estimate: bool = False  # also feed the addresses to the machine's caches
+    estimate: Machine | None = None  # also feed the addresses to its caches
     counts_losses: bool = True  # the source would tell of lost samples and of throttling
 
 
@@ -68,6 +69,7 @@ class Attribution:
     home: Numbers | None = None  # the node that holds the page; -1 if unknown
     site: Numbers | None = None  # of the instruction; else the mappings tell
     element: Numbers | None = None  # for a source that gives indices; -1 if unknown
+    witnesses: Samples | None = None  # some with their registers, if the batch has lost those
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ def _uses(survey: Survey, addresses: Numbers) -> dict[str, Table]:
 
 
 def _page_traffic(survey: Survey, groups: Numbers, addresses: Numbers, shares: Numbers) -> Table:
-    reaches_memory = served.is_from_memory(survey.sources) | (survey.sources.level == 0)
+    reaches_memory = served.may_be_from_memory(survey.sources)
     kept = (reaches_memory & (survey.node >= 0) & (survey.home >= 0))[groups]
     size = survey.setting.machine.page_size
     groups, shares, starts = groups[kept], shares[kept], addresses[kept] // size * size

@@ -37,6 +37,10 @@ def is_from_memory(sources: DataSources) -> Numbers:
     return np.isin(sources.level, _MEMORY)
 
 
+def may_be_from_memory(sources: DataSources) -> Numbers:
+    return np.isin(sources.level, (*_MEMORY, Level.UNKNOWN))
+
+
 def misses(sources: DataSources) -> dict[str, tuple[Numbers, Numbers]]:
     """For each count of misses: whether a sample is one, and whether its source can tell."""
     level = sources.level

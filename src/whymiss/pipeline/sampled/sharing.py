@@ -117,7 +117,10 @@ class Sharing:
         return self._actor, self._survey.cpu
 
     def _judge(self) -> Numbers:
-        """Each use is held against the bytes that others write, or failing that, use."""
+        """Each use is held against the bytes that others write, or failing that, use.
+
+        A thread that had ended before another began is no rival of it.
+        """
         groups, lines = self._groups, self._lines(self._rows)
         keys = Buckets(self._survey.space[groups], lines).codes.tolist()
         starts = (self._addresses[self._rows] - lines).tolist()
@@ -128,10 +131,16 @@ class Sharing:
         for key, actor, mask, is_written in zip(keys, actors, masks, writes, strict=True):
             for bytes_by_actor in used[key, False], used[key, is_written]:
                 bytes_by_actor[actor] = bytes_by_actor.get(actor, 0) | mask
-        rivals = {}
+        rivals, lives = {}, self._lives()
         for key, actor in set(zip(keys, actors, strict=True)):
+            began, ended = lives[actor]
+            others = [
+                other
+                for other in used[key, False]
+                if other != actor and lives[other][0] <= ended and began <= lives[other][1]
+            ]
             written, touched = (
-                reduce(or_, (mask for other, mask in used[key, kind].items() if other != actor), 0)
+                reduce(or_, (used[key, kind].get(other, 0) for other in others), 0)
                 for kind in (True, False)
             )
             rivals[key, actor] = written or touched
@@ -141,6 +150,16 @@ class Sharing:
             for rival, mask in zip(theirs, masks, strict=True)
         ]
         return np.array(verdicts, np.int32)
+
+    def _lives(self) -> dict[int, tuple[int, int]]:
+        """From each one's first sample to its last."""
+        actors, sums = Buckets(self._actor), self._survey.tally
+        began = actors.reduce(np.minimum, sums["started"])
+        ended = actors.reduce(np.maximum, sums["ended"])
+        if self._survey.samples.time is None:
+            began = ended
+        lives = zip(began.tolist(), ended.tolist(), strict=True)
+        return dict(zip(actors.first(self._actor).tolist(), lives, strict=True))
 
 
 def _rows_among(values: Numbers, wanted: Numbers) -> Numbers:

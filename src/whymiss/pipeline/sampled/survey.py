@@ -15,19 +15,18 @@ from whymiss.events.sites import Sites
 from whymiss.pipeline.sampled import served
 from whymiss.pipeline.sampled.binaries import Binaries
 from whymiss.pipeline.sampled.buckets import Buckets, known
-from whymiss.pipeline.sampled.inputs import Access, Attribution, Numbers, Objects, Setting
+from whymiss.pipeline.sampled.charges import HARDWARE, NANOSECOND, charges, roles_of
+from whymiss.pipeline.sampled.inputs import Attribution, Numbers, Objects, Setting
 from whymiss.pipeline.sampled.kernels import tally
 from whymiss.pipeline.sampled.regions import Regions
 from whymiss.pipeline.sampled.spaces import address_spaces
 from whymiss.pipeline.tabulate.labels import Labels
 from whymiss.profile.writer import Table
-from whymiss.sampling.data_source import Kind, Level, decode
-from whymiss.sampling.samples import Batch
+from whymiss.sampling.data_source import Level, decode
+from whymiss.sampling.samples import REGISTERS, Batch
 from whymiss.symbols.module import Modules
 from whymiss.symbols.names import Names
 
-HARDWARE = "loads", "stores", "accesses"
-NANOSECOND = 1e-9
 _MOST_THINNED = 100_000
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -84,15 +83,15 @@ class Survey:
     @cached_property
     def thinned(self) -> tuple[Numbers, Numbers]:
         """Enough of the kept samples to show time and place, and each's share of its group."""
-        count = len(self.samples)
+        kept = None if self.is_kept.all() else self.rows_of(self.is_kept)
+        count = len(self.samples if kept is None else kept)
         if count <= _MOST_THINNED:
             rows = np.arange(count)
         else:  # by the golden ratio, so that they keep step with no pattern of the program's
             rows = np.sort((np.arange(_MOST_THINNED) * _GOLDEN % 1 * count).astype(np.intp))
-        rows = rows[self.is_kept[self.group[rows]]]
+        rows = rows if kept is None else kept[rows]
         groups = self.group[rows]
-        scale = self.tally["samples"][self.is_kept].sum() / max(len(rows), 1)
-        return rows, scale / self.tally["samples"][groups]
+        return rows, count / max(len(rows), 1) / self.tally["samples"][groups]
 
     def owners(self, groups: Numbers) -> Table:
         return {"process": known(self.process[groups]), "thread": known(self.thread[groups])}
@@ -106,6 +105,17 @@ class Survey:
             return np.full(len(rows), -1) if self.offset is None else self.offset[rows]
         starts = self.start[self.group[rows]]
         return np.where(starts < 0, -1, self.samples.address[rows].view(np.int64) - starts)
+
+    def registers(self, group: int) -> dict[str, int] | None:
+        """Those of one sample of the same instruction and process."""
+        samples = self._told.witnesses or self.samples
+        if samples.registers is None:
+            return None
+        is_like = samples.ip == self.ip[group]
+        if samples.pid is not None:
+            is_like &= samples.pid == self.process[group]
+        values = samples.registers[is_like.argmax()].tolist()
+        return dict(zip(REGISTERS, values, strict=True)) if is_like.any() and any(values) else None
 
     def _gather(self, regions: Regions, space: Numbers) -> Numbers:
         """Makes the groups, and returns the region of each's code."""
@@ -185,34 +195,15 @@ class Survey:
         return np.array(sites, np.int64)[places.codes]
 
     def _sort_out(self) -> None:
-        """A timer's samples are all kept: those that touch no memory show the rest of time."""
-        roles = np.array([each.role for each in self.batch.events], object)[self.event]
-        is_hardware, kind = np.isin(roles, HARDWARE), self.sources.kind
+        roles, told = roles_of(self.batch.events, self.event), self._told.access
         self.is_fault = roles == "faults"
-        self.sampler = self._sampler(is_hardware.any())
+        self.sampler = self._sampler(np.isin(roles, HARDWARE).any())
         self.is_timed, self.counts_accesses = self.sampler == "timer", self.sampler == "hardware"
-        if self.sampler == "faults":
-            self.is_kept = self.access = self.is_fault
-        elif self.is_timed:
-            told = self._told.access
-            self.is_kept = roles == "timer"
-            self.access = self.object != 0 if told is None else self._of_groups(told)
-        else:
-            is_untold = (kind == Kind.UNKNOWN) & ((roles != "accesses") | (self.data_source == 0))
-            is_store = (kind == Kind.STORE) | is_untold & (roles == "stores")
-            self.is_kept = is_hardware & (is_store | is_untold | (kind == Kind.LOAD))
-            self.access = np.where(is_store, Access.STORE, Access.LOAD)
-        self.access = self.access.astype(np.uint8) * self.is_kept
+        decoded = self.object != 0 if told is None else self._of_groups(told)
+        charged = charges(self.sampler, roles, self.data_source, decoded, self.setting.machine)
+        self.is_kept, self.access, self.assumed, self.unit = charged
         self.is_access = self.access != 0
-        machine, sums = self.setting.machine, self.tally
-        # A sample's memory time is its period times its latency, or else this, times the unit.
-        self.assumed = served.assumed_latency(self.sources, machine)
-        self.unit = 1 / machine.hertz
-        if self.is_timed:
-            self.assumed, self.unit = self.is_access.astype(np.float64), NANOSECOND
-        elif not self.counts_accesses:
-            self.assumed = np.full(len(self), float(machine.core.page_fault))
-        self.memtime = (sums["burden"] + sums["untimed"] * self.assumed) * self.unit
+        self.memtime = charged.memtime(self.tally["burden"], self.tally["untimed"])
 
     def _sampler(self, has_hardware: np.bool_) -> str:
         """Page faults are the costs only of a file that has nothing better."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
+from whymiss.machine import Machine
 from whymiss.pipeline.sampled.buckets import Buckets
 from whymiss.pipeline.sampled.costs import costs_table, sample_tables, threads_table
 from whymiss.pipeline.sampled.inputs import Counts
@@ -26,7 +27,7 @@ def tabulate(survey: Survey, counts: Counts | None) -> Run:
     walks = Walks(survey)
     sharing = Sharing(survey, walks)
     tables = {
-        "estimates": _estimates(survey) if setting.estimate else {},
+        "estimates": _estimates(survey, setting.estimate) if setting.estimate else {},
         "costs": costs_table(survey, walks, sharing),
         **sample_tables(survey),
         "sharing": sharing.table(),
@@ -53,10 +54,10 @@ def tabulate(survey: Survey, counts: Counts | None) -> Run:
     return Run(setting.machine.name, tables)
 
 
-def _estimates(survey: Survey) -> Table:
+def _estimates(survey: Survey, machine: Machine) -> Table:
     from whymiss.pipeline.sampled.estimate import estimates_table
 
-    return estimates_table(survey)
+    return estimates_table(survey, machine)
 
 
 def _processes(survey: Survey) -> Table:
@@ -84,17 +85,19 @@ def _missing(survey: Survey) -> Iterator[str]:
     """The files that would have named much, but could not be read."""
     sites = Buckets(survey.site)
     costs: dict[str, float] = {}
-    for site, memtime in zip(sites.first(survey.site), sites.sum(survey.memtime), strict=True):
+    # Without its code, a timer's sample has no memory time.
+    weights = survey.tally["weight"] * survey.is_kept if survey.is_timed else survey.memtime
+    for site, weight in zip(sites.first(survey.site), sites.sum(weights), strict=True):
         path = survey.sites.addresses[site].path
-        costs[path] = costs.get(path, 0) + memtime
+        costs[path] = costs.get(path, 0) + weight
     problems = survey.binaries.problems
     missing = sorted(problems, key=lambda path: -costs.get(unreadable(path), 0))
-    least = _WORTH_A_NOTE * survey.memtime.sum()
+    least = _WORTH_A_NOTE * weights.sum()
     told = [
         f"{path} {problems[path]}" for path in missing if costs.get(unreadable(path), 0) > least
     ]
+    remedy = "`whymiss import --binary` takes a copy of a file that ran."
+    if survey.setting.seconds is not None:  # which no file tells
+        remedy = "Start the program again from files that stay in place."
     if told:
-        yield (
-            f"Some code and variables have no names: {'; '.join(told[:_MOST_MISSING])}. "
-            "`whymiss import --binary` takes a copy of a file that ran."
-        )
+        yield f"Some code and variables have no names: {'; '.join(told[:_MOST_MISSING])}. {remedy}"

@@ -3,9 +3,10 @@
 import numpy as np
 
 from whymiss.pipeline.sampled.buckets import Buckets
+from whymiss.pipeline.sampled.charges import NANOSECOND
 from whymiss.pipeline.sampled.costs import measures
 from whymiss.pipeline.sampled.inputs import Counts
-from whymiss.pipeline.sampled.survey import NANOSECOND, Survey
+from whymiss.pipeline.sampled.survey import Survey
 from whymiss.profile.writer import Table
 
 _MOST_INTERVALS = 200
@@ -20,9 +21,8 @@ def timeline_table(survey: Survey, counts: Counts | None) -> Table:
     actor = np.where(survey.thread >= 0, survey.thread, survey.cpu)[groups]
     if counts and len(counts.time) > 1:
         read_at = survey.seconds(counts.time.astype(np.uint64))
-        edges = read_at[
-            np.unique(np.linspace(0, len(read_at) - 1, _MOST_INTERVALS + 1).astype(int))
-        ]
+        wanted = np.linspace(read_at[0], read_at[-1], _MOST_INTERVALS + 1)
+        edges = np.unique(read_at[np.searchsorted(read_at, wanted)])
     else:
         busiest = int(Buckets(actor).sum().max())
         intervals = min(max(busiest // _SAMPLES, 1), _MOST_INTERVALS)

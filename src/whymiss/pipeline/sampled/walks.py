@@ -5,7 +5,6 @@ import numpy as np
 from whymiss.pipeline.sampled.buckets import Buckets
 from whymiss.pipeline.sampled.inputs import Access, Numbers
 from whymiss.pipeline.sampled.survey import Survey
-from whymiss.sampling.samples import REGISTERS
 
 _MOST_READ = 100
 _LEAST_SHARE = 0.002  # of memory time
@@ -31,14 +30,11 @@ class Walks:
     def _read(self, group: int) -> tuple[int, ...]:
         survey = self._survey
         path, address = survey.sites.addresses[survey.site[group]]
-        registers = survey.samples.registers
-        values = [] if registers is None else registers[survey.firsts[group]].tolist()
         if not (module := survey.modules[path]):
             return (0,) * 5
         from whymiss.symbols.x86.walks import walk_at
 
-        known = dict(zip(REGISTERS, values, strict=True)) if any(values) else None
-        if not (walk := walk_at(module.elf, address, known)):
+        if not (walk := walk_at(module.elf, address, survey.registers(group))):
             return (0,) * 5
         stride = walk.stride if abs(walk.stride or 0) < _LONGEST_STRIDE else None
         return walk.size, stride or 0, stride is not None, walk.loop, walk.is_written

@@ -40,7 +40,7 @@ def sampled_facts(scope: Scope) -> dict[str, Any]:
         "lacks": {view: list(lack) for view, lack in missing.items() if lack},
         "sentences": {
             "contention": sharing.method(scope),
-            "estimate": estimate.explanation(scope),
+            "estimate": None if "estimate" in missing else estimate.explanation(scope),
             **{unit: workers.comparison(scope, unit) for unit in ("cpu", "thread")},
             "slow": [each for unit in ("cpu", "thread") for each in workers.slow_ones(scope, unit)],
         },

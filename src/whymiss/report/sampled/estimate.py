@@ -45,12 +45,17 @@ def by_estimate(sheet: Sheet) -> None:
 
 def remarks(sheet: Sheet) -> Iterator[str]:
     if sheet.has_rows("estimates"):
-        yield f"The addresses were also fed to the caches of {sheet.machine}, as an estimate."
+        yield f"The addresses were also fed to the caches of {_machine(sheet)}, as an estimate."
 
 
 def explanation(extract: Extract) -> str:
     return (
-        f"An estimate: the sampled addresses alone, fed to the caches of {extract.machine}. It "
+        f"An estimate: the sampled addresses alone, fed to the caches of {_machine(extract)}. It "
         "suits scattered accesses, and overstates the misses of a sweep. A line that is seen for "
         "the first time counts as a miss, so a high share of those means too few samples."
     )
+
+
+def _machine(extract: Extract) -> str:
+    rows = extract.rows("SELECT estimated_on FROM estimates WHERE machine = $1 LIMIT 1")
+    return str(rows[0]["estimated_on"])
