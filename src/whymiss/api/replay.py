@@ -9,6 +9,7 @@ from whymiss.api.arguments import Name, OneOrMore, Size
 from whymiss.api.balance import replay_policy
 from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
+from whymiss.api.together import co_runs, is_co_run
 from whymiss.errors import WhymissError
 from whymiss.profile.destination import Destination
 from whymiss.whatif.changes import Change, parse_change
@@ -30,6 +31,7 @@ def replay(
     balance: str | None = None,
     interval: float | None = None,
     slow_cpu: str | Sequence[str] | None = None,
+    together: bool = False,
     reuse: bool = False,
     probes: "Sources" = (),
     bind: str = arguments.DEFAULT_BIND,
@@ -37,6 +39,7 @@ def replay(
     dram: bool = False,
     ranks_per_machine: int | None = None,
     format: str | None = None,
+    page_table: Name | None = None,
     output: Name | None = None,
     force: bool = False,
     observer: Observer | None = None,
@@ -50,8 +53,23 @@ def replay(
         raise WhymissError("--reuse measures the program as it is; leave out --what-if.")
     if what_if and probes:
         raise WhymissError("Probes see the program as it is; leave out --what-if.")
+    if page_table and (what_if or balance):
+        raise WhymissError("--page-table is for an HMTT trace, replayed as it is; leave it out.")
     policy = replay_policy(balance, interval, what_if=what_if, reuse=reuse, probe=probes)
     machines, changes = arguments.load_machines(specs), list(map(parse_change, what_if))
+    side_by_side = is_co_run(
+        len(traces),
+        together,
+        changes,
+        reuse=reuse,
+        probe=probes,
+        balance=balance,
+        slow_cpu=slow_cpu,
+        ranks_per_machine=ranks_per_machine,
+        format=format,
+        page_table=page_table,
+    )
+    kernel_trace = arguments.optional_path(page_table)
     destination = Destination.checked(traces[0].stem, arguments.optional_path(output), force)
 
     from whymiss.advise.findings import add_findings
@@ -63,7 +81,10 @@ def replay(
     runs = []
     common = arguments.words(bind=bind, ranks_per_machine=ranks_per_machine, what_if=what_if)
     common += arguments.words(dram=dram, slow_cpu=(slow := arguments.texts(slow_cpu)))
-    for file, rank in zip(traces, ranks_of(traces), strict=True):
+    if side_by_side:
+        models = [arguments.model_of(each, None, None, bind, section_size) for each in machines]
+        runs = co_runs(traces, models, specs, changes, observer.count)
+    for file, rank in () if side_by_side else zip(traces, ranks_of(traces), strict=True):
         models = [
             _slowed(
                 arguments.model_of(each, rank, ranks_per_machine, bind, section_size, dram), slow
@@ -77,7 +98,9 @@ def replay(
 
             simulated = try_policy(file, models, policy, interval, observer.count)
         else:
-            simulated = _simulate(file, models, changes, reuse, format, observer.count, probing)
+            simulated = _simulate(
+                file, models, changes, reuse, format, kernel_trace, observer.count, probing
+            )
         for run, model, spec in zip(simulated, models, specs, strict=True):
             again = [*arguments.words(machine=spec), *common]
             add_findings(run, model.machine, str(file), replay_options=again)
@@ -107,11 +130,14 @@ def _simulate(
     changes: list[Change],
     reuse: bool,
     format: str | None,
+    page_table: Path | None,
     progress: Callable[[int], None],
     probing: "Probing | None",
 ) -> list["Run"]:
-    from whymiss.pipeline.replay import replay_trace
+    from whymiss.pipeline.bus import replay_bus
+    from whymiss.pipeline.replay import open_trace, replay_opened
     from whymiss.pipeline.tabulate import tabulate
+    from whymiss.trace.bus.reader import BusTrace
 
     if changes:
         from whymiss.whatif import try_changes
@@ -121,7 +147,10 @@ def _simulate(
         from whymiss.sweep.reuse import add_reuse, reuse_model
 
     passes = [*models, reuse_model(models[0])] if reuse else models
-    outcomes = replay_trace(trace, passes, progress, format)
+    with open_trace(trace, format, page_table) as opened:
+        if isinstance(opened, BusTrace) and not (reuse or probing):
+            return replay_bus(opened, models, progress)
+        outcomes = replay_opened(opened, passes, progress)
     if probing:
         probing.drain(outcomes)
     runs = [tabulate(outcome, outcome.rank) for outcome in outcomes[: len(models)]]

@@ -11,6 +11,7 @@ def replay(
     balance: str | None = None,
     interval: float | None = None,
     slow_cpu: options.Repeated = None,
+    together: bool = False,
     reuse: bool = False,
     probe: options.Repeated = None,
     probes_only: bool = False,
@@ -19,6 +20,7 @@ def replay(
     dram: bool = False,
     ranks_per_machine: options.Ranks = None,
     format: str | None = None,
+    page_table: Path | None = None,
     output: options.Output = None,
     force: bool = False,
 ) -> None:
@@ -27,8 +29,8 @@ def replay(
     Parameters
     ----------
     traces
-        What `whymiss record` wrote, or a Dinero, lackey or ChampSim trace. For an MPI job, give
-        each rank's.
+        What `whymiss record` wrote, or a Dinero, lackey, ChampSim, DRAMsim3, Ramulator or HMTT
+        trace. For an MPI job, give each rank's.
     machine
         A preset's name, a TOML file or an hwloc XML file. The default is this computer. Give it
         again to compare machines.
@@ -40,6 +42,9 @@ def replay(
         The seconds between the policy's looks. The default is 1% of the run, at most 0.25.
     slow_cpu
         CPUs that run at a share of the others' speed, as in 4-7=0.6. Without a share, at half.
+    together
+        Run the traces side by side, sharing the last cache and the DRAM. Add --what-if 'partition
+        banks' or 'partition cache' to give each a part of its own.
     reuse
         Also measure each variable's reuse distances and working set.
     probe
@@ -56,7 +61,11 @@ def replay(
     ranks_per_machine
         How many MPI ranks share the machine; 1 gives each all of it. The default is as recorded.
     format
-        Of another tool's trace, if its content does not tell: din, xdin, lackey or champsim.
+        Of another tool's trace, if its content does not tell: din, xdin, lackey, champsim,
+        dramsim3, ramulator, ramulator2, ramulator-cpu or hmtt.
+    page_table
+        The kernel trace that was recorded with an HMTT trace, for its processes and virtual
+        addresses.
     output
         Where to write the profile. The default is the next free TRACE.N.whymiss.
     force
@@ -72,6 +81,8 @@ def replay(
                 probe,
                 output=output,
                 what_if=what_if,
+                together=together,
+                page_table=page_table,
                 reuse=reuse,
                 dram=dram,
                 balance=balance,
@@ -94,6 +105,7 @@ def replay(
             balance=balance,
             interval=interval,
             slow_cpu=slow_cpu,
+            together=together,
             reuse=reuse,
             probes=probe or (),
             bind=bind,
@@ -101,6 +113,7 @@ def replay(
             dram=dram,
             ranks_per_machine=ranks_per_machine,
             format=format,
+            page_table=page_table,
             output=output,
             force=force,
             observer=console,

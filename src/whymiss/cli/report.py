@@ -31,6 +31,7 @@ By = Literal[
     "machine",
     "what-if",
     "move",
+    "co-run",
     "curve",
     "reuse",
     "roofline",
@@ -65,8 +66,9 @@ def report(
         or the cache model's estimate.
         For parallel programs: shared cache lines, traffic between NUMA nodes, each thread's range
         of a variable, pages, locks and barriers, phases, or MPI ranks. Also: every finding, the
-        machines side by side, before and after a what-if, a policy's moves, the miss curves of a
-        sweep, reuse distances, or the roofline and its verdict. After --dram: the DRAM's traffic.
+        machines side by side, before and after a what-if, a policy's moves, programs replayed
+        together, the miss curves of a sweep, reuse distances, or the roofline and its verdict.
+        After --dram: the DRAM's traffic.
     top
         How many rows to show; 0 shows all.
     rank

@@ -4,20 +4,29 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from whymiss.events.journal import Birth, Chunk, Death, Entry, Turns
 from whymiss.pipeline.feed import Feed, Forked
 from whymiss.pipeline.job import Job
 from whymiss.pipeline.lane import Lane
-from whymiss.pipeline.script import Script
+from whymiss.pipeline.script import BUDGET, Script
 from whymiss.trace.reel import Reel, damage
 
 LOOK_AHEAD = 32 << 20  # bytes of chunks that may pile up while a thread waits for its records
 
 
 class Player:
-    def __init__(self, job: Job, tick: Callable[[], None] = lambda: None) -> None:
-        self.job = job
-        self._scripts: defaultdict[int, Script] = defaultdict(partial(Script, tick))
+    def __init__(
+        self,
+        job: Job,
+        tick: Callable[[int], None] = lambda now: None,
+        budget: int = BUDGET,
+        renumber: Callable[[int], int] = lambda process: process,
+    ) -> None:
+        """`renumber` gives the job's number for each recorded process."""
+        self.job, self._renumber = job, renumber
+        self._scripts: defaultdict[int, Script] = defaultdict(partial(Script, tick, budget))
         self._feeds: dict[int, Feed[Reel]] = {}
         self._forks: dict[int, Forked] = {}
         self._backlog: deque[tuple[Iterator[bool], int]] = deque()  # each chunk's steps and size
@@ -68,12 +77,13 @@ class Player:
         if birth.process in self._feeds:
             raise damage("its journal has a process begin twice")
         script = self._scripts[birth.process]
-        feed = Feed(self.job, birth, self._forks.pop(birth.process, None), script)
+        renumbered = replace(birth, process=self._renumber(birth.process))
+        feed = Feed(self.job, renumbered, self._forks.pop(birth.process, None), script)
         script.on_fork = partial(self._fork, feed)
         self._feeds[birth.process] = feed
 
     def _fork(self, feed: Feed[Reel], lane: Lane[Reel], child: int) -> None:
-        self._forks[child] = feed.fork(lane, child)
+        self._forks[child] = feed.fork(lane, self._renumber(child))
 
     def _bury(self, process: int) -> None:
         self._feeds.pop(process).close()

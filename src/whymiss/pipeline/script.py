@@ -18,10 +18,11 @@ LEAD = 8  # buffers decoded ahead, to last while the other core decompresses a c
 
 
 class Script(Roster[Reel]):
-    def __init__(self, tick: Callable[[], None]) -> None:
+    def __init__(self, tick: Callable[[int], None], budget: int = BUDGET) -> None:
+        """`tick` is told the time, at least once in `budget` accesses."""
         super().__init__()
         self.on_fork: Callable[[Lane[Reel], int], None]
-        self._tick = tick
+        self._tick, self._budget = tick, budget
         self._reels: dict[int, Reel] = {}
         self._paces: Counter[int] = Counter()  # by ring: marks passed before they were due
         self._starved: set[Lane[Reel]] = set()  # left out of the race for want of records
@@ -89,12 +90,12 @@ class Script(Roster[Reel]):
         """
         race = self._race
         while len(race) and not (until and self._has_arrived(until)):
-            thread = race.run(STEERED_BUDGET if self.steerings else BUDGET)
+            thread = race.run(STEERED_BUDGET if self.steerings else self._budget)
             for steer in self.steerings:
                 steer()
             if self.steerings and thread is None:
                 race.end_slice()
-            self._tick()
+            self._tick(race.now)
             if thread is None:
                 continue
             lane = self._by_thread[thread]

@@ -58,6 +58,12 @@ _SAMPLED = {
 }
 _REQUESTER = {**_RUN, **_counts("process", "thread"), **_OBJECT}
 _GAIN = {"gain_low": "DOUBLE", "gain_high": "DOUBLE"}
+_COLOURS = _counts("colours", "banks", "cache_bytes")
+_CO_RUN = {
+    **_seconds("seconds", "slowdown"),
+    **_counts("llc_misses", "requests", "row_conflicts", "thread_conflicts", "process_conflicts"),
+    "energy": "DOUBLE",
+}
 _COSTS = {
     **_RUN,
     **_counts("process", "thread"),
@@ -124,6 +130,20 @@ TABLES: dict[str, Columns] = {
         **_MEASURES,
         **_counts("local_dram", "remote_dram"),
         **_counts("level", "misses", "capacity_misses", "conflict_misses", "prefetched"),
+    },
+    "co_runs": {**_RUN, **_texts("program", "arrangement"), **_CO_RUN},
+    "partitions": {
+        **_RUN,
+        **_texts("program"),
+        **_counts("process", "thread", "first_colour"),
+        **_COLOURS,
+    },
+    "colour_curves": {**_RUN, **_texts("program"), **_COLOURS, **_CO_RUN},
+    "bus_pages": {
+        **_RUN,
+        **_counts("process", "pid"),
+        **_addresses("address", "physical"),
+        **_counts("reads", "writes"),
     },
     "reuse": {**_RUN, **_OBJECT, **_counts("distance", "accesses")},
     "working_sets": {

@@ -41,6 +41,13 @@ VIEWS = {
             {_sums("loads", "stores", "false_sharing_misses", "true_sharing_misses")}
         FROM sharing GROUP BY ALL
     """,
+    "co_run_totals": f"""
+        SELECT machine, arrangement, count(*) AS programs,
+            sum(1 / slowdown) FILTER (arrangement != 'alone') AS throughput,
+            max(slowdown) AS worst_slowdown, sum(energy) AS energy,
+            {_sums("llc_misses", "row_conflicts", "thread_conflicts", "process_conflicts")}
+        FROM co_runs GROUP BY ALL
+    """,
     "node_matrix": f"""
         SELECT machine, run, mpi_rank, from_node, to_node, {_sums("reads", "writes")}
         FROM node_traffic GROUP BY ALL

@@ -43,6 +43,11 @@ class Extract:
         return None if is_own else str(sources[0])
 
     @cached_property
+    def is_of_bus(self) -> bool:
+        """Whether it is of traces of the memory bus, which have requests but no accesses."""
+        return bool(self.foreign_format) and not self.totals["accesses"] and self.has_rows("dram")
+
+    @cached_property
     def sampler(self) -> str | None:
         """One of "timer", "hardware" and "faults", if the profile is made of samples."""
         if not self.profile.stores("sample_events"):

@@ -11,7 +11,9 @@ from whymiss.mpi import Rank
 from whymiss.profile.reader import Profile, open_profile
 from whymiss.report import (
     balancing,
+    bus,
     caveats,
+    co_runs,
     compare,
     curves,
     dram,
@@ -62,6 +64,7 @@ _TABLES = {
     "rank": ranks.by_rank,
     "what-if": what_if.by_change,
     "move": balancing.by_move,
+    "co-run": co_runs.by_co_run,
     "curve": curves.by_curve,
     "reuse": reuse.by_reuse,
     "roofline": roofline.by_roofline,
@@ -99,8 +102,8 @@ def print_report(
             return
         sheet = _sheet(terminal, profile, chosen, top)
         if _print_heading(sheet):
-            sheet.own_tables.get(by, _TABLES[by])(sheet)
-            if by == "object":
+            (bus.table(by) if sheet.is_of_bus else sheet.own_tables.get(by, _TABLES[by]))(sheet)
+            if by == "object" and not sheet.is_of_bus:
                 _print_changes(sheet)
                 findings.briefly(sheet)
             terminal.say()
@@ -123,7 +126,7 @@ def print_summary(path: Path, instead_of: Path | None = None) -> None:
         if others:
             terminal.say()
             compare.side_by_side(terminal, profile, _SUMMARY_ROWS)
-            for other in others if sheet.has_changes else ():
+            for other in others if sheet.has_changes or sheet.has_rows("co_runs") else ():
                 terminal.say()
                 _print_changes(Sheet(terminal, profile, other, _SUMMARY_ROWS))
             options.append(f"--machine {shlex.quote(others[0])}")
@@ -169,6 +172,10 @@ def _print_heading(sheet: Sheet) -> bool:
         sheet.terminal.say(sampled_caveats.heading(sheet), "bold")
         sheet.terminal.say()
         return bool(sheet.totals["samples"])
+    if sheet.is_of_bus:
+        sheet.terminal.say(bus.heading(sheet), "bold")
+        sheet.terminal.say()
+        return True
     totals = sheet.totals
     facts = [plural(totals["accesses"] or 0, "access", "accesses")]
     facts += sheet.population
@@ -181,6 +188,9 @@ def _print_heading(sheet: Sheet) -> bool:
 
 def _summarise(sheet: Sheet) -> list[str]:
     """Returns the reports that say more of what it has pointed out."""
+    if sheet.is_of_bus:
+        bus.briefly(sheet)
+        return ["dram"]
     if sheet.foreign_format:
         tables.by_level(sheet)
     else:
@@ -211,6 +221,8 @@ def _print_changes(sheet: Sheet) -> None:
         what_if.by_change(sheet)
         if sheet.has_rows("balancing"):
             balancing.by_move(sheet)
+    if sheet.has_rows("co_runs"):
+        co_runs.by_co_run(sheet)
 
 
 def _print_caveats(sheet: Sheet) -> None:

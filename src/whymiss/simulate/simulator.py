@@ -1,5 +1,6 @@
 """Builds a machine's caches as threads come to need them."""
 
+import copy
 import itertools
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
@@ -62,16 +63,9 @@ class Simulator:
     ) -> None:
         self.machine = machine
         self.memory = Memory(machine, section_size)
-        self.reservoir, self.timeline = Reservoir(), Timeline(machine)
-        self._sites = sites
-        self._archive: Reservoir | None = None  # of the samples that have been taken
-        self._patterns = Patterns(self.memory)
-        self._objects = Objects()
-        self._layouts = Layouts(self._objects, frame_layout)
         self._columns = cost_names(machine)
         self._frames = Frames(machine, self.memory)
         self._dram = Dram(machine, self.memory, self._frames)
-        self._sharing = Sharing(max(cache.line for cache in machine.caches))
         self._distances = Distances(machine, self._columns.index("l1_misses"))
         self._clock = Buffer()  # one word, from which all ways take their stamps
         self._is_express = suits_express(machine)
@@ -79,14 +73,30 @@ class Simulator:
         self._stages: dict[tuple[int, int], Stage] = {}  # their express counterparts
         self._cores: dict[int, Core] = {}
         self._space_numbers = itertools.count()
-        self._running: set[Thread] = set()
-        self._finished: list[Tally] = []
-        self._finished_accesses = 0
         self._board: Switchboard | None = None
         self._effects: Buffer | None = None
         self._has_caches = True
         self._palettes: Palettes = lambda process, thread: None
-        self._finished_clock = 0
+        self._open_books(sites, frame_layout)
+
+    def _open_books(self, sites: Sites, frame_layout: Callable[[int], FrameLayout]) -> None:
+        """All that belongs to the program, and not to the machine."""
+        self.reservoir, self.timeline = Reservoir(), Timeline(self.machine)
+        self._sites = sites
+        self._archive: Reservoir | None = None  # of the samples that have been taken
+        self._patterns = Patterns(self.memory)
+        self._objects = Objects()
+        self._layouts = Layouts(self._objects, frame_layout)
+        self._sharing = Sharing(max(cache.line for cache in self.machine.caches))
+        self._running: set[Thread] = set()
+        self._finished: list[Tally] = []
+        self._finished_accesses = self._finished_clock = 0
+
+    def beside(self, sites: Sites, frame_layout: Callable[[int], FrameLayout]) -> "Simulator":
+        """One for another program, with the same cores, caches and memory."""
+        other = copy.copy(self)
+        other._open_books(sites, frame_layout)
+        return other
 
     def connect(self, board: Switchboard, has_caches: bool) -> None:
         """Before any thread is added. Without caches, accesses are only named and counted."""
@@ -182,7 +192,7 @@ class Simulator:
             blocks=usage[1::2].copy(),
             starts=np.frombuffer(self._objects.starts.read(8 * len(self.origins)), np.int64),
             rows=rows,
-            levels=[self._level(level, rows) for level in range(1, len(self.machine.caches) + 1)],
+            levels=self.levels(rows),
             inclusive=gather_inclusive(tallies, self.machine),
             sharing=gather_sharing(self._sharing.read()),
             placement=self.memory.results(),
@@ -191,6 +201,10 @@ class Simulator:
             timeline=self.timeline.read(),
             dram=self._dram_usage(),
         )
+
+    def levels(self, rows: Columns) -> list[dict[str, int]]:
+        """`rows` are those of all the programs that use the caches."""
+        return [self._level(level, rows) for level in range(1, len(self.machine.caches) + 1)]
 
     def _level(self, level: int, rows: Columns) -> dict[str, int]:
         made = self._stages if self._is_express else self._caches

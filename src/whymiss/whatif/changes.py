@@ -31,8 +31,10 @@ class Verb(StrEnum):
     BEST_NODE = "best-node"
     REPLICATE = "replicate"
     THREADS = "threads"
+    PARTITION = "partition"
 
 
+BANKS, CACHE = "banks", "cache"  # what can be partitioned
 BY_FIELD = Verb.SPLIT, Verb.TO_ARRAYS
 LEARNT = Verb.FIRST_TOUCH, Verb.BEST_NODE  # they need to know how the variable is used
 DISTRIBUTIONS = Verb.BLOCK, Verb.CYCLIC
@@ -42,7 +44,9 @@ PLACEMENTS = Verb.INTERLEAVE, Verb.BIND, Verb.REPLICATE, *DISTRIBUTIONS, *LEARNT
 @dataclass(frozen=True)
 class Change:
     verb: Verb
-    subject: str  # a variable's name, or for `threads` the binding
+    subject: (
+        str  # a variable's name; for `threads` the binding, and for `partition` what is divided
+    )
     options: Mapping[str, Any] = field(default_factory=dict)  # with the defaults filled in
     text: str = field(default="", compare=False)
 
@@ -90,6 +94,22 @@ def _code(text: str) -> str:
     return text
 
 
+def _shares(text: str) -> tuple[int, ...]:
+    words = re.split(r"\s*[,;:]\s*|\s+", text)
+    if not all(re.fullmatch("0*[1-9][0-9]{0,5}", word) for word in words):
+        raise ValueError("a list of positive whole numbers such as 3,1")
+    return tuple(map(int, words))
+
+
+def _one_of(*words: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in words:
+            raise ValueError(" or ".join(words))
+        return text.lower()
+
+    return parse
+
+
 class Option(NamedTuple):
     parse: Callable[[str], object]
     default: object = None
@@ -107,7 +127,15 @@ OPTIONS: dict[Verb, dict[str, Option]] = {
     Verb.SPLIT: {"hot": Option(_fields, example="x,y")},
     Verb.BIND: {"node": Option(_node, example="0")},
     Verb.CYCLIC: {"size": _BYTES},
+    Verb.PARTITION: {
+        "between": Option(_one_of("programs", "threads")),
+        "shares": Option(_shares),
+        "pages": Option(_one_of("small")),
+        "sweep": Option(_one_of("yes", "no"), "yes"),
+    },
 }
+_SUBJECTS = {Verb.THREADS: "compact, spread or a list of CPUs", Verb.PARTITION: "banks or cache"}
+_DIVISIBLE = {BANKS: BANKS, "bank": BANKS, CACHE: CACHE, "llc": CACHE}
 _KEY = re.compile(r"(?<!\S)([A-Za-z]+) ?=(?!=)")
 
 
@@ -121,9 +149,11 @@ def parse_change(text: str) -> Change:
         advice = hint(word, verbs) if word else "write one such as 'pad-elements tallies to=64'."
         raise _refusal(text, f"{word!r} is not a change; {advice}") from None
     subject, *pairs = (part.strip() for part in _KEY.split(rest))
+    remedy = f"follow {verb} with {_SUBJECTS.get(verb, 'a variable')}."
     if not subject:
-        wanted = "compact, spread or a list of CPUs" if verb == Verb.THREADS else "a variable"
-        raise _refusal(text, f"something is missing; follow {verb} with {wanted}.")
+        raise _refusal(text, f"something is missing; {remedy}")
+    if verb == Verb.PARTITION and not (subject := _DIVISIBLE.get(subject.lower(), "")):
+        raise _refusal(text, f"that cannot be divided; {remedy}")
     given = [(key.lower(), value) for key, value in zip(pairs[::2], pairs[1::2], strict=True)]
     return Change(verb, subject, _options(text, verb, given), text)
 

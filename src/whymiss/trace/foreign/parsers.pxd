@@ -4,14 +4,32 @@ from whymiss.simulate.containers cimport Table
 from whymiss.simulate.native cimport Record, p_u8, status, u64
 
 
-cdef class Parser:
+cdef class Scanner:
+    cdef bytes data
+    cdef p_u8 at, end, start
+    cdef readonly u64 done
+    @cython.final
+    cdef bint begin_line(self) noexcept
+    @cython.final
+    cdef void end_line(self) noexcept
+    @cython.final
+    cdef bint has_more(self) noexcept
+    @cython.final
+    cdef bint is_at_word_end(self) noexcept
+    @cython.final
+    cdef status separator(self) except -1
+    @cython.final
+    cdef u64 number(self, u64 base) except? 0xBAD
+    @cython.final
+    cdef status refuse(self, str problem=*) except -1
+
+
+cdef class Parser(Scanner):
     cdef object new_site
     cdef Table instruction_numbers, sites
-    cdef bytes data
-    cdef p_u8 at, end
     cdef Record* record
     cdef u64 instruction, ordinal
-    cdef readonly u64 done, fetches, cache_commands, wrapped
+    cdef readonly u64 fetches, cache_commands, wrapped
     cdef status step(self) except -1
     @cython.final
     cdef void fetch(self, u64 address) noexcept
@@ -25,16 +43,9 @@ cdef class ChampSim(Parser):
 
 
 cdef class Lines(Parser):
-    cdef p_u8 start
     cdef status line(self, u64 letter) except -1
     @cython.final
-    cdef status separator(self) except -1
-    @cython.final
-    cdef u64 number(self, u64 base) except? 0xBAD
-    @cython.final
     cdef u64 size(self, u64 base) except 0
-    @cython.final
-    cdef status refuse(self, str problem=*) except -1
 
 
 cdef class Din(Lines):

@@ -40,18 +40,11 @@ class BadInput(ValueError):
     """Its arguments are the problem and the offending line, if the format has lines."""
 
 
-class Parser:
-    def __init__(self, new_site: NewSite) -> None:
-        self.new_site: NewSite = new_site
-        self.instruction_numbers: Table = Table()
-        self.sites: Table = Table()
-        self.instruction: u64 = 0  # the address of the last that was fetched
-        self.ordinal: u64 = 0  # of its next access
-        self.record: pointer[Record] = NULL
+class Scanner:
+    """A place in a file's data. Text ends with a line end, which stops every scan."""
+
+    def __init__(self) -> None:
         self.done: u64 = 0  # lines or binary records
-        self.fetches: u64 = 0
-        self.cache_commands: u64 = 0
-        self.wrapped: u64 = 0  # addresses beyond the limit
         self.supply(b"")
 
     def supply(self, data: bytes) -> None:
@@ -59,6 +52,66 @@ class Parser:
         self.data: bytes = data
         self.at: p_u8 = cast(p_u8, cast(cython.p_char, data))
         self.end: p_u8 = self.at + len(data)
+
+    def begin_line(self) -> cython.bint:
+        """Goes to its first word. False if it is blank or a comment."""
+        self.start: p_u8 = self.at
+        self.at = past_blanks(self.at)
+        return not is_line_end(self.at[0]) and self.at[0] != ord("#")
+
+    def end_line(self) -> None:
+        at = line_end(self.at)
+        self.at = at + (2 if at[0] == ord("\r") and at[1] == ord("\n") else 1)
+        self.done += 1
+
+    def has_more(self) -> cython.bint:
+        """Goes to the line's next word, if it has one."""
+        self.at = past_blanks(self.at)
+        return not is_line_end(self.at[0])
+
+    def is_at_word_end(self) -> cython.bint:
+        return is_blank(self.at[0]) or is_line_end(self.at[0])
+
+    def separator(self) -> status:
+        if not is_blank(self.at[0]):
+            self.refuse()
+        return 0
+
+    def number(self, base: u64) -> u64:
+        at = past_blanks(self.at)
+        if base == 16 and at[0] == ord("0") and at[1] | LOWER_CASE == ord("x"):
+            at += 2
+        first = at
+        value: u64 = 0
+        overflow: u64 = 0
+        while DIGITS[at[0]] < base:
+            overflow |= value >> 60
+            value = value * base + DIGITS[at[0]]
+            at += 1
+        if at == first:
+            self.refuse()
+        if overflow:
+            self.refuse("has too large a number")
+        self.at = at
+        return value
+
+    def refuse(self, problem: str = "does not fit the format") -> status:
+        length: u64 = line_end(self.start) - self.start
+        raise BadInput(problem, cast(bytes, cast(cython.p_char, self.start)[:length]))
+
+
+class Parser(Scanner):
+    def __init__(self, new_site: NewSite) -> None:
+        super().__init__()
+        self.new_site: NewSite = new_site
+        self.instruction_numbers: Table = Table()
+        self.sites: Table = Table()
+        self.instruction: u64 = 0  # the address of the last that was fetched
+        self.ordinal: u64 = 0  # of its next access
+        self.record: pointer[Record] = NULL
+        self.fetches: u64 = 0
+        self.cache_commands: u64 = 0
+        self.wrapped: u64 = 0  # addresses beyond the limit
 
     def parse(self, address: u64, capacity: u64) -> int:
         """Says how many records it wrote: fewer than it may only if it needs more data."""
@@ -119,56 +172,23 @@ class ChampSim(Parser):
 
 
 class Lines(Parser):
-    """The data ends with a line end, which stops every scan."""
-
     def step(self) -> status:
-        self.start: p_u8 = self.at
-        at = past_blanks(self.at)
-        if not is_line_end(at[0]) and at[0] != ord("#"):
-            self.at = at + 1
-            self.line(at[0] | LOWER_CASE if at[0] >= ord("A") else at[0])
-            at = self.at
-        at = line_end(at)
-        self.at = at + (2 if at[0] == ord("\r") and at[1] == ord("\n") else 1)
-        self.done += 1
+        if self.begin_line():
+            letter: u64 = self.at[0]
+            self.at += 1
+            self.line(letter | LOWER_CASE if letter >= ord("A") else letter)
+        self.end_line()
         return 0
 
     def line(self, letter: u64) -> status:
         """Reads on from a line's first character."""
         raise NotImplementedError
 
-    def separator(self) -> status:
-        if not is_blank(self.at[0]):
-            self.refuse()
-        return 0
-
-    def number(self, base: u64) -> u64:
-        at = past_blanks(self.at)
-        if base == 16 and at[0] == ord("0") and at[1] | LOWER_CASE == ord("x"):
-            at += 2
-        first = at
-        value: u64 = 0
-        overflow: u64 = 0
-        while DIGITS[at[0]] < base:
-            overflow |= value >> 60
-            value = value * base + DIGITS[at[0]]
-            at += 1
-        if at == first:
-            self.refuse()
-        if overflow:
-            self.refuse("has too large a number")
-        self.at = at
-        return value
-
     def size(self, base: u64) -> u64:
         size: u64 = self.number(base)
         if not 0 < size <= MAX_SIZE:
             self.refuse(f"has a size outside 1 to {MAX_SIZE:,} bytes")
         return size
-
-    def refuse(self, problem: str = "does not fit the format") -> status:
-        length: u64 = line_end(self.start) - self.start
-        raise BadInput(problem, cast(bytes, cast(cython.p_char, self.start)[:length]))
 
 
 class Din(Lines):
@@ -181,7 +201,7 @@ class Din(Lines):
         return self.reference(label, address if label == 2 else address // 4 * 4, 4)
 
     def reference(self, label: u64, address: u64, size: u64) -> status:
-        if label > 5 or not (is_blank(self.at[0]) or is_line_end(self.at[0])):
+        if label > 5 or not self.is_at_word_end():
             self.refuse()
         if label == 2:
             self.fetch(address)
@@ -220,7 +240,7 @@ class Lackey(Lines):
             self.refuse()
         self.at += 1
         size: u64 = self.size(10)
-        if not is_line_end(past_blanks(self.at)[0]):
+        if self.has_more():
             self.refuse()
         if letter == ord("i"):
             self.fetch(address)

@@ -1,0 +1,1 @@
+"""Reads and writes traces of the memory bus: those of DRAMsim3, Ramulator and HMTT."""
