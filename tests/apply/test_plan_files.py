@@ -1,8 +1,10 @@
 import json
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from toolchain import EXAMPLES
 
 from whymiss.placement.plan.description import Call, Plan, Rule, Threads
 from whymiss.placement.plan.matching import is_same_name
@@ -95,3 +97,13 @@ def test_anything_is_a_plan_or_a_complaint(data):
 )
 def test_names(typed, name, is_same):
     assert is_same_name(typed, name) == is_same
+
+
+def test_the_plans_in_the_manual_are_read():
+    manual = (EXAMPLES.parent / "docs/apply.md").read_text()
+    plans = [parse_plan(text.encode()) for text in re.findall(r"```toml\n(.*?)```", manual, re.S)]
+    assert [rule.label for plan in plans for rule in plan.rules] == [
+        "mesh%depth",
+        "tally.c:31",
+        "stream",
+    ]
