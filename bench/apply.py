@@ -36,7 +36,7 @@ def main() -> None:
     walls = [statistics.median(run.wall for run in runs) for runs in zip(*rounds, strict=True)]
     gains = [walls[0] / wall - 1 for wall in walls]
     rows = [
-        [name, f"{wall:.3f}", f"{gain + 1:.2f}x", f"{gain / gains[1]:.0%}"]
+        [name, f"{wall:.3f}", f"{gain + 1:.2f}x", f"{gain / gains[1]:.0%}" if gains[1] > 0 else "-"]
         for name, wall, gain in zip(commands, walls, gains, strict=True)
     ]
     print("Median wall seconds of the whole command, with whymiss's start-up and its report.\n")
