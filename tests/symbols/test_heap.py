@@ -69,6 +69,10 @@ def test_blocks_have_their_owners_names(build, programs, watch, source, compiler
         assert run.names.field(origin, Offsets(8, 159992, 16), 8) == "y"
 
 
+def test_a_pause_in_a_callee_does_not_name_a_block_after_its_local(build, programs, watch):
+    assert watch(build(programs / "heirs.c", "-O0", "-g")).named(100000) == {"mesh->cells"}
+
+
 def test_a_base_class_lends_no_fields_to_the_rest_of_an_object(build, programs, watch):
     run = watch(build(programs / "heap.cpp", "-O2", "-g"))
     [(_, origin)] = run.objects(100016)

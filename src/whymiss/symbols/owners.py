@@ -21,7 +21,7 @@ class Claim(IntEnum):
     ALIAS = 4  # a parameter, a reference, or a pointer into the middle
 
 
-Rank = tuple[Claim, bool, bool, int, bool]
+Rank = tuple[Claim, bool, bool, bool, int, bool]
 
 
 @dataclass
@@ -59,6 +59,7 @@ class Ownership:
             self._claim(reference, running),
             reference.is_borrowed,
             reference.skew > 0,
+            not _is_permanent(reference),  # or the name would depend on where a pause fell
             len(members(reference.steps)),
             reference.element is None,
         )
