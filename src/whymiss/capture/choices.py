@@ -51,13 +51,18 @@ class Choices:
             for allocator in controls.allocators
             if start in self.whole(allocator.function, elf)
         ]
-        if self._is_among(controls.only_in, elf, start):
+        if any(self._is_call_of(name, elf, start) for name in controls.only_in):
             hooks.append(Hook(Reason.SCOPE_ENTRY, 0))
         if self._is_among(controls.details.calls, elf, start):
             hooks.append(Hook(Reason.DETAILED_ENTRY, 0))
         if (controls.only_in or controls.details.calls) and start == elf.lookup(CATCH):
             hooks.append(Hook(Reason.CATCH_ENTRY, 0))
         return hooks
+
+    def _is_call_of(self, name: str, elf: Elf, start: int) -> bool:
+        """The body of an OpenMP region is none: it is measured with the call that opens it."""
+        symbol = self.named(name, elf).get(start)
+        return symbol is not None and (symbol == name or "._omp_fn" not in symbol)
 
     def _is_among(self, names: tuple[str, ...], elf: Elf | None, start: int | None) -> bool:
         return EVERY_FUNCTION in names or bool(
