@@ -45,7 +45,7 @@ def test_left_out_moved_and_changed_files_are_said_to_be_so(tab, app, tmp_path):
 
     moved = shutil.move(tmp_path / "project", tmp_path / "moved")
     said, text = shown(tab, app.profile)
-    assert "Not found: app.c" in said and "was not found" in text and "--source-root" in text
+    assert "Not found: app.c" in said and "or has moved" in text and "--source-root" in text
     said, text = shown(tab, app.profile, "--source-root", moved)
     assert "holds the source of app.c" in said and "as built" in text and "wrong" not in text
 

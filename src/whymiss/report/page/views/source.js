@@ -78,9 +78,8 @@ function warning(page, { file, state, text, after_build }) {
     const reasons = {
       withheld: ["Source code was left out of this page.", report],
       "no room": ["This file is too large for the room that was left in the page."],
-      missing: [`${file} was not found. If it has moved, say where to:`, rooted],
       changed: [
-        `${file} has changed since the run, so it was left out. To show it as it is now, or as it was, name its directory:`,
+        `${file} has changed since the run, or has moved, so it was left out. To show it as it is now, or as it was, name its directory:`,
         rooted,
       ],
       unverified: [

@@ -4,6 +4,7 @@ from whymiss.profile.reader import Row
 from whymiss.report.page.highlighting import highlight
 from whymiss.report.page.packing import Table
 from whymiss.report.page.scope import Scope
+from whymiss.report.page.sources import State
 from whymiss.report.text import plural
 
 _CHARACTERS = 4_000_000
@@ -32,6 +33,8 @@ def tables(scope: Scope) -> dict[str, Table]:
         state, text = "withheld", None
         if scope.sources:
             state, text = scope.sources.find(file["file"], file["sha256"])
+        if state == State.MISSING:  # or the page would tell which of the named files exist here
+            state = State.CHANGED
         if text and len(text) > room:
             state, text = "no room", None
         tokens = []
