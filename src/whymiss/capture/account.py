@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from whymiss.capture.choices import Choices
 from whymiss.capture.layout import Header
 from whymiss.capture.lookup import is_variant, nearest_name
-from whymiss.events.controls import EVERY_FUNCTION
+from whymiss.events.controls import EVERY_FUNCTION, MEASURED_ONLY
 from whymiss.symbols.elf import Elf
 from whymiss.symbols.libraries import is_runtime
 
@@ -102,6 +102,7 @@ class Account:
             if controls.start_paused or counts["stops"]:
                 limits.append("where whymiss_start and whymiss_stop allowed")
             if limits:
-                yield f"Measured only {', and only '.join(limits)}; all figures are of that part."
+                part = ", and only ".join(limits)
+                yield f"{MEASURED_ONLY} {part}; all figures are of that part."
         if counts["started_needlessly"]:
             yield "What came before whymiss_start was measured too; --start-paused leaves it out."

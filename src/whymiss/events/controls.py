@@ -6,6 +6,7 @@ Traces store these structs, so fields may only be added, with defaults.
 from msgspec import Struct
 
 EVERY_FUNCTION = "*"
+MEASURED_ONLY = "Measured only"  # begins the note of a run that the controls cut down
 
 
 class Details(Struct, frozen=True, omit_defaults=True):

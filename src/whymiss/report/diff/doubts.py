@@ -4,20 +4,15 @@ import shlex
 from collections.abc import Iterator
 
 from whymiss.errors import WhymissError
+from whymiss.events.controls import MEASURED_ONLY
 from whymiss.profile.reader import Row
 from whymiss.report import caveats
 from whymiss.report.extract import Extract
 from whymiss.report.text import plural, short
 
 _SIMULATED = {"simulation", "replay"}
-_WITHOUT_EFFECT = {
-    "name",
-    "description",
-    "sources",
-    "core",
-    "calibrated",
-    "inventory",
-}  # on memtime
+# Parts of a machine that have no effect on memtime.
+_WITHOUT_EFFECT = {"name", "description", "sources", "core", "calibrated", "inventory"}
 _MOST_FIGURES = 3
 
 
@@ -26,7 +21,7 @@ def require_comparable(before: Extract, after: Extract) -> None:
         if not (side.totals["memtime"] or 0) > 0:
             raise WhymissError(
                 f"The profile {when} has no memory time on {short(side.machine)}; "
-                "name one from `run` or `replay`."
+                "name one from a `run` or `replay` that measured something."
             )
     old, new = _source(before), _source(after)
     if old != new and {old, new} != _SIMULATED:
@@ -44,6 +39,8 @@ def obstacles(before: Extract, after: Extract) -> Iterator[str]:
     for when, side in _named(before, after):
         if side.profile.is_partial():
             yield f"The profile {when} is partial; profile the whole run."
+    if _is_of_a_part(before) != _is_of_a_part(after):
+        yield "Only one profile is of the whole run; measure the same part in both."
     old, new = _status(before), _status(after)
     if old != new:
         yield f"The program's exit status was {old} before and {new} after; make both runs succeed."
@@ -59,7 +56,7 @@ def warnings(before: Extract, after: Extract) -> Iterator[str]:
         yield f"The program's arguments differ: {first} before, {second} after."
     for noun in "thread", "rank":
         if (was := before.totals[f"{noun}s"]) != (now := after.totals[f"{noun}s"]):
-            yield f"There were {plural(was, noun)} before and {now} after."
+            yield f"The program had {plural(was, noun)} before and {now} after."
     for when, side in _named(before, after):
         if side.has_changes:
             yield f"The profile {when} is of a what-if."
@@ -82,6 +79,10 @@ def _source(side: Extract) -> str:
 def _status(side: Extract) -> int:
     failed = side.rows("FROM runs WHERE machine = $1 AND exit_status != 0 ORDER BY run")
     return int(failed[0]["exit_status"]) if failed else 0
+
+
+def _is_of_a_part(side: Extract) -> bool:
+    return bool(side.rows("FROM notes WHERE machine = $1 AND starts_with(note, $2)", MEASURED_ONLY))
 
 
 def _arguments(run: Row) -> str:
