@@ -1,9 +1,11 @@
+import json
 import re
 
 import pytest
 from documented import run_examples
 from driver import TWO_LEVEL, query, whymiss
-from probes.collecting import PROGRAMS, Collector
+from monitor.runs import FLAGS, LINES, STEPS, live_run
+from probes.collecting import PROGRAMS, Collector, Collectors
 
 import whymiss as api
 from whymiss import probes
@@ -15,6 +17,21 @@ RAISING = """from whymiss.probes import probe
 def divide(events):
     return len(events) // 0
 """
+TALLYING = """from whymiss.probes import probe
+
+@probe("stores to fixed")
+def tally(events):
+    with open(__file__ + ".log", "a") as log:
+        print(len(events), file=log)
+"""
+
+
+@pytest.fixture
+def observer():
+    listening = api.Observer()
+    listening.said = []
+    listening.say = listening.said.append
+    return listening
 
 
 def test_the_examples(tmp_path):
@@ -141,3 +158,37 @@ def test_probes_alone_see_only_what_is_measured(known):
     probes.run(known, stores.probe, only_in="move")
     assert set(stores.function) == {"move"}
     assert (stores.variable == "bodies").sum() == 2 * 500
+
+
+def test_a_pointer_that_is_not_its_blocks_name_is_pointed_out(trace, observer):
+    seen = Collectors("stores to cursor", "stores to mesh->cells", "stores to bodies.x")
+    probes.replay(trace, seen.probes, observer=observer)
+    [sentence] = observer.said
+    assert "saw only the pointer cursor" in sentence and len(seen["stores to cursor"]) == 1
+
+
+def test_a_rank_knows_its_number_and_notes_an_unknown_name(known, observer, monkeypatch):
+    for name, value in {"JOB_ID": 7, "STEP_ID": 0, "STEP_NUM_TASKS": 2, "PROCID": 1}.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    seen = Collectors("stores to rare", "stores to bodys")
+    assert probes.run(known, seen.probes, observer=observer) == 0
+    assert [events.rank for events in seen["stores to rare"].batches] == [1]
+    assert "no events from a rank. The program has no variable `bodys`" in observer.said[-1]
+
+
+def test_an_unknown_name_outweighs_what_it_makes_at_end_raise(known):
+    seen = Collector("stores to bodys")
+    seen.probe.at_end(lambda: 1 / len(seen))
+    with pytest.raises(probes.SelectorError, match="did you mean `bodies`"):
+        probes.run(known, seen.probe)
+
+
+def test_a_live_run_and_its_snapshots_deliver_each_event_once(build, tmp_path):
+    (file := tmp_path / "tally.py").write_text(TALLYING)
+    with live_run(build(STEPS, *FLAGS), tmp_path / "p", "--probe", file) as live:
+        live.do("f")
+        live.until_swept(fixed=1)
+        [scope] = json.loads(live.request("GET", f"{live.url.path}page.json")[2])["scopes"]
+        assert scope["totals"]["l1_misses"] >= LINES
+        assert live.finish("t") == 0
+    assert sum(map(int, (tmp_path / "tally.py.log").read_text().split())) == 2 * LINES

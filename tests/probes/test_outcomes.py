@@ -1,4 +1,6 @@
 from collections import Counter
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,6 +26,11 @@ def busy(build, tmp_path_factory):
     return whymiss.record(program, output=tmp_path_factory.mktemp("busy") / "busy.trace").path
 
 
+@cache
+def unprobed(trace, machine):
+    return whymiss.replay(trace, machine=machine, output=trace.with_name(Path(machine).stem))
+
+
 def costs(profile):
     table = profile.numpy(BY_PLACE)
     rows = zip(*(column.tolist() for column in table.values()), strict=True)
@@ -36,14 +43,14 @@ def costs(profile):
 )
 def test_they_add_up_to_the_profile_and_leave_it_as_it_was(busy, tmp_path, machine, evictions):
     seen = Collector("accesses", outcomes=True, evictions=evictions)
-    plain = whymiss.replay(busy, machine=machine, output=tmp_path / "plain")
+    expected = costs(plain := unprobed(busy, machine))
     probed = whymiss.replay(busy, machine=machine, output=tmp_path / "probed", probes=seen.probe)
-    assert costs(probed) == costs(plain)
+    assert costs(probed) == expected
 
     columns = [seen.kind == Event.LOAD, seen.kind == Event.STORE]
     table = np.stack([*columns, *(getattr(seen, name) for name in COLUMNS)], axis=1)
     variable, thread, line = seen.variable, seen.thread, seen.line
-    for (name, *place), sums in costs(plain).items():
+    for (name, *place), sums in expected.items():
         rows = (thread == place[0]) & (line == place[1])
         assert tuple(table[rows][variable[rows] == name].sum(axis=0)) == sums
     everything = plain.numpy(f"SELECT {SUMS} FROM costs")

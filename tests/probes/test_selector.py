@@ -5,9 +5,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from whymiss.probes.selector import Event, parse
+from whymiss.probes.spelling import is_function
 from whymiss.probes.words import SelectorError
+from whymiss.symbols.descriptions import Location
 
 LOAD, STORE = Event.LOAD, Event.STORE
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "is_meant"),
+    [
+        ("Grid::relax", "sim::Grid<std::pair<int, int> >::relax", True),
+        ("relax", "relax<double>", True),
+        ("relax<float>", "relax<double>", False),
+        ("lax", "sim::relax", False),
+    ],
+)
+def test_namespaces_and_template_arguments_may_be_left_out(text, name, is_meant):
+    assert is_function(text, name, Location(name, "grid.cpp", 1, "")) == is_meant
 
 
 def gist(selector):

@@ -8,12 +8,11 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from whymiss.symbols.demangle import demangle
+from whymiss.symbols.demangle import demangle, goes_by, without_templates
 from whymiss.symbols.elf import Elf
 from whymiss.symbols.libraries import is_runtime
 from whymiss.symbols.module import Module
 
-TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 FORTRAN_PROCEDURE = re.compile(r"__(\w+)_MOD_(\w+)|([a-z]\w*)_")
 # What the compiler made of a part of a function, or of a call with known arguments.
 VARIANT = re.compile(r"\.(cold|part|isra|constprop|_omp_fn)\b")
@@ -21,7 +20,7 @@ VARIANT = re.compile(r"\.(cold|part|isra|constprop|_omp_fn)\b")
 
 def functions_named(name: str, elf: Elf) -> dict[int, str]:
     """The symbol at each address. Overloads, instances and the compiler's variants all count."""
-    stem = max(re.findall(r"\w+", _without_templates(name).rpartition("::")[2]) or [""], key=len)
+    stem = max(re.findall(r"\w+", without_templates(name).rpartition("::")[2]) or [""], key=len)
     stem = "" if stem == "operator" else stem.lower()  # it spares demangling nearly every symbol
     found = {
         address: symbol
@@ -64,15 +63,4 @@ def _is_called(symbol: str, name: str) -> bool:
         module, member, external = fortran.groups()
         if name.lower() in (external, member, f"{module}::{member}"):
             return True
-    spelled = demangle(symbol).partition("._omp_fn")[0]
-    # Namespaces may be left out, and so may the result type that a template's symbol has.
-    return name == symbol or any(
-        each == name or each.endswith((f"::{name}", f" {name}"))
-        for each in (spelled, _without_templates(spelled))
-    )
-
-
-def _without_templates(name: str) -> str:
-    while (shorter := TEMPLATE_ARGUMENTS.sub("", name)) != name:
-        name = shorter
-    return name
+    return name == symbol or goes_by(demangle(symbol).partition("._omp_fn")[0], name)

@@ -1,6 +1,5 @@
 """Runs probes without making a profile. Caches are simulated only if a probe asks about them."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from whymiss.api import arguments
@@ -41,7 +40,8 @@ def run(
     with observer._interruptions():
         tick = probing.ticking(observer.count)
         [outcome] = profile_command(words, [model], threads, tick, observer.say, None, controls)
-        _drain(probing, outcome, observer.say)
+        for sentence in _drain(probing, outcome):
+            observer.say(sentence)
     probing.finish()
     probing.raise_failure()
     return outcome.exit_status
@@ -65,12 +65,15 @@ def replay(
         raise WhymissError(NO_TRACE)
     probing = Probing(load(probes))
     probing.require(traces)
+    caveats = []
     for file, rank in zip(traces, ranks_of(traces), strict=True):
         model = _model(probing, machine, rank, ranks_per_machine, bind)
         [outcome] = replay_trace(file, [model], observer.count, format)
-        _drain(probing, outcome, observer.say)
+        caveats += _drain(probing, outcome)
         if probing.has_failed():
             break
+    for sentence in dict.fromkeys(caveats):  # a job's ranks have most in common
+        observer.say(sentence)
     probing.finish()
     probing.raise_failure()
 
@@ -85,11 +88,8 @@ def _model(
     return probing.attach(model, rank, probing.needs_caches)
 
 
-def _drain(probing: Probing, outcome: Outcome, say: Callable[[str], None]) -> None:
-    """There is no profile to say what was not seen."""
+def _drain(probing: Probing, outcome: Outcome) -> list[str]:
+    """Returns what was not seen, as there is no profile to say so."""
     probing.drain([outcome])
-    if not probing.has_failed():
-        for executable, reason in outcome.unfollowed:
-            say(f"{executable} ran unseen: {reason}")
-        for note in outcome.notes:
-            say(note)
+    unseen = [f"{executable} ran unseen: {reason}" for executable, reason in outcome.unfollowed]
+    return [] if probing.has_failed() else unseen + outcome.notes

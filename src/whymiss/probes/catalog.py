@@ -25,6 +25,7 @@ Array = NDArray[Any]
 
 _NOWHERE = Location("", None, None, "")
 _LONGEST_INSTRUCTION = 15
+_POINTER = re.compile(r"(vector|unique_ptr|shared_ptr)<.*|.*(\*|\(:\))")  # a type's name
 _UNOWNED = re.compile(r"\w+ at ")  # and not: heap of libc.so.6 at main.c:3
 
 
@@ -106,7 +107,14 @@ class Catalog:
         element = self.names.shape(self.origins[object]).element
         if not element:  # without debug info, a pointer lends its symbol to its block
             return bool(self.describe(object).needs_debug_info)
-        return element.is_record or element.name.endswith(("*", "(:)"))
+        return element.is_record or self.is_pointer(object, "")
+
+    def is_pointer(self, object: int, field: str) -> bool:
+        origin = self.origins[object]
+        types = {member.field: member.type for member in self.names.members(origin)}
+        if element := self.names.shape(origin).element:
+            types[""] = element.name
+        return bool(_POINTER.fullmatch(types.get(field, "")))
 
     def indices(self, object: int, offsets: Array) -> Array:
         size, skew = self.describe(object).element_size, self.names.shape(self.origins[object]).skew

@@ -1,6 +1,6 @@
 """Connects the probes to one simulator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from whymiss.probes.catalog import Catalog
 from whymiss.probes.definition import Probe
@@ -64,11 +64,17 @@ class Exchange:
             (error for each in matchers for error in unknown_names(each, self._catalog)), None
         )
 
-    def notes(self) -> list[str]:
-        return [
-            f"Probe {listener.probe.name} may have missed the first events of {variable.text}, "
-            "which got that name late; a replay of a recording gives it all of them."
-            for listener in self._listeners
-            for variable in listener.variables
-            if variable.was_late
-        ]
+    def notes(self) -> Iterator[str]:
+        for listener in self._listeners:
+            for variable in listener.variables:
+                probe, name = listener.probe.name, variable.text
+                if variable.was_late:
+                    yield (
+                        f"Probe {probe} may have missed the first events of {name}, which got that "
+                        "name late; a replay of a recording gives it all of them."
+                    )
+                if variable.is_only_a_pointer:
+                    yield (
+                        f"Probe {probe} saw only the pointer {name}; what that points at goes by "
+                        "another name, which `whymiss report` shows."
+                    )

@@ -50,7 +50,7 @@ class Probing:
             raise WhymissError(f"At most {MOST_PROBES} probes fit one run; join some with `and`.")
         self._probes = probes
         self._exchange: Exchange
-        self._checks_names = self._has_stopped_program = False
+        self._is_rank = self._has_stopped_program = False
         self._failure: WhymissError | None = None
         self._culprit: Probe | None = None
 
@@ -102,8 +102,7 @@ class Probing:
             simulator = model.build(model, sites, names)
             catalog = Catalog(model.machine, sites, names, simulator.origins, rank and rank.number)
             self._exchange = Exchange(self._probes, catalog, self._call)
-            # One rank need not have all the variables and functions that another has.
-            self._checks_names = catalog.is_live and not rank
+            self._is_rank = rank is not None
             if not catalog.is_live and not rank and (mistake := self._exchange.mistake()):
                 raise mistake
             simulator.connect(self._exchange.board, has_caches)
@@ -122,7 +121,7 @@ class Probing:
         try:
             yield
         except BaseException as error:
-            if not self._culprit:
+            if not self._failure:  # which may be the cause of this one
                 sentence = f"Probe {probe.name} raised {type(error).__name__}."
                 self._failure, self._culprit = probe_error(sentence, error), probe
 
@@ -149,11 +148,14 @@ class Probing:
                 outcome.notes.append(str(self._failure))
                 outcome.partial |= outcome.source != "simulation"
             outcome.notes += self._exchange.notes()
-        if self._checks_names and not self._failure and (mistake := self._exchange.mistake()):
-            if outcomes[0].partial or outcomes[0].exit_status:  # which may be why, and matters more
-                outcomes[0].notes.append(f"A probe got no events. {mistake}")
-            else:
-                self._failure = mistake
+        if self._failure or not (mistake := self._exchange.mistake()):
+            return
+        if self._is_rank:  # which need not have all the names that another has
+            outcomes[0].notes.append(f"A probe got no events from a rank. {mistake}")
+        elif outcomes[0].partial or outcomes[0].exit_status:  # which may be why, and matters more
+            outcomes[0].notes.append(f"A probe got no events. {mistake}")
+        else:
+            self._failure = mistake
 
     def finish(self) -> None:
         """Whatever went wrong with one probe, the others may say what they have found."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from whymiss.probes.selector import Line
-from whymiss.symbols.demangle import OUTLINED_SUFFIX
+from whymiss.symbols.demangle import OUTLINED_SUFFIX, goes_by
 from whymiss.symbols.descriptions import Description, Location
 from whymiss.symbols.members import FlatMember
 
@@ -21,7 +21,7 @@ def _is_fortran(where: Location | None) -> bool:
 def is_function(text: str, name: str, where: Location) -> bool:
     if _is_fortran(where):
         return text.lower() in (name, name.removesuffix("_"))
-    return name == text or name.endswith(f"::{text}")
+    return goes_by(name, text)
 
 
 def is_in_function(text: str, names: Iterable[str], where: Location) -> bool:

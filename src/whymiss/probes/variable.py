@@ -47,13 +47,22 @@ class Variable:
         """
         if not self._matches(object):
             return None
-        if object in self._handles and not self._has_block:
-            origins = self._catalog.origins
-            for block in range(self._blocks_seen, len(origins)):
-                if origins[block].calls:
-                    self._matches(block)
-            self._blocks_seen = len(origins)
-        return None if object in self._handles and self._has_block else self._fields[object]
+        return None if object in self._handles and self._find_block() else self._fields[object]
+
+    def _find_block(self) -> bool:
+        origins = self._catalog.origins
+        while not self._has_block and self._blocks_seen < len(origins):
+            if origins[self._blocks_seen].calls:
+                self._matches(self._blocks_seen)
+            self._blocks_seen += 1
+        return self._has_block
+
+    @property
+    def is_only_a_pointer(self) -> bool:
+        """Then the user most likely meant what it points at, which goes by another name."""
+        if self.is_found or self._find_block():
+            return False
+        return any(self._catalog.is_pointer(*each) for each in self._fields.items())
 
     @property
     def has_matched(self) -> bool:

@@ -11,6 +11,7 @@ RUST_HASH = re.compile(r"::h[0-9a-f]{16}$")
 RUST_ESCAPES = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>(),", strict=True))
 RUST_ESCAPE = re.compile(rf"\$({'|'.join(RUST_ESCAPES)}|u([0-7][0-9a-f]))\$")
 DECORATION = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
+TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -33,6 +34,20 @@ def demangle(symbol: str) -> str:
     if RUST_HASH.search(name):
         return _without_escapes(RUST_HASH.sub("", name))
     return _without_parameters(DECORATION.sub("", name))
+
+
+def goes_by(function: str, name: str) -> bool:
+    """A name may leave out namespaces, template arguments and a template's result type."""
+    return any(
+        each == name or each.endswith((f"::{name}", f" {name}"))
+        for each in (function, without_templates(function))
+    )
+
+
+def without_templates(name: str) -> str:
+    while (shorter := TEMPLATE_ARGUMENTS.sub("", name)) != name:
+        name = shorter
+    return name
 
 
 def _without_escapes(name: str) -> str:

@@ -10,6 +10,7 @@ struct body { double x, y; struct { int id, flags; } tag; } bodies[BODIES];
 struct mesh { long count; volatile double *cells; } *mesh;
 volatile long counter, rare;
 char original[4096] __attribute__((aligned(64))), copy[4096] __attribute__((aligned(64)));
+char *volatile cursor;
 jmp_buf escape;
 
 /* While these stores run, no pointer leads from `mesh` to the block. */
@@ -78,6 +79,7 @@ int main(void)
     descend(4);
     if (!setjmp(escape))
         flee();
+    cursor = original;
     duplicate();
     free((void *)mesh->cells); /* release */
     return 0;
