@@ -25,6 +25,10 @@ def test_api(columns, tmp_path):
     assert "['zen4', 'skylake-sp'] 0 False" in outputs.of("whymiss.record")
     assert outputs.of("profile.numpy") == f"loads of grid: {N * N}\n"
     assert re.search(r"skylake-sp +zen4\n.*\ngrid .*\nsums ", outputs.of("pivot"))
+    assert outputs.of("import_samples").splitlines()[-2:] == [
+        "[{'sampler': 'timer'}]",
+        "[{'object': 'grid', 'mean': 300.0}, {'object': 'sums', 'mean': 7.0}]",
+    ]
     assert outputs.of("refused").startswith("refused: columns.whymiss exists")
     assert outputs.of("Observer").endswith("ended with 0\n")
 
