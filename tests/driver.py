@@ -8,12 +8,12 @@ import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
+from unittest import mock
 
 import pytest
 from toolchain import EXAMPLES
 
-from whymiss.report.answer import print_answer
+from whymiss.cli import status_of
 
 WHYMISS = [sys.executable, "-m", "whymiss"]
 TIMEOUT = 180  # seconds; only there to turn a hang into a failure
@@ -47,6 +47,16 @@ def whymiss(*arguments, **options):
     return execute([*WHYMISS, *arguments], **options)
 
 
+def in_process(*arguments):
+    """As whymiss(), without the start-up. For commands that start no program."""
+    words = list(map(str, arguments))
+    stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with mock.patch.multiple(sys, stdout=stdout, stderr=stderr):
+        status = status_of(words)
+    texts = (stream.buffer.getvalue().decode() for stream in (stdout, stderr))
+    return subprocess.CompletedProcess(words, status, *texts)
+
+
 def run_command(profile, command, machine=None):
     """The words of `whymiss run`."""
     choice = ["--machine", machine] if machine else []
@@ -59,10 +69,10 @@ def run(profile, command, machine=None, **options):
 
 
 def query(profile, sql):
-    """The rows that `query --format json` prints. In this process, which spares the start-up."""
-    with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO())) as printed:
-        print_answer(Path(profile), sql, "json")
-    return json.loads(printed.buffer.getvalue())
+    """The rows that `query --format json` prints."""
+    result = in_process("query", profile, sql, "--format", "json")
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
 
 
 def totals(profile, *columns, by="object"):

@@ -9,7 +9,7 @@ import shutil
 import duckdb
 import pytest
 from driver import execute
-from driver import whymiss as command
+from driver import in_process as command
 from hypothesis import given
 from hypothesis import strategies as st
 from outcomes import CELLS, GRID, OBJECTS, SOLVE_20, outcome, row, save, solver, team

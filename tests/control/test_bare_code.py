@@ -3,7 +3,7 @@
 import random
 import sys
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -49,12 +49,17 @@ CASES = [
 ]
 
 
+@cache
+def run_natively(*command):
+    return execute(command)
+
+
 @pytest.mark.parametrize(("source", "mode"), CASES)
 def test_hazard(build, source, mode, capfd, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(session, "TICK", 0)
     command = hazard_command(build, source)
-    native = execute(command)
+    native = run_natively(*command)
     if native.returncode == UNSUPPORTED:
         pytest.skip("this CPU lacks the instructions")
     coin, odds = random.Random(source.stem), 0.5 if mode == "switching" else 1

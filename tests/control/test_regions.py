@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from driver import TWO_LEVEL, TWO_SOCKET, execute, record, replay
+from driver import TWO_LEVEL, TWO_SOCKET, execute, in_process, record
 from driver import whymiss as command
 
 import whymiss
@@ -58,20 +58,26 @@ def test_only_in_a_function_after_a_warm_up(regions, tmp_path):
     assert [row["n"] for row in shares] == [3 * N // 4] * 4
 
 
+def test_a_functions_own_openmp_region_is_no_call_of_it(program, run):
+    profile = run(program("team.c", "-fopenmp"), TWO_SOCKET, threads=4, only_in="sweep", skip=1)
+    assert stores(profile)["cells"] == 2 * 512
+    assert "2 of 3 calls" in notes(profile)
+
+
 def test_start_and_stop_survive_a_recording(regions, tmp_path):
     assert execute([regions, "marked"]).stdout == f"{N - 1 + 7}\n"
     assert (
         record(tmp_path / "t", [regions, "marked"], "--start-paused", "--threads", 3).returncode
         == 0
     )
-    profile = whymiss.open(replay(tmp_path / "t", tmp_path / "p", "--machine", TWO_SOCKET))
+    profile = whymiss.replay(tmp_path / "t", machine=TWO_SOCKET, output=tmp_path / "p")
     assert_steps(profile, STEPS)
     assert "Measured only where whymiss_start and whymiss_stop allowed" in notes(profile)
     labelled = profile.query(
         "SELECT label, count FROM phases WHERE label NOTNULL AND function ISNULL"
     )
     assert {row["label"]: row["count"] for row in labelled} == {"even": 3, "odd": 2}
-    assert "odd: " in command("report", profile.path, "--by", "phase").stdout
+    assert "odd: " in in_process("report", profile.path, "--by", "phase").stdout
 
 
 def test_a_start_without_a_pause_is_pointed_out(regions, run):
@@ -125,13 +131,13 @@ def test_pools_survive_a_recording_and_unmeasured_code(program, tmp_path):
     assert (
         record(tmp_path / "t", [program("pools.c")], *options, "--only-in", "fill").returncode == 0
     )
-    seen = stores(whymiss.open(replay(tmp_path / "t", tmp_path / "p")))
+    seen = stores(whymiss.replay(tmp_path / "t", machine=TWO_LEVEL, output=tmp_path / "p"))
     expected = {"small": 16, "large": N, "again": 300, **NAMED, "work": 5 * N, "later": 3 * N}
     assert {name: seen.get(name) for name in expected} == expected
 
 
 def test_fortran(build, run):
-    module = Path(command("include").stdout.strip(), "whymiss.f90")
+    module = Path(in_process("include").stdout.strip(), "whymiss.f90")
     marked = build(module, Path(__file__).parent / "programs" / "marked.f90", "-g", "-std=f2018")
     assert execute([marked]).returncode == 0
     profile = run(marked, start_paused=True)

@@ -1,7 +1,7 @@
 """Replacements get the same arguments, reach the original, and disturb no caller."""
 
 import pytest
-from driver import TWO_LEVEL, execute, record, replay
+from driver import TWO_LEVEL, execute, record
 from driver import whymiss as command
 
 import whymiss
@@ -22,7 +22,7 @@ def test_replacements(program, options, more, tmp_path):
     assert execute([replaced]).stdout == f"{SCALED + 5} 10 5 3\n"
     result = record(tmp_path / "t", ["sh", "-c", '"$0"; true', replaced], *options, *more)
     assert result.stdout == f"{2 * SCALED + 5} 20 {5 + 5 * 100} {-2 + 10}\n", result.stderr
-    profile = whymiss.open(replay(tmp_path / "t", tmp_path / "p"))
+    profile = whymiss.replay(tmp_path / "t", machine=TWO_LEVEL, output=tmp_path / "p")
     assert profile.query("SELECT 1 FROM notes WHERE note LIKE 'note was replaced by twice%'")
 
 

@@ -5,7 +5,7 @@ import json
 
 import duckdb
 import pytest
-from driver import whymiss as command
+from driver import in_process as command
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -125,6 +125,7 @@ def test_a_limit_that_is_no_percentage_is_refused(limit):
         ({"machines": [SERVER]}, "machines differ"),
         ({"machines": [replace(MACHINE, ghz=5.0)]}, r"ghz 2.5 and 5.0"),
         ({"partial": True}, "after is partial"),
+        ({"notes": ["Measured only in f; all figures are of that part."]}, "the same part"),
         ({"exit_status": 1}, "0 before and 1 after"),
     ],
 )

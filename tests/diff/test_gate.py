@@ -1,5 +1,7 @@
 """The gate on real programs. bench/gate.py does the same at full size, and more often."""
 
+from functools import cache
+
 import pytest
 from driver import TWO_SOCKET
 from shortened import shortened
@@ -26,14 +28,29 @@ int main(void) {
 """
 
 
-@pytest.fixture
-def profile(build, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    machine = tmp_path / "machine.toml"
+@pytest.fixture(scope="module")
+def profile(build, tmp_path_factory):
+    machine = tmp_path_factory.mktemp("gate") / "machine.toml"
     machine.write_text('huge_pages = "madvise"\n' + TWO_SOCKET.read_text())
-    return lambda source, *flags: whymiss.run(
-        build(source, "-O2", "-g", "-fopenmp", *flags), machine=machine, threads=8
-    )
+
+    def profiled(source, *flags):
+        program = build(source, "-O2", "-g", "-fopenmp", *flags)
+        output = tmp_path_factory.mktemp("gate") / "p"
+        return whymiss.run(program, machine=machine, threads=8, output=output)
+
+    return profiled
+
+
+@pytest.fixture(scope="module")
+def slow(profile, tmp_path_factory):
+    """slow(name) is an example's source and its profile."""
+
+    @cache
+    def once(name):
+        source = shortened(name, tmp_path_factory.mktemp("source"))
+        return source, profile(source)
+
+    return once
 
 
 def shifted(source, lines):
@@ -43,17 +60,16 @@ def shifted(source, lines):
 
 
 @pytest.mark.parametrize("name", CULPRITS)
-def test_it_fails_from_the_fixed_build_to_the_slow_one(profile, tmp_path, name):
-    source = shortened(name, tmp_path)
-    [verdict] = verdicts(whymiss.diff(profile(source, "-DFIXED"), profile(source)), 2)
+def test_it_fails_from_the_fixed_build_to_the_slow_one(profile, slow, name):
+    source, after = slow(name)
+    [verdict] = verdicts(whymiss.diff(profile(source, "-DFIXED"), after), 2)
     named = verdict.text.rpartition("It grew most in ")[2].removesuffix(".").split(", ")
     assert sorted(named) == CULPRITS[name]
 
 
 @pytest.mark.parametrize("name", ["channels.c", "counters.c"])
-def test_it_passes_unchanged_and_with_shifted_lines(profile, tmp_path, name):
-    source = shortened(name, tmp_path)
-    first = profile(source)
+def test_it_passes_unchanged_and_with_shifted_lines(profile, slow, name):
+    source, first = slow(name)
     for again in profile(source), profile(shifted(source, 7)):
         diff = whymiss.diff(first, again)
         assert diff.regressions(2) == [] == diff.warnings

@@ -19,16 +19,21 @@ def main() -> NoReturn:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     gc.set_threshold(YOUNG_OBJECTS)
     try:
-        status = _run(sys.argv[1:])
+        status = status_of(sys.argv[1:])
         if sys.stdout:
             sys.stdout.flush()
-    except WhymissError as error:
-        status = _refuse(error)
     except BrokenPipeError:  # as in `whymiss query ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         status = 128 + signal.SIGPIPE
     gc.freeze()  # spares the interpreter a last collection over every library's objects
     sys.exit(status)
+
+
+def status_of(arguments: list[str]) -> int:
+    try:
+        return _run(arguments)
+    except WhymissError as error:
+        return _refuse(error)
 
 
 def _run(arguments: list[str]) -> int:
@@ -40,7 +45,7 @@ def _run(arguments: list[str]) -> int:
             return run_plan(Path(plan), command)
     from whymiss.cli.commands import dispatch
 
-    return dispatch()
+    return dispatch(arguments)
 
 
 def _refuse(error: WhymissError) -> int:

@@ -49,9 +49,9 @@ app.command(include.include)
 app.command(completion.completion)
 
 
-def dispatch() -> int:
+def dispatch(arguments: list[str]) -> int:
     try:
-        return int(app(print_error=False, exit_on_error=False))
+        return int(app(arguments, print_error=False, exit_on_error=False))
     except CycloptsError as error:
         raise _misuse(error) from None
 
