@@ -177,3 +177,15 @@ def test_a_failure_ends_the_other_runners():
 
     with pytest.raises(ZeroDivisionError):
         Baton([endless, lambda reach: reach(1 // 0)]).run()
+
+
+def test_time_alone_is_taken_on_the_same_cpus(traces, machine_file, tmp_path):
+    """On one core, the second program's threads share a first cache."""
+    options = {"machine": machine_file(), "bind": "0,1,1"}
+    together = whymiss.replay(
+        [traces["fits"], traces["pair"]], together=True, output=tmp_path / "a", **options
+    )
+    options["bind"] = "1"
+    apart = whymiss.replay(traces["pair"], dram=True, output=tmp_path / "b", **options)
+    [ended] = apart.query("SELECT max(ended) AS seconds FROM threads")
+    assert stages(together)["pair", "alone"]["seconds"] == ended["seconds"]

@@ -12,7 +12,7 @@ from whymiss.pipeline.job import Progress
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.outcome import Outcome
 from whymiss.pipeline.replay import replay_recording
-from whymiss.pipeline.together import Program, program_of, replay_together
+from whymiss.pipeline.together import Program, program_of, replay_together, seat
 from whymiss.pipeline.together.tables import Row, columns, measure, tabulate_together
 from whymiss.profile.writer import Run
 from whymiss.whatif.changes import Change, Verb
@@ -57,16 +57,8 @@ class Trial:
             self._partition.divide(len(paths), "programs")
 
     def run(self) -> list[Run]:
-        alone = [
-            replay_recording(each, [self._model], self._progress)[0] for each in self._recordings
-        ]
-        self._programs = [
-            Program(recording, len({thread.cpu for thread in outcome.threads}) or 1)
-            for recording, outcome in zip(self._recordings, alone, strict=True)
-        ]
+        alone = self._seat()
         self._alone = [measure([outcome])[0] for outcome in alone]
-        if self._partition:
-            self._refuse_huge_pages(self._partition.change, alone)
         shared = self._together(self._model) if alone[1:] else alone
         runs, stages = tabulate_together(shared), {"alone": self._alone, "shared": measure(shared)}
         if self._partition:
@@ -78,8 +70,25 @@ class Trial:
             run.tables["co_runs"] = columns(self._labelled(number, rows))
         return runs
 
+    def _seat(self) -> list[Outcome]:
+        """Only a replay tells how many CPUs a program uses. Returns each alone on its own ones."""
+        model, progress = self._model, self._progress
+        alone = [replay_recording(each, [model], progress)[0] for each in self._recordings]
+        if self._partition:
+            self._refuse_huge_pages(self._partition.change, alone)
+        used = [{thread.cpu for thread in outcome.threads} for outcome in alone]
+        self._programs = seat(self._recordings, [len(cpus) or 1 for cpus in used], model)
+        for number, program in enumerate(self._programs):
+            if used[number] != set(program.cpus):
+                [alone[number]] = self._by_itself(number, [model])
+        return alone
+
+    def _by_itself(self, number: int, models: list[Model]) -> list[Outcome]:
+        program = self._programs[number]
+        return replay_recording(program.recording, [*map(program.seated, models)], self._progress)
+
     def _together(self, model: Model) -> list[Outcome]:
-        wanted, machine = sum(program.cpus for program in self._programs), model.machine
+        wanted, machine = sum(len(program.cpus) for program in self._programs), model.machine
         if wanted > machine.cpus:
             note = (
                 f"The programs use {wanted} CPUs and {machine.name} has {machine.cpus}, so some "
@@ -88,7 +97,7 @@ class Trial:
             model = replace(model, notes=(*model.notes, note))
         if self._programs[1:]:
             return replay_together(self._programs, model, self._progress)
-        return replay_recording(self._recordings[0], [model], self._progress)
+        return self._by_itself(0, [model])
 
     def _refuse_huge_pages(self, change: Change, outcomes: list[Outcome]) -> None:
         machine = self._model.machine
@@ -139,7 +148,7 @@ class Trial:
         """The program alone, with 1, 2, 4 and so on of the colours."""
         counts = [1 << bits for bits in range(partition.colours.bit_length())]
         models = [partition.confining(_with_small_pages(self._model), count) for count in counts]
-        outcomes = replay_recording(self._recordings[number], models, self._progress)
+        outcomes = self._by_itself(number, models)
         rows = [
             partition.extent(count) | measure([outcome])[0]
             for count, outcome in zip(counts, outcomes, strict=True)

@@ -30,7 +30,19 @@ _SHORTEST_TURN, _LONGEST_TURN = 1 << 10, 1 << 15  # accesses
 
 class Program(NamedTuple):
     recording: Recording
-    cpus: int  # how many it is given
+    cpus: list[int]
+
+    def seated(self, model: Model) -> Model:
+        return replace(model, bind=",".join(map(str, self.cpus)))
+
+
+def seat(recordings: Sequence[Recording], counts: Sequence[int], model: Model) -> list[Program]:
+    """Gives each so many CPUs, the next in the order of the model's binding."""
+    cpus = itertools.cycle(cpu_order(model.machine, model.bind))
+    return [
+        Program(recording, list(itertools.islice(cpus, count)))
+        for recording, count in zip(recordings, counts, strict=True)
+    ]
 
 
 def program_of(process: Numbers, programs: int) -> Numbers:
@@ -47,11 +59,9 @@ def replay_together(programs: Sequence[Program], model: Model, progress: Progres
             return jobs[0].simulator.beside(sites, names.frame_layout)
         return model.build(given, sites, names)
 
-    cpus = itertools.cycle(cpu_order(machine, model.bind))
-    for recording, count in programs:
-        bind = ",".join(map(str, itertools.islice(cpus, count)))
-        own = replace(model, bind=bind, build=build, dram=not jobs)  # one controller serves all
-        jobs.append(Job(own, recording.sites, recording.names, count))
+    for program in programs:
+        own = replace(program.seated(model), build=build, dram=not jobs)  # one DRAM serves all
+        jobs.append(Job(own, program.recording.sites, program.recording.names, len(program.cpus)))
 
     lines = machine.caches[-1].size // machine.caches[-1].line
     turn = min(max(int(lines * _TURN_SHARE), _SHORTEST_TURN), _LONGEST_TURN)
