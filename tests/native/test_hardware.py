@@ -51,7 +51,7 @@ def sample(build, computer, monkeypatch, tmp_path):
         monkeypatch.setattr(session, "roofline_counters", counters)
 
         def begin(harvest):
-            watched.append(Sampling(harvest, setting, Harvest.run))
+            watched.append(Sampling(harvest, setting))
 
         order = session.Order(source, [str(program)], period=period)
         with session.sampling(order, begin, lambda harvest: None) as (harvest, _):

@@ -66,10 +66,15 @@ def test_each_kind_of_variable_gets_its_name_and_its_time(chases, tmp_path):
     assert touch["n"] == 16 << 17
 
 
-def test_a_stride_that_is_known_only_at_run_time_is_found(build, tmp_path):
-    sample(tmp_path / "p", "--", build(CHASES.with_name("sized.f90"), "-O2", "-g"))
-    [finding] = query(tmp_path / "p", "SELECT object, cause FROM findings WHERE kind = 'stride'")
-    assert finding["object"] == "depth" and "steps of 12,008 bytes" in finding["cause"]
+def test_ranks_share_a_profile_and_a_stride_that_is_known_only_at_run_time(build, tmp_path):
+    program = build(CHASES.with_name("sized.f90"), "-O2", "-g")
+    for rank in "01":
+        variables = {"PMI_RANK": rank, "PMI_SIZE": "2"}
+        text = sample(tmp_path / "p", "--", program, env=os.environ | variables).stderr
+    [total] = query(tmp_path / "p", "SELECT count(*) AS n FROM samples")
+    assert f"{total['n']} samples, 2 ranks." in text and text.count("is walked") == 1
+    assert "1. On ranks 0-1: depth is walked in steps of 12,008 bytes" in text
+    assert "mpirun -n 2 whymiss record" in text
 
 
 def test_thread_locals_have_names(build, tmp_path):

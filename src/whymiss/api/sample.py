@@ -16,7 +16,6 @@ from whymiss.mpi import find_rank
 
 if TYPE_CHECKING:
     from whymiss.pipeline.native.harvest import Harvest
-    from whymiss.profile.writer import Run
     from whymiss.sampling.sources import Source
 
 FREQUENCY = 1000  # samples a second in each thread
@@ -60,10 +59,9 @@ def sample(
     if frequency is None and period is None:
         frequency = FREQUENCY
     order = Order(chosen, words, pids, duration, frequency, period, latency_threshold)
-    setting = Setting(chosen.name, host, host_cpus(), notes=chosen.passed_over, estimate=model)
-
-    def tabulate(harvest: "Harvest", setting: Setting) -> "Run":
-        return harvest.run(setting)._replace(rank=rank)
+    setting = Setting(
+        chosen.name, host, host_cpus(), rank=rank, notes=chosen.passed_over, estimate=model
+    )
 
     def tick(harvest: "Harvest") -> None:
         observer.count(harvest.samples)
@@ -76,7 +74,7 @@ def sample(
         if lookout:
             from whymiss.monitor.sampling import Sampling
 
-            lookout.watch(Sampling(harvest, setting, tabulate))
+            lookout.watch(Sampling(harvest, setting))
 
     lookout = None
     if live:
@@ -94,7 +92,7 @@ def sample(
         from whymiss.profile.writer import write_profile
 
         ending = replace(setting, exit_status=target.exit_status, partial=target.was_cut_short)
-        runs = [tabulate(harvest, ending)]
+        runs = [harvest.run(ending)]
         path = destination.save(lambda directory: write_profile(directory, runs))
         if lookout:
             lookout.end(path)

@@ -1,7 +1,7 @@
 """A sampled run, as a lookout sees it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,10 +24,8 @@ class Sampling:
 
     is_surveying = False
 
-    def __init__(
-        self, harvest: Harvest, setting: Setting, tabulate: Callable[[Harvest, Setting], Run]
-    ) -> None:
-        self._harvest, self._setting, self._tabulate = harvest, setting, tabulate
+    def __init__(self, harvest: Harvest, setting: Setting) -> None:
+        self._harvest, self._setting = harvest, setting
         self._by_object: defaultdict[int, Counts] = defaultdict(Counts)
         self._traffic: Counter[tuple[int, int, bool]] = Counter()
         self._is_due = False
@@ -92,4 +90,4 @@ class Sampling:
 
     def runs_so_far(self, note: str) -> Sequence[Run]:
         setting = replace(self._setting, notes=[*self._setting.notes, note])
-        return [self._tabulate(self._harvest, setting)]
+        return [self._harvest.run(setting)]

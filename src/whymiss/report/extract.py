@@ -55,6 +55,15 @@ class Extract:
         return str(self.rows("SELECT sampler FROM runs WHERE machine = $1")[0]["sampler"])
 
     @cached_property
+    def sampling(self) -> Row:
+        """Of all ranks together."""
+        [row] = self.rows(
+            "SELECT min(source) AS source, sum(samples) AS samples, sum(lost) AS lost, "
+            "sum(throttled) AS throttled FROM runs WHERE machine = $1"
+        )
+        return row
+
+    @cached_property
     def has_changes(self) -> bool:
         """Whether the counts are those of a what-if."""
         return self.has_rows("what_ifs")

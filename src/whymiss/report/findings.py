@@ -46,17 +46,19 @@ def briefly(sheet: Sheet) -> list[Row]:
 def ranked(extract: Extract) -> list[Row] | None:
     """None if the profile was written without looking for any."""
     runs = extract.rows(
-        "SELECT run, mpi_rank, model_seconds FROM runs WHERE machine = $1 AND advised"
+        "SELECT run, mpi_rank, seconds, model_seconds FROM runs WHERE machine = $1 AND advised"
     )
     if not runs:
         return None
     findings = extract.rows(_FINDINGS) if extract.has_rows("findings") else []
-    if len(runs) == 1 or any(run["model_seconds"] is None for run in runs):
+    clock = "seconds" if extract.sampler else "model_seconds"
+    if len(runs) == 1 or any(run[clock] is None for run in runs):
         return findings
     from whymiss.advise.findings.job import job_findings, series_findings
 
-    if runs[0]["mpi_rank"] is None:
-        return series_findings(findings, {run["run"]: run["model_seconds"] for run in runs})
+    # Sampled ranks all take as long, since they wait for each other: none is the slowest.
+    if runs[0]["mpi_rank"] is None or extract.sampler:
+        return series_findings(findings, {run["run"]: run[clock] for run in runs})
     return job_findings(findings, {run["mpi_rank"]: run["model_seconds"] for run in runs})
 
 

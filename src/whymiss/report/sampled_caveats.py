@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from whymiss.report.extract import Extract
 from whymiss.report.text import duration, percent, plural, short
 
-_SOURCE = "FROM runs WHERE machine = $1"
 _TIMER_LIMITS = (
     "A timer sees where time goes, but no counts of accesses or misses, latencies or cache levels."
 )
 
 
 def heading(extract: Extract) -> str:
-    run = extract.rows(_SOURCE)[0]
+    run = extract.sampling
     facts = [plural(run["samples"], "sample"), *extract.population * extract.has_rows("threads")]
     return f"{', '.join(facts)}. Source: {short(run['source'])}."
 
@@ -20,7 +19,7 @@ def heading(extract: Extract) -> str:
 def losses(extract: Extract) -> Iterator[str]:
     if not extract.sampler:
         return
-    run = extract.rows(_SOURCE)[0]
+    run = extract.sampling
     if lost := run["lost"]:
         yield (
             f"{plural(lost, 'sample')} ({percent(lost, lost + run['samples'])}) "
@@ -35,7 +34,7 @@ def losses(extract: Extract) -> Iterator[str]:
 
 
 def limits(extract: Extract) -> Iterator[str]:
-    run, totals = extract.rows(_SOURCE)[0], extract.totals
+    run, totals = extract.sampling, extract.totals
     events = extract.rows(
         "FROM sample_events WHERE machine = $1 AND samples > 0 AND (role = 'faults') = $2",
         extract.sampler == "faults",

@@ -39,7 +39,12 @@ def series_findings(findings: Sequence[Row], seconds: Mapping[int, float]) -> li
                 break
         else:
             groups.append({finding["run"]: finding})
-    return _ranked([next(iter(each.values())) | _together(each, seconds, sum) for each in groups])
+    rows = []
+    for group in groups:
+        rows.append(next(iter(group.values())) | _together(group, seconds, sum))
+        if ranks := [row["mpi_rank"] for row in group.values() if row.get("mpi_rank") is not None]:
+            rows[-1]["ranks"] = ranks
+    return _ranked(rows)
 
 
 def _ranked(rows: Sequence[Row]) -> list[Row]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from whymiss.events.sites import Sites
     from whymiss.machine import Machine
     from whymiss.machine.cpus import CpuMap
+    from whymiss.mpi import Rank
     from whymiss.sampling.samples import Samples
     from whymiss.symbols.naming import Naming
 
@@ -30,6 +31,7 @@ class Setting:
     command: Sequence[str] = ()
     exit_status: int | None = None
     partial: bool = False
+    rank: Rank | None = None
     seconds: float | None = None  # wall time
     notes: Sequence[str] = ()
     binaries: Sequence[str] = ()  # to read names from, in place of the files that were mapped

@@ -45,13 +45,14 @@ def tabulate(survey: Survey, counts: Counts | None) -> Run:
         "runs": {
             **attributes([setting], "source", "exit_status", "partial", "seconds"),
             "command": [list(setting.command)],
+            "host": [setting.rank and setting.rank.host],
             "machine_json": [msgspec.json.encode(setting.machine).decode()],
             "sampler": [survey.sampler],
             "samples": [int(survey.tally["samples"][survey.is_kept].sum())],
             **attributes([survey.batch if setting.counts_losses else None], "lost", "throttled"),
         },
     }
-    return Run(setting.machine.name, tables)
+    return Run(setting.machine.name, tables, setting.rank)
 
 
 def _estimates(survey: Survey, machine: Machine) -> Table:

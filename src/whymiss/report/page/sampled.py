@@ -35,7 +35,7 @@ def sampled_facts(scope: Scope) -> dict[str, Any]:
             estimate.NO_ESTIMATE, lacks.command(scope, "sample --machine host")
         )
     return {
-        "samples": scope.rows("SELECT samples FROM runs WHERE machine = $1")[0]["samples"],
+        "samples": scope.sampling["samples"],
         "fewSamples": FEW_SAMPLES,
         "lacks": {view: list(lack) for view, lack in missing.items() if lack},
         "sentences": {
