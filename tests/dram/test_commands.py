@@ -3,10 +3,13 @@
 from pathlib import Path
 
 import pytest
+from documented import run_examples
 from driver import record, replay
 from driver import whymiss as command
 
 import whymiss
+from whymiss.machine.dram_catalogue import MAPS
+from whymiss.machine.toml import parse_toml
 
 HERE = Path(__file__).parent
 MACHINE = HERE / "one-channel.toml"
@@ -119,3 +122,12 @@ def test_buffers_of_system_calls_are_io_live_and_replayed(build, tmp_path):
             *[(0, 16_384), (11, 0), (10, 10), (100, 10), (40, 0), (0, 2)]
         ]
         assert counts["filled"]["reads"] == counts["filled"]["writes"] == 0
+
+
+def test_the_manual(build, tmp_path):
+    (tmp_path / "solver").symlink_to(build(HERE / "programs" / "rows.c", "-O2", "-g", "-no-pie"))
+    outputs = run_examples("dram.md", tmp_path, profile=tmp_path / "solver.whymiss")
+    assert "6 channels of DDR4-2666" in outputs.of("--by dram")
+    assert "left" in outputs.of("hit_rate")
+    text = MACHINE.read_text().partition("[dram]")[0] + (tmp_path / "dram-table.toml").read_text()
+    assert parse_toml(text.encode(), "manual").dram.map == MAPS["skylake"]
