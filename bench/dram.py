@@ -12,9 +12,9 @@ LIMIT = 0.5
 MACHINE = "skylake-sp"
 # Each has several times the data that the machine's caches hold.
 PROGRAMS = {
-    "stream": lambda: (compiled("stream", 4_000_000, 6), []),
-    "hash": lambda: (compiled("hash", 8_000_000, 1), []),
-    "sparse, 8 threads": lambda: (compiled("sparse", 600_000, 4, "-fopenmp"), ["--threads", "8"]),
+    "stream": lambda: (compiled("stream", 4_000_000, 10), []),
+    "hash": lambda: (compiled("hash", 4_000_000, 1), []),
+    "sparse, 8 threads": lambda: (compiled("sparse", 600_000, 2, "-fopenmp"), ["--threads", "8"]),
 }
 
 

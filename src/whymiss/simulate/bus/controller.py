@@ -1,4 +1,5 @@
 # cython: infer_types=True
+# distutils: extra_compile_args = -fpeel-loops
 """The memory controllers of all nodes, and the banks behind them.
 
 Rows stay open until another is wanted or a refresh is due. A channel transfers its reads in the
@@ -28,7 +29,7 @@ from cython.cimports.whymiss.simulate.native import i64, p_u32, p_u64, rarely, s
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from whymiss.machine.dram import LOWEST_BIT, Dram, apply_masks
+from whymiss.machine.dram import Dram, apply_masks
 from whymiss.simulate.bus.accounts import Accounts
 from whymiss.simulate.bus.requests import REQUEST, Cause
 from whymiss.simulate.bus.usage import Usage, gather_usage
@@ -36,7 +37,7 @@ from whymiss.simulate.containers import Buffer
 
 # XOR is linear, so the functions of an address are those of each of its bytes, combined.
 TABLES = cython.declare(cython.const[u64], 6)
-FIRST_BIT = cython.declare(u64, LOWEST_BIT)
+FIRST_BIT = cython.declare(cython.const[u64], 6)  # those below are within a burst
 LATEST = 1 << 62
 
 
@@ -76,7 +77,7 @@ class Controller:
         )
         self.writes: pointer[Job] = cast(pointer[Job], self.channels + self.channel_count)
 
-        shifts = LOWEST_BIT + 8 * np.arange(TABLES, dtype=np.uint64)
+        shifts = FIRST_BIT + 8 * np.arange(TABLES, dtype=np.uint64)
         functions = apply_masks(dram.map.masks, np.arange(256, dtype=np.uint64) << shifts[:, None])
         first_banks = np.arange(1 << len(dram.map.channel)) % dram.channels << self.channel_shift
         tables = [*functions.ravel().tolist(), *first_banks.tolist()]

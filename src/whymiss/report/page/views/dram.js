@@ -152,6 +152,7 @@ function banks(page, table) {
           y: [...channels.keys()],
           z: [...channels.values()].map((rows) => rows.map((row) => row[what.value])),
           zmin: 0,
+          zmax: table.rows().reduce((most, row) => Math.max(most, row[what.value]), 1),
           colorscale: SEQUENTIAL,
           hovertemplate: "%{y}, bank %{x}: %{z:,}<extra></extra>",
         },
