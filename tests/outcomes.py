@@ -138,6 +138,7 @@ def outcome(
         patterns=columns([{}] * (len(SITES) + 1), ["sampled", "stride", "huge_pages"]),
         sharing=tuples(sharing, SHARING),
         samples=Reservoir().read(),
+        dram=None,
         timeline=Timeline(machine).read(),
         placement=SimpleNamespace(
             **{name: tuples((placement or {}).get(name, ()), PLACEMENT[name]) for name in PLACEMENT}
