@@ -134,10 +134,9 @@ def _simulate(
     progress: Callable[[int], None],
     probing: "Probing | None",
 ) -> list["Run"]:
-    from whymiss.pipeline.bus import replay_bus
     from whymiss.pipeline.replay import open_trace, replay_opened
     from whymiss.pipeline.tabulate import tabulate
-    from whymiss.trace.bus.reader import BusTrace
+    from whymiss.trace.recording import Recording
 
     if changes:
         from whymiss.whatif import try_changes
@@ -148,8 +147,12 @@ def _simulate(
 
     passes = [*models, reuse_model(models[0])] if reuse else models
     with open_trace(trace, format, page_table) as opened:
-        if isinstance(opened, BusTrace) and not (reuse or probing):
-            return replay_bus(opened, models, progress)
+        if not (isinstance(opened, Recording) or reuse or probing):
+            from whymiss.pipeline.bus import replay_bus
+            from whymiss.trace.bus.reader import BusTrace
+
+            if isinstance(opened, BusTrace):
+                return replay_bus(opened, models, progress)
         outcomes = replay_opened(opened, passes, progress)
     if probing:
         probing.drain(outcomes)
