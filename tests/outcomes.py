@@ -140,7 +140,6 @@ def outcome(
         samples=Reservoir().read(),
         dram=None,
         timeline=Timeline(machine).read(),
-        dram=None,
         placement=SimpleNamespace(
             **{name: tuples((placement or {}).get(name, ()), PLACEMENT[name]) for name in PLACEMENT}
         ),
