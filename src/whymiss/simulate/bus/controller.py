@@ -1,5 +1,4 @@
 # cython: infer_types=True
-# distutils: extra_compile_args = -fpeel-loops
 """The memory controllers of all nodes, and the banks behind them.
 
 Rows stay open until another is wanted or a refresh is due. A channel transfers its reads in the

@@ -64,6 +64,7 @@ class BusInterface:
     def transfer(self, key: u64, size: u64, cause: u64, object: u64, node: u64) -> status:
         """Of a line or burst that no cache gets."""
         owner = cython.declare(Owner)
+        owner.process = owner.thread = 0
         self.describe(key, object, node, cython.address(owner))
         return self.send(key, size, cause, cython.address(owner))
 
@@ -73,8 +74,10 @@ class BusInterface:
 
     def describe(self, key: u64, object: u64, node: u64, owner: pointer[Owner]) -> None:
         """A page that has never been touched is taken to be on the thread's node."""
-        owner.process = cast(Source, self.source).process
-        owner.thread, owner.object = cast(Source, self.source).thread, object
+        process, thread = cast(Source, self.source).process, cast(Source, self.source).thread
+        if owner.process != process or owner.thread != thread:  # send() would stall on the stores
+            owner.process, owner.thread = process, thread
+        owner.object = object
         if self.has_nodes:
             traffic = cast(p_u64, self.memory.directory.data)[key // ADDRESS_LIMIT]
             if traffic:
