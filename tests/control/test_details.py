@@ -58,6 +58,8 @@ def events_of(program, details):
     events, pending = [], {}
     for value, tag in tap.records:
         kind, operand = Kind(tag & KIND_MASK), tag >> KIND_BITS
+        if kind == Kind.FREE and operand % 16 in (Detail.BUFFER_READ, Detail.BUFFER_FILLED):
+            continue  # these describe no other record
         if kind == Kind.FREE and operand:
             pending.setdefault(Detail(operand % 2**DETAIL_BITS), []).append(value)
             continue

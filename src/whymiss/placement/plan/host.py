@@ -69,10 +69,10 @@ def colour_masks(colours: Colours) -> Sequence[int]:
         return colours.masks
     from whymiss.machine import load_machine
     from whymiss.machine.colours import bank_colours, cache_colours
-    from whymiss.machine.dram_table import has_generic_map
+    from whymiss.machine.dram_table import map_name
 
     machine = load_machine(colours.machine or "host")
-    if colours.by == "banks" and (not machine.dram or has_generic_map(machine.dram)):
+    if colours.by == "banks" and (not machine.dram or map_name(machine.dram) == "generic"):
         raise WhymissError(
             f"The plan colours by banks, but those of {machine.name} are unknown; find them with "
             "`whymiss machine dram-map -o FILE`, and name that file as machine in [colours]."
