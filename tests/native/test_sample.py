@@ -1,6 +1,7 @@
 """`whymiss sample` with the timer, which every computer has."""
 
 import contextlib
+import ctypes.util
 import json
 import os
 import re
@@ -75,6 +76,14 @@ def test_ranks_share_a_profile_and_a_stride_that_is_known_only_at_run_time(build
     assert f"{total['n']} samples, 2 ranks." in text and text.count("is walked") == 1
     assert "1. On ranks 0-1: depth is walked in steps of 12,008 bytes" in text
     assert "mpirun -n 2 whymiss record" in text
+
+
+def test_operator_new_is_seen_under_an_allocator_that_has_its_own(build, tmp_path):
+    if not (jemalloc := ctypes.util.find_library("jemalloc")):
+        pytest.skip("no jemalloc")
+    program = build(CHASES.with_name("vectors.cpp"), "-O2", "-g", f"-l:{jemalloc}")
+    sample(tmp_path / "p", "--", program)
+    assert list(seconds_by_variable(tmp_path / "p"))[:2] == ["longer", "shorter"]
 
 
 def test_thread_locals_have_names(build, tmp_path):
@@ -189,6 +198,13 @@ def test_a_signal_is_passed_on_and_the_profile_kept(chases, tmp_path):
 def test_a_static_program_is_sampled_without_the_log(build, tmp_path):
     sample(tmp_path / "p", "--", build(EXAMPLES / "lookup.c", "-O2", "-g", "-static"))
     assert next(iter(seconds_by_variable(tmp_path / "p"))) == "table"
+
+
+def test_a_program_with_a_sanitizer_still_runs(build, tmp_path):
+    program = build(CHASES.with_name("private.c"), "-O2", "-g", "-pthread", "-fsanitize=address")
+    if execute([program]).returncode:
+        pytest.skip("AddressSanitizer does not run here")
+    sample(tmp_path / "p", "--", program)
 
 
 def test_a_live_run_can_be_read_paused_and_queried(chases, tmp_path):

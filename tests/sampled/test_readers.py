@@ -119,6 +119,7 @@ def test_the_lines_of_an_spe_record_are_one_sample(read, source):
         ("a 1 [000] 1.000000:   250000 cpu-clock:    401136 f+0x1 (/a)\n", "`perf mem record"),
         ("Dear reader,\n", "samples:1 is 'Dear reader,', which is neither"),
         (SCRIPT.replace("|", ";").replace(";SNP", "|SNP"), "which is neither"),
+        (SCRIPT.replace("|", "\t"), "which is neither"),
         ("", "is empty"),
         (CSV.split("\n")[0], "has a header but no samples"),
         (CSV.replace("140728173432712", "1.40728E+14"), "2: addr is '1.40728E.14', which a spread"),

@@ -75,6 +75,7 @@ def sample(
             from whymiss.monitor.sampling import Sampling
 
             lookout.watch(Sampling(harvest, setting))
+            lookout.introduce()  # reading debug info can delay the first tick by seconds
 
     lookout = None
     if live:

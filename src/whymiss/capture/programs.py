@@ -133,7 +133,7 @@ def _elf_obstacle(elf: "Elf") -> Obstacle | None:
         return STATIC
     if "musl" in os.path.basename(elf.interpreter):
         return OTHER_LIBC
-    linked = elf.contents(elf.sections[".dynstr"]) if elf.has_section(".dynstr") else b""
+    linked = elf.linked_names
     if b"\0libjli.so" in linked or b"\0libjvm.so" in linked:
         return JVM
     return SANITIZED if b"\0libasan.so" in linked else None

@@ -99,6 +99,10 @@ class Lookout:
     def watch(self, subject: Subject) -> None:
         self._subject = subject
 
+    def introduce(self) -> None:
+        """Posts what is being measured, before there are any counts."""
+        self._post()
+
     def tick(self) -> None:
         orders, subject, now = self._courier.orders, self._subject, time.monotonic()
         assert subject

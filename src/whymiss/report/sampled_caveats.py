@@ -12,7 +12,9 @@ _TIMER_LIMITS = (
 
 def heading(extract: Extract) -> str:
     run = extract.sampling
-    facts = [plural(run["samples"], "sample"), *extract.population * extract.has_rows("threads")]
+    facts = [plural(run["samples"], "sample")]
+    if extract.has_rows("threads") and extract.totals["threads"]:
+        facts += extract.population
     return f"{', '.join(facts)}. Source: {short(run['source'])}."
 
 

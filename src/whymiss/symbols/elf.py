@@ -191,6 +191,11 @@ class Elf:
     def _stored(self, offset: int, size: int) -> bytes:
         return self.image[offset : offset + size]
 
+    @property
+    def linked_names(self) -> bytes:
+        """Of the libraries and symbols that it needs or offers, each between zeros."""
+        return self.contents(self.sections[".dynstr"]) if self.has_section(".dynstr") else b""
+
     def has_section(self, name: str) -> bool:
         return name in self.sections
 

@@ -11,6 +11,7 @@ from typing import NoReturn
 from whymiss.capture.launch import environment_with
 from whymiss.capture.programs import NotExecutableError, resolve_command
 from whymiss.errors import WhymissError
+from whymiss.interpose.preloads import preloads
 
 
 class Target:
@@ -50,13 +51,11 @@ class Target:
 class Command(Target):
     """A child that waits before it executes the program, so that sampling misses nothing."""
 
-    def __init__(
-        self, command: Sequence[str], variables: Mapping[str, str], preload: str | None
-    ) -> None:
+    def __init__(self, command: Sequence[str], variables: Mapping[str, str], library: str) -> None:
         super().__init__()
         self.command = command
         path, arguments = resolve_command(list(command))
-        environment = environment_with(variables, preload)
+        environment = environment_with(variables, preloads(library, path))
         gate, self._gate = os.pipe()
         self._failure, failure = os.pipe()
         self._pid = os.fork()

@@ -49,6 +49,7 @@ _COMM = re.compile(r"PERF_RECORD_COMM( exec)?: (.*):(\d{1,9})/(\d{1,9})")
 _FORK = re.compile(r"PERF_RECORD_FORK\((\d{1,9}):(\d{1,9})\):\((\d{1,9}):(\d{1,9})\)")
 _LOST = re.compile(r"PERF_RECORD_LOST\w* lost (\d{1,18})")
 _SOURCE_LINE = re.compile(r"  (\S.*):(\d{1,9})(?: \(discriminator \d+\))?")
+_MANGLED_SOURCE = re.compile(r"\bSNP .*\bTLB ", re.IGNORECASE)
 _REMARKS = "Warning:", "Processed ", "Check IO/CPU overload", "[ perf record:"
 
 
@@ -67,6 +68,8 @@ class _Sample:
     @property
     def is_understood(self) -> bool:
         if "|SNP" not in self.head.rest:
+            if _MANGLED_SOURCE.search(self.head.rest):  # its numbers would be taken for others
+                return False
             return bool(self.head.event or self.head.time or self.before)
         has_more = re.search(r"\d", self.head.rest.rpartition("|")[2].partition("N/A")[2])
         return self.source is not None and bool(self.after or not has_more)

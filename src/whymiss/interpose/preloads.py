@@ -1,0 +1,28 @@
+"""What has to be preloaded for the library to see all of a program's allocations."""
+
+import os
+import re
+
+from whymiss.errors import WhymissError
+from whymiss.symbols.elf import load_elf
+
+_SANITIZER = re.compile(rb"\0(lib[alt]san\.so|__[almt]san_init)")
+_OWN_NEW = re.compile(rb"lib(je|tc|mi)malloc")
+_CXX_LIBRARY = re.compile(rb"\0(libstdc\+\+\.so\.\d+|libc\+\+\.so\.\d+)\0")
+
+
+def preloads(library: str, program: str) -> str | None:
+    """A sanitizer must come first among a program's libraries, so it gets none.
+
+    Some allocators have an operator new that does not call malloc. That of the C++ library does,
+    so it is put before theirs.
+    """
+    try:
+        names = load_elf(program).linked_names
+    except WhymissError:  # a script
+        return library
+    if _SANITIZER.search(names):
+        return None
+    cxx = _CXX_LIBRARY.search(names)
+    has_own_new = _OWN_NEW.search(names + os.environb.get(b"LD_PRELOAD", b""))
+    return f"{library}:{cxx[1].decode()}" if cxx and has_own_new else library
