@@ -1,5 +1,7 @@
 import json
 import re
+import signal
+import sys
 
 import pytest
 from documented import run_examples
@@ -155,7 +157,9 @@ def test_a_library_is_given_every_column(build, known, capfd, compiler):
 
 def test_probes_alone_see_only_what_is_measured(known):
     stores = Collector("stores")
-    probes.run(known, stores.probe, only_in="move")
+    blocks = Collector("allocations of mesh->cells")
+    probes.run(known, [stores.probe, blocks.probe], only_in="move")
+    assert len(blocks) == 1
     assert set(stores.function) == {"move"}
     assert (stores.variable == "bodies").sum() == 2 * 500
 
@@ -192,3 +196,24 @@ def test_a_live_run_and_its_snapshots_deliver_each_event_once(build, tmp_path):
         assert scope["totals"]["l1_misses"] >= LINES
         assert live.finish("t") == 0
     assert sum(map(int, (tmp_path / "tally.py.log").read_text().split())) == 2 * LINES
+
+
+def test_a_probe_without_events_is_pointed_out(trace, observer):
+    probes.replay(trace, probes.probe("stores to bodies in relax")(len), observer=observer)
+    assert observer.said == ["Nothing met the selector of probe len."]
+
+
+def test_a_probe_may_import_its_neighbour_when_it_is_called(trace, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", [*sys.path])
+    (tmp_path / "probes_neighbour.py").write_text("answer = 42")
+    text = RAISING.replace("return len(events) // 0", "import probes_neighbour")
+    (tmp_path / "importing.py").write_text(text)
+    probes.replay(trace, tmp_path / "importing.py")
+    assert sys.modules.pop("probes_neighbour").answer == 42
+
+
+def test_ctrl_c_in_a_probe_reaches_the_caller_once_the_profile_is_saved(trace, tmp_path):
+    pressing = probes.probe("stores")(lambda events: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        api.replay(trace, machine=TWO_LEVEL, probes=pressing, output=tmp_path / "kept")
+    assert api.open(tmp_path / "kept").partial

@@ -55,15 +55,14 @@ def _execute(path: Path, content: bytes) -> types.ModuleType:
     module = types.ModuleType(f"whymiss_probe_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    sys.path.append(directory := str(path.resolve().parent))
+    if (directory := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(directory)  # for good, since a function may import when it is called
     try:
         exec(compile(content, path, "exec"), vars(module))
     except WhymissError as error:
         raise _placed(error, path) from None
     except Exception as error:
         raise probe_error(f"Loading {path} raised {type(error).__name__}.", error) from error
-    finally:
-        sys.path.remove(directory)
     return module
 
 

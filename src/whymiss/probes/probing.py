@@ -53,6 +53,7 @@ class Probing:
         self._is_rank = self._has_stopped_program = False
         self._failure: WhymissError | None = None
         self._culprit: Probe | None = None
+        self._called: set[Probe] = set()
 
     @property
     def needs_caches(self) -> bool:
@@ -112,6 +113,7 @@ class Probing:
 
     def _call(self, probe: Probe, events: Events) -> None:
         if not self._failure:
+            self._called.add(probe)
             with self._guarding(probe):
                 probe(events)
 
@@ -148,14 +150,20 @@ class Probing:
                 outcome.notes.append(str(self._failure))
                 outcome.partial |= outcome.source != "simulation"
             outcome.notes += self._exchange.notes()
-        if self._failure or not (mistake := self._exchange.mistake()):
-            return
-        if self._is_rank:  # which need not have all the names that another has
-            outcomes[0].notes.append(f"A probe got no events from a rank. {mistake}")
-        elif outcomes[0].partial or outcomes[0].exit_status:  # which may be why, and matters more
-            outcomes[0].notes.append(f"A probe got no events. {mistake}")
-        else:
-            self._failure = mistake
+        if not self._failure:
+            outcomes[0].notes += self._explain_silence(outcomes[0])
+
+    def _explain_silence(self, outcome: Outcome) -> list[str]:
+        mistake = self._exchange.mistake()
+        if self._is_rank:  # which need not have all the names and events that another has
+            return [f"A probe got no events from a rank. {mistake}"] if mistake else []
+        if not mistake:
+            idle = (probe for probe in self._probes if probe not in self._called)
+            return [f"Nothing met the selector of probe {probe.name}." for probe in idle]
+        if outcome.partial or outcome.exit_status:  # which may be why, and matters more
+            return [f"A probe got no events. {mistake}"]
+        self._failure = mistake
+        return []
 
     def finish(self) -> None:
         """Whatever went wrong with one probe, the others may say what they have found."""
@@ -169,6 +177,8 @@ class Probing:
                 sys.stdout.flush()
 
     def raise_failure(self, profile: Path | None = None) -> None:
+        if self._failure and isinstance(self._failure.__cause__, KeyboardInterrupt):
+            raise self._failure.__cause__  # which is the user's doing, and not the probe's
         if isinstance(self._failure, ProbeError) and profile:
             self._failure.args = (f"{self._failure} The profile so far is in {profile}.",)
             self._failure.profile = profile
