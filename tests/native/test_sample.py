@@ -76,6 +76,9 @@ def test_ranks_share_a_profile_and_a_stride_that_is_known_only_at_run_time(build
     assert f"{total['n']} samples, 2 ranks." in text and text.count("is walked") == 1
     assert "1. On ranks 0-1: depth is walked in steps of 12,008 bytes" in text
     assert "mpirun -n 2 whymiss record" in text
+    nodes = whymiss("report", tmp_path / "p", "--by", "numa").stdout.split("\n\n")[1].splitlines()
+    pairs = query(tmp_path / "p", "SELECT DISTINCT node, home, remote FROM node_latencies")
+    assert sum(line.lstrip()[0].isdigit() for line in nodes) == len(pairs)
 
 
 def test_operator_new_is_seen_under_an_allocator_that_has_its_own(build, tmp_path):

@@ -102,8 +102,8 @@ const refreshButton = h("button", { onclick: refresh }, "Refresh");
 const badge = h("b", { role: "status" });
 const pauseButton = h("button", { onclick: () => ask(`api/${latest().state === "paused" ? "resume" : "pause"}`, "POST") });
 document.getElementById("status").append(h("span", { class: "controls" }, detail, refreshButton, badge, pauseButton));
-// The header's totals are the snapshot's, which would contradict the view's newer ones.
-document.head.append(h("style", "body:has([data-table=live-variables], .pending) #subject span { display: none; }"));
+// The header's totals are the snapshot's, which would contradict the view's newer ones, or are blank.
+document.head.append(h("style", "body:has([data-table=live-variables], .pending, .blank) #subject span { display: none; }"));
 
 function showStatus() {
   const { state, seconds } = latest();
@@ -111,6 +111,7 @@ function showStatus() {
   const canSteer = isConnected && ["running", "paused"].includes(state);
   const asOf = snapshot.seconds ? `as of ${clock(snapshot.seconds)}${snapshot.isComing ? ", refreshing" : ""}` : "no snapshot yet";
   if (badge.textContent !== words) badge.textContent = words;
+  badge.classList.toggle("blank", !snapshot.seconds);
   badge.style.color = `var(--${tone})`;
   detail.textContent = problem ?? (isShown() ? clock(seconds) : asOf);
   pauseButton.textContent = state === "paused" ? "Resume measuring" : "Pause measuring";

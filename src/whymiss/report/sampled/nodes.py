@@ -16,7 +16,14 @@ _THREADS = 16  # shown for a variable, unless all are
 
 
 def by_node(sheet: Sheet) -> None:
-    pairs = sheet.first_rows("FROM node_latencies WHERE machine = $1", "memtime DESC, node, home")
+    pairs = sheet.first_rows(
+        """
+        SELECT node, home, remote, sum(samples) AS samples, sum(memtime) AS memtime,
+            weighted_avg(latency, samples) AS latency
+        FROM node_latencies WHERE machine = $1 GROUP BY ALL
+        """,
+        "memtime DESC, node, home",
+    )
     sheet.table(
         [*numeric("CPU's node"), Heading("memory"), *numeric("memory time", "samples", "latency")],
         (
