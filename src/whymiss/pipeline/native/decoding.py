@@ -61,8 +61,10 @@ class Decoder:
         self._code_at = code_at
         self._recipes: dict[int, bytes] = {}
 
-    def decode(self, ips: Words, registers: Words, thread_pointers: Words) -> Decoded:
-        """Where a thread pointer is 0, a value is only relative to it."""
+    def decode(self, ips: Words, registers: Words, thread_pointers: Words | None = None) -> Decoded:
+        """Where a thread pointer is 0 or not given, a value is only relative to it."""
+        if thread_pointers is None:
+            thread_pointers = np.zeros_like(ips)
         distinct, rows = np.unique(ips, return_inverse=True)
         packed = [self._recipes.get(ip) or self._learn(ip) for ip in distinct.tolist()]
         recipes = np.frombuffer(b"".join(packed), RECIPE)[rows]

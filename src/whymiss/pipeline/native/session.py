@@ -115,6 +115,7 @@ class _Session:
             harvest.add_reading(self._counters.read())
         batch = Batch.join([*self._early, self._sampler.drain()])
         if not self._target.pids:  # naming our own variables would only make more such samples
+            assert batch.samples.pid is not None
             batch = replace(batch, samples=batch.samples[batch.samples.pid != os.getpid()])
         batch, late = _split(batch, horizon)
         self._early = [late]

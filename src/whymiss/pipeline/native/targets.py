@@ -51,11 +51,13 @@ class Target:
 class Command(Target):
     """A child that waits before it executes the program, so that sampling misses nothing."""
 
-    def __init__(self, command: Sequence[str], variables: Mapping[str, str], library: str) -> None:
+    def __init__(
+        self, command: Sequence[str], variables: Mapping[str, str], library: str | None
+    ) -> None:
         super().__init__()
         self.command = command
         path, arguments = resolve_command(list(command))
-        environment = environment_with(variables, preloads(library, path))
+        environment = environment_with(variables, library and preloads(library, path))
         gate, self._gate = os.pipe()
         self._failure, failure = os.pipe()
         self._pid = os.fork()

@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from whymiss.capture.memory import ProcessMemory
 from whymiss.errors import WhymissError
+from whymiss.kernel_files import read_mappings
 from whymiss.pipeline.native.decoding import Clue, Decoder
 from whymiss.placement.observations import Array
 from whymiss.placement.sources import MEMORY_BOUND, MOST_SIGHTINGS, SIGHTING, Source
@@ -99,10 +99,8 @@ Code = list[tuple[range, str, int]]  # each mapping of code, its file, and the o
 
 
 def _code_of(pid: int) -> Code:
-    with contextlib.suppress(OSError), contextlib.closing(ProcessMemory(pid)) as memory:
-        mappings = [m for m in memory.mappings() if m.is_executable and m.path.startswith("/")]
-        return [(range(m.start, m.end), m.path, m.offset) for m in mappings]
-    return []
+    mappings = [m for m in read_mappings(pid) if m.is_executable and m.path.startswith("/")]
+    return [(range(m.start, m.end), m.path, m.offset) for m in mappings]
 
 
 def _code_at(code: Code, address: int) -> tuple[Elf, int] | None:
