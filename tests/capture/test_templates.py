@@ -6,6 +6,7 @@ import pytest
 from iced_x86 import Decoder, Mnemonic, OpKind
 
 from whymiss.capture.x86 import assembler, glue
+from whymiss.capture.x86.bare.templates import VERBATIM, make_bare_template, make_verbatim_or_bare
 from whymiss.capture.x86.decoding import decode_run
 from whymiss.capture.x86.templates import Flow
 from whymiss.events.records import Kind
@@ -32,6 +33,18 @@ def test_random_instructions(opening):
         assert not any(each.is_invalid or each.is_ip_rel_memory_operand for each in translated)
         changing_flags = [each.code for each in translated if each.rflags_modified]
         assert changing_flags == [original.code] * bool(original.rflags_modified), code.hex()
+
+
+@pytest.mark.parametrize("opening", [*OPENINGS, "65", "49", "4a", "f390", "f3480fae"])
+def test_what_bare_code_copies_at_a_glance_needs_no_more(opening):
+    generator = random.Random(opening)
+    for _ in range(500):
+        code = bytes.fromhex(opening) + generator.randbytes(14)
+        instruction = Decoder(64, code, ip=PC).decode()
+        original = code[: instruction.len]
+        if make_verbatim_or_bare(instruction, original) is VERBATIM:
+            full = make_bare_template(instruction, original)
+            assert (full.code, full.flow, full.needs) == (original, Flow.NEXT, set()), code.hex()
 
 
 @pytest.mark.parametrize(

@@ -150,3 +150,14 @@ def test_each_thread_is_measured_in_its_own_calls(program, run):
     profile = run(program("handoff.c", "-fopenmp"), TWO_SOCKET, threads=4, only_in="fill")
     assert {name: n for name, n in stores(profile).items() if n} == {"buffer": 200 * 512}
     assert "200 of 200 calls" in notes(profile)
+
+
+@pytest.mark.parametrize("frames", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_blocks_that_outlive_unmeasured_code_keep_their_callers(program, run, frames):
+    profile = run(program("survivors.c", frames), only_in="touch")
+    rows = profile.query("SELECT object, blocks, peak_bytes FROM objects WHERE storage = 'heap'")
+    heap = {row["object"]: (row["blocks"], row["peak_bytes"]) for row in rows}
+    assert heap["left[]"] == heap["right[]"] == (80_000, 8 * 80_000)
+    assert heap["brief[]"][0] < 1000  # the rest came and went unseen
+    seen = stores(profile)
+    assert (seen["left[]"], seen["right[]"], seen["brief[]"]) == (80_000, 0, 7)

@@ -73,6 +73,9 @@ class Region:
             self._functions[index] = self._describe(starts[index - 1] if index else None, end)
         return self._functions[index]
 
+    def is_in_plt(self, pc: int) -> bool:
+        return bool(self.elf and self.elf.is_in_plt(pc - self.bias))
+
     def _describe(self, start: int | None, end: int) -> Function:
         number = self._sites.function(CodeAddress(self.path, start or 0))
         extras = self._choices.extras(self.elf, start)

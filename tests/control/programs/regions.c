@@ -48,7 +48,7 @@ static KEPT void step(volatile long *scratch)
 
 static KEPT void set_up(void)
 {
-    for (int i = 0; i < 3000; i++) /* more than one backlog holds, at addresses that are reused */
+    for (int i = 0; i < 3000; i++) /* at addresses that are reused */
         free(*(void *volatile *)&field = malloc(N * sizeof *field));
     field = malloc(N * sizeof *field);
     mapped = mmap(NULL, N * sizeof *mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);

@@ -3,13 +3,21 @@
  * The user's own allocators are pools, which may get their memory from the system's. */
 #include "runtime.h"
 
+void emit_allocation(struct thread *thread, bool is_pool, u64 block, u64 size)
+{
+    emit(thread, KIND_ALLOCATE, is_pool * FROM_POOL, block);
+    emit_argument(thread, size);
+}
+
+void emit_free(struct thread *thread, bool is_pool, u64 block)
+{
+    emit(thread, KIND_FREE, is_pool ? DETAIL_POOL_FREE : 0, block);
+}
+
 static void report_free(struct thread *thread, bool is_pool, u64 block)
 {
-    uint32_t detail = is_pool ? DETAIL_POOL_FREE : 0;
-    if (block && thread->is_bare)
-        log_free(thread, detail, block);
-    else if (block)
-        emit(thread, KIND_FREE, detail, block);
+    if (block)
+        (thread->is_bare ? log_free : emit_free)(thread, is_pool, block);
 }
 
 static void report_allocation(struct thread *thread, bool is_pool)
@@ -23,12 +31,7 @@ static void report_allocation(struct thread *thread, bool is_pool)
         report_free(thread, is_pool, call->old_block);
     if (!block)
         return;
-    if (thread->is_bare) {
-        log_allocation(thread, is_pool * FROM_POOL, block, call->size);
-    } else {
-        emit(thread, KIND_ALLOCATE, is_pool * FROM_POOL, block);
-        emit_argument(thread, call->size);
-    }
+    (thread->is_bare ? log_allocation : emit_allocation)(thread, is_pool, block, call->size);
     consider_allocation(thread, block, call->size);
 }
 
@@ -50,27 +53,30 @@ bool is_in_allocator(const struct thread *thread)
     return is_under_way(thread, false) || is_under_way(thread, true);
 }
 
+static int parameter(u64 signature, enum role role)
+{
+    return (signature >> role * ROLE_BITS) % (1 << ROLE_BITS);
+}
+
 void allocator_entered(struct thread *thread, u64 signature)
 {
-    u64 parameters[ROLE_IS_POOL + 1];
-    for (int role = 0; role <= ROLE_IS_POOL; role++)
-        parameters[role] = (signature >> role * ROLE_BITS) % (1 << ROLE_BITS);
-    bool is_pool = parameters[ROLE_IS_POOL];
+    bool is_pool = parameter(signature, ROLE_IS_POOL);
     enclosing_watch(thread);
     if (is_under_way(thread, false) || is_under_way(thread, is_pool))
         return; /* one allocator function has called another */
 
-    u64 old_block = argument(thread, parameters[ROLE_BLOCK]);
+    u64 old_block = argument(thread, parameter(signature, ROLE_BLOCK));
     if (old_block)
         consider_free(thread, old_block);
-    if (!parameters[ROLE_SIZE])
+    if (!parameter(signature, ROLE_SIZE))
         return report_free(thread, is_pool, old_block);
-    u64 count = parameters[ROLE_COUNT] ? argument(thread, parameters[ROLE_COUNT]) : 1;
+    int counter = parameter(signature, ROLE_COUNT);
+    u64 count = counter ? argument(thread, counter) : 1;
     watch_return(thread, is_pool ? pool_returns : system_returns);
     thread->allocations[is_pool] = (struct allocation){
-        .size = count * argument(thread, parameters[ROLE_SIZE]),
+        .size = count * argument(thread, parameter(signature, ROLE_SIZE)),
         .old_block = old_block,
-        .destination = (u64 *)argument(thread, parameters[ROLE_OUT]),
+        .destination = (u64 *)argument(thread, parameter(signature, ROLE_OUT)),
         .sp = thread->context.registers[RSP],
     };
 }

@@ -1,45 +1,122 @@
 /* The allocations of bare code. Its threads keep no order of their own, so they share one list,
- * which any of them hands over through its ring. */
+ * which any of them hands over through its ring.
+ *
+ * Most blocks are freed before that. Nothing measured has touched those, so they are struck out. */
 #include "runtime.h"
 
-#define ALLOCATION_FRAMES 64
-#define LONGEST_ENTRY (2 * ALLOCATION_FRAMES + 3)
+#define FEWEST_ENTRIES 1024 /* that are worth a search for pairs */
+#define MOST_ENTRIES 49152
+#define PLACES (1 << 18)
+#define BLOCK_ALIGNMENT 16
+
+struct entry {
+    u64 block; /* 0 once struck out */
+    u64 size;
+    const struct stack *stack; /* null for a free */
+    bool is_pool;
+};
+
+static struct {
+    struct entry entries[MOST_ENTRIES];
+    uint16_t places[PLACES]; /* a guess at each block's entry */
+} *const list = (void *)(ARENA + BACKLOG_OFFSET);
+
+_Static_assert(BACKLOG_OFFSET + sizeof *list <= STACKS_OFFSET, "it would overlap the stacks");
 
 static struct {
     uint32_t is_locked;
-    u64 count;
+    bool has_pools;               /* whose parts end only when whymiss sees them freed */
+    u64 count, survivors;         /* the latter, of the last search */
     struct channel *last_channel; /* where the list went last time */
     u64 last_head;
-    u64 frame_count;
-    struct frame frames[ALLOCATION_FRAMES]; /* of the last allocation, outermost first */
-    struct record records[2048];
 } backlog;
 
 /* Whoever holds it may be waiting for the simulator, so that must not wait for this thread. */
 static void lock(struct thread *thread)
 {
+    if (!has_threads)
+        return;
     go_away(thread);
-    while (has_threads && __atomic_exchange_n(&backlog.is_locked, 1, __ATOMIC_ACQUIRE))
+    while (__atomic_exchange_n(&backlog.is_locked, 1, __ATOMIC_ACQUIRE))
         SYS(sched_yield);
 }
 
 static void unlock(void) { STORE(backlog.is_locked, 0); }
+
+/* Many at a time, so that the cache misses overlap. */
+static void strike_out_pairs(void)
+{
+    struct entry *entries = list->entries;
+    u64 count = backlog.count, kept = 0;
+    for (u64 index = 0; index < count && !backlog.has_pools; index++) {
+        u64 block = entries[index].block;
+        uint16_t *place = &list->places[block / BLOCK_ALIGNMENT % PLACES];
+        if (entries[index].stack)
+            *place = index;
+        else if (*place < index && entries[*place].block == block && entries[*place].stack)
+            entries[*place].block = entries[index].block = 0;
+    }
+    for (u64 index = 0; index < count; index++) {
+        entries[kept] = entries[index];
+        kept += entries[index].block != 0;
+    }
+    backlog.count = backlog.survivors = kept;
+}
+
+static bool is_same(struct frame one, struct frame other)
+{
+    return one.sp == other.sp && one.site == other.site && one.function == other.function;
+}
+
+/* Only from the innermost call that the last stack shares, which ends all that it made. */
+static void emit_stack(struct thread *thread, const struct stack *stack, const struct stack *last)
+{
+    u64 shared = 0;
+    while (last && shared < stack->count && shared < last->count &&
+           is_same(last->frames[shared], stack->frames[shared]))
+        shared++;
+    if (!shared)
+        emit_detail(thread, DETAIL_NO_FRAMES, 0, 0);
+    for (u64 index = shared - !!shared; index < stack->count; index++)
+        emit_frame(thread, stack->frames[index]);
+}
+
+static void emit_entries(struct thread *thread)
+{
+    const struct stack *last = 0;
+    publish(thread);
+    u64 chunk = thread->context.cursor; /* the limit will not do, as others may zero it */
+    for (u64 index = 0; index < backlog.count; index++) {
+        const struct entry *entry = &list->entries[index];
+        if (thread->context.cursor - chunk >= CHUNK_SIZE) {
+            publish(thread);
+            chunk = thread->context.cursor;
+        }
+        if (!entry->stack) {
+            emit_free(thread, entry->is_pool, entry->block);
+            continue;
+        }
+        if (entry->stack != last)
+            emit_stack(thread, entry->stack, last);
+        last = entry->stack;
+        emit_allocation(thread, entry->is_pool, entry->block, entry->size);
+    }
+    publish(thread);
+}
 
 static void hand_over(struct thread *thread)
 {
     const struct channel *last = backlog.last_channel;
     if (last && last != thread->channel)
         wait_for_other_tail(last, backlog.last_head);
-    if (!backlog.count)
-        return;
-    u64 size = backlog.count * sizeof(struct record);
-    publish(thread);
-    memcpy((void *)thread->context.cursor, backlog.records, size);
-    thread->context.cursor += size;
-    publish(thread);
-    backlog.last_channel = thread->channel;
-    backlog.last_head = thread->channel->head;
-    backlog.count = backlog.frame_count = 0;
+    strike_out_pairs();
+    if (backlog.count) {
+        emit_entries(thread);
+        backlog.last_channel = thread->channel;
+        backlog.last_head = thread->channel->head;
+        backlog.count = backlog.survivors = 0;
+    }
+    forget_stacks(); /* this comes before any change of mappings, which may outdate them */
 }
 
 bool has_backlog(void) { return LOAD(backlog.count); }
@@ -51,56 +128,43 @@ void flush_backlog(struct thread *thread)
     unlock();
 }
 
-/* For a forked child, which has neither its parent's rings nor the thread that held the lock. */
-void clear_backlog(void) { memset(&backlog, 0, offsetof(typeof(backlog), frames)); }
-
-static void add(struct record record) { backlog.records[backlog.count++] = record; }
-
-/* A measured thread might be given the block at any moment. */
-static void end_entry(struct thread *thread)
+/* For a forked child, which has neither its parent's arena nor the thread that held the lock. */
+void clear_backlog(void)
 {
-    if (backlog.count + LONGEST_ENTRY > COUNT(backlog.records) || LOAD(measured_scopes))
+    memset(&backlog, 0, sizeof backlog);
+    forget_stacks();
+}
+
+/* With any scope measured, a measured thread might be given the block at any moment. */
+static void add_and_unlock(struct thread *thread, struct entry entry)
+{
+    backlog.has_pools |= entry.is_pool;
+    list->entries[backlog.count++] = entry;
+    bool is_due = !has_room_for_stack() || LOAD(measured_scopes);
+    if (backlog.count >= 2 * backlog.survivors + FEWEST_ENTRIES) {
+        strike_out_pairs();
+        is_due |= 2 * backlog.survivors + FEWEST_ENTRIES > MOST_ENTRIES;
+    }
+    if (is_due)
         hand_over(thread);
     unlock();
 }
 
-static bool is_same(struct frame one, struct frame other)
-{
-    return one.sp == other.sp && one.site == other.site && one.function == other.function;
-}
-
-/* Only from the innermost call that the last allocation shares, which ends all that it made. */
-static void add_frames(const struct thread *thread)
-{
-    u64 count = thread->frame_count, shared = 0;
-    const struct frame *outermost = &thread->frames[count - 1];
-    while (shared < count && shared < backlog.frame_count &&
-           is_same(backlog.frames[shared], *(outermost - shared)))
-        shared++;
-    if (shared == count && count == backlog.frame_count)
-        return;
-    if (!shared)
-        add(detail_record(DETAIL_NO_FRAMES, 0, 0));
-    struct record *end = backlog.records + backlog.count;
-    for (u64 index = shared - !!shared; index < count; index++)
-        end = write_frame_records(end, backlog.frames[index] = *(outermost - index));
-    backlog.count = end - backlog.records;
-    backlog.frame_count = count;
-}
-
-void log_allocation(struct thread *thread, uint32_t source, u64 block, u64 size)
-{
-    unwind_return(thread, ALLOCATION_FRAMES);
-    lock(thread);
-    add_frames(thread);
-    add(make_record(KIND_ALLOCATE, source, block));
-    add(make_record(KIND_CONTROL, CONTROL_ARGUMENT, size));
-    end_entry(thread);
-}
-
-void log_free(struct thread *thread, uint32_t detail, u64 block)
+void log_allocation(struct thread *thread, bool is_pool, u64 block, u64 size)
 {
     lock(thread);
-    add(make_record(KIND_FREE, detail, block));
-    end_entry(thread);
+    const struct stack *stack = recognise_stack(thread);
+    if (!stack) {
+        unlock(); /* unwinding may have to ask whymiss */
+        unwind_return(thread, ALLOCATION_FRAMES);
+        lock(thread);
+        stack = remember_stack(thread);
+    }
+    add_and_unlock(thread, (struct entry){block, size, stack, is_pool});
+}
+
+void log_free(struct thread *thread, bool is_pool, u64 block)
+{
+    lock(thread);
+    add_and_unlock(thread, (struct entry){.block = block, .is_pool = is_pool});
 }

@@ -123,7 +123,7 @@ void publish(struct thread *thread)
 
 void emit(struct thread *thread, enum kind kind, uint32_t operand, u64 value)
 {
-    *(struct record *)thread->context.cursor = make_record(kind, operand, value);
+    *(struct record *)thread->context.cursor = (struct record){value, operand << KIND_BITS | kind};
     thread->context.cursor += sizeof(struct record);
 }
 

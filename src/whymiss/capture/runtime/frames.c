@@ -18,22 +18,30 @@ static bool is_on_stack(u64 address, u64 sp)
     return address >= sp && (address - sp < LARGE_FRAME || is_readable((void *)address));
 }
 
+static u64 read_clue(struct thread *thread, const u64 *place)
+{
+    return (thread->clues[thread->clue_count++] = (struct clue){place, *place}).value;
+}
+
 static void climb(struct thread *thread, const struct rule *rule, u64 most)
 {
-    u64 sp = thread->context.registers[RSP], bp = thread->context.registers[RBP];
+    u64 sp = thread->context.registers[RSP];
+    const u64 *bp_place = &thread->context.registers[RBP];
+    thread->clue_count = 0;
     while (rule->base != BASE_NONE && thread->frame_count < most) {
-        u64 cfa = (rule->base == BASE_SP ? sp : bp) + rule->offset;
+        u64 base = rule->base == BASE_SP ? sp : read_clue(thread, bp_place);
+        u64 cfa = base + rule->offset;
         if (rule->base == BASE_BP_INDIRECT)
-            cfa = is_on_stack(cfa, sp) ? *(u64 *)cfa : 0;
+            cfa = is_on_stack(cfa, sp) ? read_clue(thread, (u64 *)cfa) : 0;
         if (!cfa || !is_on_stack(cfa - 8, sp))
             return;
         if (rule->base == BASE_BP_INDIRECT)
-            bp = *(u64 *)bp;
+            bp_place = (u64 *)base;
         else if (rule->saved_bp)
-            bp = *(u64 *)(cfa + rule->saved_bp);
+            bp_place = (u64 *)(cfa + rule->saved_bp);
         sp = cfa;
         uint32_t function = rule->function;
-        rule = rule_after(thread, *(u64 *)(cfa - 8) ?: 1);
+        rule = rule_after(thread, read_clue(thread, (u64 *)(cfa - 8)) ?: 1);
         thread->frames[thread->frame_count++] = (struct frame){cfa - 8, rule->site, function};
     }
 }
@@ -58,14 +66,12 @@ void emit_frames(struct thread *thread)
 {
     emit_detail(thread, DETAIL_NO_FRAMES, 0, 0);
     for (u64 index = thread->frame_count; index--;)
-        thread->context.cursor =
-            (u64)write_frame_records((void *)thread->context.cursor, thread->frames[index]);
+        emit_frame(thread, thread->frames[index]);
 }
 
-struct record *write_frame_records(struct record *to, struct frame frame)
+void emit_frame(struct thread *thread, struct frame frame)
 {
-    *to++ = detail_record(DETAIL_CALLER, frame.site, frame.sp);
+    emit_detail(thread, DETAIL_CALLER, frame.site, frame.sp);
     if (frame.function)
-        *to++ = detail_record(DETAIL_CALLEE, frame.function, frame.sp);
-    return to;
+        emit_detail(thread, DETAIL_CALLEE, frame.function, frame.sp);
 }

@@ -108,7 +108,7 @@ static void watch_scope(struct thread *thread)
         return;
     thread->scope.is_watched = true;
     INCREMENT(measured_scopes);
-    add_watch(thread, (struct watch){thread->scope.call.sp, scope_returns, .needs_records = true});
+    add_watch(thread, thread->scope.call.sp, scope_returns, true);
 }
 
 void check_scope(struct thread *thread)

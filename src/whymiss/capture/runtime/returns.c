@@ -24,26 +24,27 @@ const struct watch *enclosing_watch(struct thread *thread)
     return innermost_watch(thread);
 }
 
-bool add_watch(struct thread *thread, struct watch watch)
+bool add_watch(struct thread *thread, u64 sp, void (*on_return)(struct thread *),
+               bool needs_records)
 {
     if (thread->watch_count == COUNT(thread->watches))
         return false;
     struct watch *place = &thread->watches[thread->watch_count++];
-    for (; place > thread->watches && place[-1].sp < watch.sp; place--)
+    for (; place > thread->watches && place[-1].sp < sp; place--)
         place[0] = place[-1];
-    *place = watch;
+    *place = (struct watch){sp, on_return, needs_records};
     show_innermost(thread);
     return true;
 }
 
 bool watch_return(struct thread *thread, void (*on_return)(struct thread *))
 {
-    return add_watch(thread, (struct watch){thread->context.registers[RSP], on_return, false});
+    return add_watch(thread, thread->context.registers[RSP], on_return, false);
 }
 
 bool watch_recorded_return(struct thread *thread, void (*on_return)(struct thread *))
 {
-    return add_watch(thread, (struct watch){thread->context.registers[RSP], on_return, true});
+    return add_watch(thread, thread->context.registers[RSP], on_return, true);
 }
 
 /* Bare code is slow to return while anything is watched. Says whether there were any. */

@@ -29,6 +29,8 @@ typedef uint64_t u64;
 #define MAX_SPIN_RECORDS 96
 #define MAX_WATCHES 16384
 #define MAX_FRAMES 1024 /* their records must fit a chunk's overrun */
+#define ALLOCATION_FRAMES 64
+#define CLUES_PER_FRAME 3
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ul /* its multiples are spread evenly */
 
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11 };
@@ -41,16 +43,6 @@ struct __attribute__((packed)) record {
 static inline enum kind kind_of(const struct record *record)
 {
     return record->tag % (1 << KIND_BITS);
-}
-
-static inline struct record make_record(enum kind kind, uint32_t operand, u64 value)
-{
-    return (struct record){value, operand << KIND_BITS | kind};
-}
-
-static inline struct record detail_record(enum detail detail, u64 number, u64 value)
-{
-    return make_record(KIND_FREE, number << DETAIL_BITS | detail, value);
 }
 
 struct action { /* struct sigaction as the kernel has it */
@@ -76,6 +68,16 @@ struct call {
 struct frame {
     u64 sp; /* where its return address is */
     uint32_t site, function;
+};
+
+struct stack {
+    u64 count;
+    struct frame frames[ALLOCATION_FRAMES]; /* outermost first */
+};
+
+struct clue { /* a word that unwinding has read */
+    const u64 *place;
+    u64 value;
 };
 
 struct allocation {
@@ -120,7 +122,7 @@ struct thread {
     struct thread *leader; /* in whose scope it is measured too, if that one leads */
     bool leads;
 
-    u64 watch_count, frame_count;
+    u64 watch_count, frame_count, clue_count;
     u64 original_sp; /* of a call that is not to be replaced */
 
     struct action *actions, own_actions[SIGNAL_COUNT + 1];
@@ -133,6 +135,7 @@ struct thread {
     /* A new thread finds the rest as it was left. */
     struct watch watches[MAX_WATCHES];
     struct frame frames[MAX_FRAMES];
+    struct clue clues[CLUES_PER_FRAME * MAX_FRAMES];
     char text[132 * KIB]; /* room for a path, or for the longest string that exec takes */
     const char *environment[128 * KIB];
     char stack[256 * KIB] __attribute__((aligned(16)));
@@ -246,11 +249,17 @@ void set_stopped(struct thread *thread, bool stopped);
 void unwind(struct thread *thread, u64 most);
 void unwind_return(struct thread *thread, u64 most);
 void emit_frames(struct thread *thread);
-struct record *write_frame_records(struct record *to, struct frame frame);
+void emit_frame(struct thread *thread, struct frame frame);
+
+/* stacks.c */
+const struct stack *recognise_stack(const struct thread *thread);
+const struct stack *remember_stack(const struct thread *thread);
+bool has_room_for_stack(void);
+void forget_stacks(void);
 
 /* backlog.c */
-void log_allocation(struct thread *thread, uint32_t source, u64 block, u64 size);
-void log_free(struct thread *thread, uint32_t detail, u64 block);
+void log_allocation(struct thread *thread, bool is_pool, u64 block, u64 size);
+void log_free(struct thread *thread, bool is_pool, u64 block);
 bool has_backlog(void);
 void flush_backlog(struct thread *thread);
 void clear_backlog(void);
@@ -313,6 +322,8 @@ long look_up_path(struct thread *thread, const struct system_call *call, int pla
 long get_policy(struct thread *thread, const struct system_call *call);
 
 /* allocators.c */
+void emit_allocation(struct thread *thread, bool is_pool, u64 block, u64 size);
+void emit_free(struct thread *thread, bool is_pool, u64 block);
 void allocator_entered(struct thread *thread, u64 signature);
 bool is_in_allocator(const struct thread *thread);
 
@@ -321,7 +332,8 @@ const struct watch *innermost_watch(const struct thread *thread);
 const struct watch *enclosing_watch(struct thread *thread);
 bool watch_return(struct thread *thread, void (*on_return)(struct thread *));
 bool watch_recorded_return(struct thread *thread, void (*on_return)(struct thread *));
-bool add_watch(struct thread *thread, struct watch watch);
+bool add_watch(struct thread *thread, u64 sp, void (*on_return)(struct thread *),
+               bool needs_records);
 bool drop_recording_watches(struct thread *thread);
 void show_innermost(struct thread *thread);
 void watched_return(struct thread *thread);

@@ -84,6 +84,6 @@ bool join_session(u64 fork_token)
     int data = PROT_READ | PROT_WRITE;
     bool mapped = map_and_close(ARENA, ARENA_SIZE, data, flags, files.arena);
     mapped &= map_and_close((u64)DOORBELL, sizeof *DOORBELL, data, flags, files.doorbell);
-    u64 code_size = RULES_OFFSET - HOT_CODE_OFFSET;
+    u64 code_size = BACKLOG_OFFSET - HOT_CODE_OFFSET;
     return mapped && !SYS(mprotect, ARENA + HOT_CODE_OFFSET, code_size, PROT_READ | PROT_EXEC);
 }

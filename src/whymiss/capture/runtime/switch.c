@@ -4,6 +4,8 @@
  * those two stay in the context. */
 #include "runtime.h"
 
+#define ORDINARY_FLAGS 0xad7 /* the six of status, and the two that are always set */
+
 #define TEXT(macro) QUOTED(macro)
 #define QUOTED(text) #text
 #define LABEL(name) ".globl " #name "\n.hidden " #name "\n" #name ":\n"
@@ -59,11 +61,20 @@ __asm__(
     LABEL(switch_to_program)
     "mov %rdi, " AT(NEXT) "\n"
     "mov " AT(CURSOR) ", %r10\n"
+    "mov " AT(FLAGS) ", %rax\n"
+    "test $~" TEXT(ORDINARY_FLAGS) ", %eax\n"
+    "jnz 2f\n"
+    /* popfq is slow. The addition overflows just if the overflow flag is in al. */
+    "rol $8, %ax\n"
+    "add $0x78, %al\n"
+    "sahf\n"
+    "1:\n"
     EACH_SHARED_REGISTER(RESTORE)
-    "pushq " AT(FLAGS) "\n"
-    "popfq\n"
     RESTORE(rsp, 4)
     "jmp *" AT(NEXT) "\n"
+    "2: push %rax\n"
+    "popfq\n"
+    "jmp 1b\n"
 
     LABEL(after_sigreturn)
     "lea dispatch(%rip), %rdi\n"

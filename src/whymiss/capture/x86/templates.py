@@ -58,7 +58,7 @@ class Flow(IntEnum):
     STOP = 4  # never reaches the next instruction
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed once built, but a frozen one is slow to make
 class Template:
     code: bytes
     address_holes: list[tuple[int, int]]

@@ -10,7 +10,7 @@ from whymiss.capture.layout import ARENA, BARE_CODE_OFFSET, Header
 from whymiss.capture.x86.bare.code_cache import BareCodeCache
 from whymiss.capture.x86.bare.flags import Need, need_of_flags
 from whymiss.capture.x86.bare.runs import BareRun
-from whymiss.capture.x86.bare.templates import make_bare_template
+from whymiss.capture.x86.bare.templates import VERBATIM, make_bare_template, make_verbatim_or_bare
 from whymiss.capture.x86.code_cache import CodeCache
 from whymiss.capture.x86.decoding import MAX_INSTRUCTION_SIZE, RUN_SIZE, Maker, Step, decode_run
 from whymiss.capture.x86.polling import MAX_POLLING_SIZE, only_polls
@@ -68,6 +68,8 @@ class Translator:
         place = address - ARENA
         cache = self._bare_cache() if place >= BARE_CODE_OFFSET else self._cache
         (pc, next_pc, _, template, counted_ahead), offset = cache.step_at(place)
+        if template is VERBATIM:  # a trap is traced from the last byte of its instruction
+            pc, next_pc = min(pc + offset, next_pc - 1), min(pc + offset + 1, next_pc)
         spilled = template.spilled if offset >= template.lent_from else TAKEN
         return FaultPoint(pc, next_pc, spilled, counted_ahead)
 
@@ -97,7 +99,8 @@ class Translator:
     def _translate_bare_run(self, pc: int, region: Region, original: bytes) -> None:
         cache, function = self._bare_cache(), region.function_at(pc)
         end = pc if pc in cache.calls else min(function.end, pc + RUN_SIZE)
-        steps = decode_run(original, pc, end, cache, region.volatile, make_bare_template)
+        make = make_bare_template if region.volatile else make_verbatim_or_bare
+        steps = decode_run(original, pc, end, cache, region.volatile, make)
         read = self._reader(region, pc, original)
         BareRun(cache, region, function, steps, original, read).lay_out()
 

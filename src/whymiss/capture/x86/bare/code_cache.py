@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from whymiss.capture.layout import (
     ARENA,
+    BACKLOG_OFFSET,
     BARE_CODE_OFFSET,
     BARE_COLD_CODE_OFFSET,
     BARE_TABLE_OFFSET,
     QUICK_TABLE_OFFSET,
-    RULES_OFFSET,
     TABLE_ENTRIES,
     WATCH_TABLE_OFFSET,
 )
@@ -18,7 +18,7 @@ from whymiss.capture.x86.bare import glue
 from whymiss.capture.x86.code_cache import WORD_JUMP, Areas, Block, CodeCache
 from whymiss.capture.x86.glue import NO_DISPLACEMENT
 
-BARE_AREAS = Areas(BARE_TABLE_OFFSET, BARE_CODE_OFFSET, BARE_COLD_CODE_OFFSET, RULES_OFFSET)
+BARE_AREAS = Areas(BARE_TABLE_OFFSET, BARE_CODE_OFFSET, BARE_COLD_CODE_OFFSET, BACKLOG_OFFSET)
 
 
 class Inlets(NamedTuple):

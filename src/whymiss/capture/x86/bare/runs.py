@@ -12,6 +12,7 @@ from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86.bare import glue
 from whymiss.capture.x86.bare.code_cache import BareCodeCache, Inlets
 from whymiss.capture.x86.bare.flags import Need, need_of_flags
+from whymiss.capture.x86.bare.templates import VERBATIM
 from whymiss.capture.x86.decoding import Step
 from whymiss.capture.x86.glue import Test, call_runtime, spill_slot
 from whymiss.capture.x86.jumps import leaves_no_flags
@@ -34,14 +35,17 @@ class BareRun(Writer[BareCodeCache]):
         original: bytes,
         read: Callable[[int, int], bytes],
     ) -> None:
+        branches = [s for s in steps if s.template.has_target and s.template.flow != Flow.CALL]
+        self._before_last = steps[-2:][0].pc
+        steps = _joined(steps, {step.operand for step in branches})
         super().__init__(cache, region, function, steps, original)
         self._read = read
+        self._needs: dict[int, Need] = {}
         held = sorted({register for step in steps for register in step.template.needs})
         self._reload = b"".join(asm.load(register, spill_slot(register)) for register in held)
         self._inlets = Inlets({}, {})
         self._calls: list[tuple[int, int]] = []  # (field, pc)
         self._labels: dict[int, int] = {}
-        branches = [s for s in steps if s.template.has_target and s.template.flow != Flow.CALL]
         self._loops = {step.operand for step in branches if step.operand <= step.pc}
         self._starts = {steps[0].pc, *self._loops}
         self._starts |= {step.next_pc for step in steps if step.template.flow == Flow.SYSTEM_CALL}
@@ -57,13 +61,16 @@ class BareRun(Writer[BareCodeCache]):
         guard = prologue = None
         if first.pc == self._function.start or cache.is_called(first.pc):
             guard, prologue = self._emit_prologue(first.pc)
-        for index, step in enumerate(self._steps):
+        for step in self._steps:
             if step.pc in self._starts:
                 self._emit_start(step.pc)
             else:
                 self._labels[step.pc] = self._here
-            if step.pc not in cache.calls:
-                self._emit_step(step, self._steps[index - 1])
+            if step.template is VERBATIM:
+                self._mark(step)
+                self._code += self._bytes(step.pc, step.next_pc)
+            elif step.pc not in cache.calls:
+                self._emit_step(step)
         if last.pc in cache.calls:
             self._emit_onward(last.pc)
         elif last.template.flow != Flow.STOP:
@@ -96,12 +103,18 @@ class BareRun(Writer[BareCodeCache]):
         return guard
 
     def _need(self, pc: int) -> Need:
-        return Need.CERTAIN if self._region.volatile else need_of_flags(self._read, pc)
+        if self._region.volatile:
+            return Need.CERTAIN
+        if pc not in self._needs:
+            self._needs[pc] = need_of_flags(self._read, pc)
+        return self._needs[pc]
 
     def _emit_start(self, pc: int) -> None:
         function, need = self._function, self._need(pc)
         is_entry = pc == function.start and function.has_frame
-        keeps_flags = need == Need.CERTAIN or (need == Need.UNKNOWN and not is_entry)
+        keeps_flags = need == Need.CERTAIN or (
+            need == Need.UNKNOWN and not is_entry and not self._region.is_in_plt(pc)
+        )
         hooks = [hook for hook in function.hooks if is_entry and _matters(*hook)]
         spoils = keeps_flags or bool(hooks)
         reload = b"" if spoils else self._reload
@@ -120,7 +133,7 @@ class BareRun(Writer[BareCodeCache]):
             self._code += call_runtime(reason, pc, argument)
         self._code += self._reload if spoils else b""
 
-    def _emit_step(self, step: Step, previous: Step) -> None:
+    def _emit_step(self, step: Step) -> None:
         template, code = step.template, self._code
         if template.flow == Flow.CALL and self._shares_calls:
             self._inlets.calls[step.pc] = self._here
@@ -138,8 +151,7 @@ class BareRun(Writer[BareCodeCache]):
         if template.is_unfinished and template.flow == Flow.CALL:
             self._emit_test(Test(glue.CALL), self._cache.add_stub(glue.INDIRECT_CALLEE))
         elif template.is_unfinished:
-            first = min(previous.pc, step.pc)
-            is_quick = leaves_no_flags(self._bytes(first, step.next_pc))
+            is_quick = leaves_no_flags(self._bytes(self._before_last, step.next_pc))
             code += glue.QUICK_JUMP if is_quick else glue.JUMP
         if template.flow == Flow.CALL:
             self._inlets.return_guards[step.next_pc] = self._emit_guard(step.next_pc)
@@ -152,6 +164,21 @@ class BareRun(Writer[BareCodeCache]):
             self._emit_test(Test(asm.JUMP), shared)
         else:
             self._emit_exit(asm.JUMP, pc)
+
+
+def _joined(steps: list[Step], targets: set[int]) -> list[Step]:
+    """Makes one step of verbatim instructions in a row, unless a branch leads between them."""
+    joined: list[Step] = []
+    start = None
+    for step in steps:
+        if start and (step.template is not VERBATIM or step.pc in targets):
+            joined.append(Step(start, step.pc, 0, VERBATIM))
+            start = None
+        if step.template is not VERBATIM:
+            joined.append(step)
+        elif not start:
+            start = step.pc
+    return [*joined, Step(start, steps[-1].next_pc, 0, VERBATIM)] if start else joined
 
 
 def _matters(reason: Reason, argument: int) -> bool:
