@@ -498,7 +498,8 @@ class Thread:
         if detail in (0, POOL_FREE):
             return self.space.free(record.value, detail == POOL_FREE)
         if NO_FRAMES <= detail <= CALLEE:
-            self.core.drain()  # the stack reads the totals
+            if not self.only_counts:  # or else the core is not running this thread
+                self.core.drain()  # the stack reads the totals
             if detail == CALLER:
                 return self.stack.call(record.value, operand // DETAILS & self.ledger.site_mask)
             if detail == CALLEE:
