@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 struct mesh { double *cells; } *mesh;
-void *volatile nothing;
 
 static double *make(void) {
     double *made = malloc(100000);
@@ -13,7 +12,7 @@ static void adopt(double *block) { mesh->cells = block; }
 
 static void relax(void) {
     double *cells = mesh->cells;
-    free(nothing); /* which the tests take for a pause */
+    for (int i = 0; i < 8; i++) free(malloc(8)); /* which brings pauses */
     cells[0] = 1;
 }
 
