@@ -9,6 +9,7 @@ from apply.plans import FLAGS, PAGES, PROGRAMS, STATUS, plan_of, shown
 from driver import TWO_LEVEL, TWO_SOCKET, WHYMISS, execute, query, run, started, whymiss
 from toolchain import EXAMPLES
 
+from whymiss.machine import load_machine
 from whymiss.placement.plan.reading import read_plan
 from whymiss.placement.plan.suggesting import best_parts
 
@@ -206,13 +207,17 @@ def test_a_rebuilt_program_is_matched_by_name_or_else_told(suggested, apply, bui
 
 
 def test_a_sampled_profile_gives_a_plan(build, tmp_path):
-    program, profile = build(PROGRAMS / "lookups.c", "-O2", "-g"), tmp_path / "sampled"
-    options = "--source", "timer", "--machine", TWO_LEVEL, "-o", profile
+    if load_machine("host").huge_pages == "always":
+        pytest.skip("the table is in huge pages already")
+    source = (PROGRAMS / "lookups.c").read_text().replace("1 << 20", "4 << 20")  # beyond any TLB
+    (large := tmp_path / "lookups.c").write_text(source)
+    program, profile = build(large, "-O2", "-g"), tmp_path / "sampled"
+    options = "--source", "timer", "-o", profile
     sampled = whymiss("sample", *options, "--", program, 3_000_000)
     if sampled.returncode:
         pytest.skip("sampling is not allowed")
     whymiss("report", profile, "--plan", plan := tmp_path / "plan.toml")
-    assert whymiss("apply", plan, "--", program, 1).stderr.endswith("64 MiB in 1 block.\n")
+    assert whymiss("apply", plan, "--", program, 1).stderr.endswith("256 MiB in 1 block.\n")
 
 
 def test_serial_first_touch_gives_blocks_and_the_threads_nodes(build, tmp_path):
