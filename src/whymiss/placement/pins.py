@@ -17,6 +17,7 @@ class Pin(NamedTuple):
     process: int
     original: Mask
     imposed: tuple[Mask, ...]  # any other mask is the user's doing, and stays
+    earlier: tuple[Mask, ...] = ()  # since the last look; only an heir can still have one
 
 
 @dataclass
@@ -34,7 +35,7 @@ class Ledger:
                     line.append(parents[line[-1]])
                 for pin in self.pins.values():
                     if pin.process in line:
-                        _release(thread.thread, pin)
+                        _release(thread.thread, pin._replace(imposed=pin.imposed + pin.earlier))
         self.known = {thread.thread for thread in threads}
 
     def restore(self) -> None:
@@ -77,8 +78,11 @@ class Pins:
     def follow(self, threads: list[Thread]) -> None:
         ledger, known = self._ledger, self._ledger.known
         ledger.free_heirs(threads)
-        if ledger.pins and known != ledger.known:
-            ledger.pins = {tid: pin for tid, pin in ledger.pins.items() if tid in ledger.known}
+        pins = {
+            tid: p._replace(earlier=()) for tid, p in ledger.pins.items() if tid in ledger.known
+        }
+        if ledger.pins and (known, pins) != (ledger.known, ledger.pins):
+            ledger.pins = pins
             with contextlib.suppress(BrokenPipeError):
                 self._pipe.send(ledger)
 
@@ -99,7 +103,7 @@ class Pins:
         self._note(thread, Pin(process, original, (present, *steps)))
         for mask in steps:
             os.sched_setaffinity(thread, mask)
-        self._note(thread, Pin(process, original, steps[-1:]))
+        self._note(thread, Pin(process, original, steps[-1:], (present, steps[0])))
 
     def _note(self, thread: int, pin: Pin) -> None:
         self._ledger.pins[thread] = pin
