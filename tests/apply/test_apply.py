@@ -11,6 +11,7 @@ from toolchain import EXAMPLES
 
 from whymiss.machine import load_machine
 from whymiss.placement.plan.reading import read_plan
+from whymiss.placement.plan.running import run_with_plan
 from whymiss.placement.plan.suggesting import best_parts
 
 HUGE = "huge_pages = true"
@@ -96,6 +97,15 @@ def test_threads_are_bound_in_order_but_still_count_all_cpus(placed):
     assert variables["threads"].address == len(cpus)
 
 
+def test_the_programs_own_bindings_have_the_last_word(apply, build):
+    own, *_, planned = sorted(os.sched_getaffinity(0)) * 2
+    program = build(PROGRAMS / "bound.c", *FLAGS, "-fopenmp")
+    places = "env", "OMP_PROC_BIND=true", f"OMP_PLACES={{{own}}}"
+    result = apply(f"[threads]\nbind = {[planned] * 3 + [own]}", program, own, prefix=places)
+    assert result.returncode == 0, result.stderr
+    assert "20 bound, and 2 left where the program bound them" in result.stderr
+
+
 COLOURED = plan_of(first='colours = "1,2"', filled="colours = [5]")
 COLOURED += '[colours]\nmasks = ["12", "13^16", "14"]'
 
@@ -108,6 +118,32 @@ def test_colours_are_those_of_the_frames(placed):
         frames = variables[name].frames
         assert {frame & 5 | (frame ^ frame >> 3) & 2 for frame in frames} <= wanted, said
         assert len(set(frames)) == PAGES
+
+
+def test_banks_are_counted_from_the_maps_offset(placed, tmp_path):
+    machine = (PROGRAMS.parents[1] / "dram" / "one-channel.toml").read_text()
+    (tmp_path / "m.toml").write_text(f'{machine}offset = "24 KiB"')
+    plan = plan_of(first="colours = [0, 15]") + '[colours]\nby = "banks"\nmachine = "m.toml"'
+    frames = placed(plan)[0]["first"].frames
+    if not any(frames):
+        pytest.skip("frame numbers are hidden")
+    assert {frame - 6 >> 1 & 15 for frame in frames} <= {0, 15}
+
+
+@pytest.mark.parametrize(("ballast", "threads"), [(96, 1), (0, 8)])
+def test_the_search_for_colours_stays_within_free_memory(
+    build, tmp_path, monkeypatch, ballast, threads
+):
+    free = 128  # MiB, where each thread would need 4 GiB
+    monkeypatch.setattr("whymiss.machine.calibration.buffers.free_memory", lambda: free << 20)
+    masks = [str(bit) for bit in range(12, 22)]
+    (plan := tmp_path / "plan.toml").write_text(
+        f'[[variable]]\nfunction = "allocate"\ncolours = [0]\n[colours]\nmasks = {masks}'
+    )
+    command = build(PROGRAMS / "crowd.c", *FLAGS, "-fopenmp"), ballast, threads, free
+    applied = run_with_plan(read_plan(plan), list(map(str, command)))
+    assert applied.exit_status == 0
+    assert "colour" in applied.problems[0]
 
 
 def test_hidden_frames_are_reported(apply, build):

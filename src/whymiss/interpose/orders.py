@@ -44,6 +44,7 @@ class Policy(Structure):
         ("nodes", c_uint16 * MAX_NODES),
         ("colour_bits", c_uint32),
         ("colour_masks", c_uint64 * MAX_COLOUR_BITS),  # each gives a bit: the parity of an address
+        ("colour_offset", c_uint64),  # subtracted from the address first
         ("colours", c_uint64 * ((1 << MAX_COLOUR_BITS) // 64)),  # a bit for each that is wanted
         # The library writes the rest.
         ("blocks", c_uint64),
@@ -68,9 +69,11 @@ class Orders(Structure):
         ("seat_count", c_uint32),
         ("has_statics", c_uint32),
         # The library writes the rest.
+        ("stocked", c_uint64),  # of the spare memory, at present
         ("programs", c_uint32),  # that loaded it
         ("unanswered", c_uint32),  # questions
         ("threads", c_uint32),  # that were bound
+        ("own_bindings", c_uint32),  # threads that the program had bound already
         ("binding_error", c_int32),
     )
 

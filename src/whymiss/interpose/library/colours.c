@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -35,10 +36,20 @@ static void read_entries(long pagemap, const char *start, u64 *entries, size_t c
 
 static bool is_wanted(const struct policy *policy, u64 entry)
 {
-    u64 address = (entry & FRAME_MASK) * PAGE, colour = 0;
+    u64 address = (entry & FRAME_MASK) * PAGE - policy->colour_offset, colour = 0;
     for (size_t bit = 0; bit < policy->colour_bits; bit++)
         colour |= (u64)__builtin_parityl(address & policy->colour_masks[bit]) << bit;
     return entry >> 63 && policy->colours[colour / 64] >> colour % 64 & 1;
+}
+
+/* Threads and processes that colour at once share the spare memory, or they could exhaust it. */
+static bool borrow_batch(void)
+{
+    u64 stocked = __atomic_add_fetch(&orders->stocked, BATCH * PAGE, __ATOMIC_RELAXED);
+    if (stocked <= orders->spare_memory)
+        return true;
+    __atomic_fetch_sub(&orders->stocked, BATCH * PAGE, __ATOMIC_RELAXED);
+    return false;
 }
 
 /* The rest stay taken until the end, or they would come up again. */
@@ -46,6 +57,8 @@ static char *next_wanted(struct stock *stock)
 {
     for (; stock->next < stock->end; stock->next += PAGE) {
         if (stock->used % BATCH == 0) {
+            if (!borrow_batch())
+                break;
             for (size_t page = 0; page < BATCH; page++)
                 *(volatile char *)&stock->next[page * PAGE] = 0;
             read_entries(stock->pagemap, stock->next, stock->entries, BATCH);
@@ -74,9 +87,21 @@ static bool colour_page(struct stock *stock, char *page)
     return false;
 }
 
+/* Half of what is free, given that this process has grown since whymiss looked. */
+static size_t spare_memory(void)
+{
+    char text[128] = "", *resident;
+    long file = syscall(SYS_open, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    syscall(SYS_read, file, text, sizeof text - 1);
+    syscall(SYS_close, file);
+    strtoul(text, &resident, 10);
+    size_t taken = strtoul(resident, NULL, 10) * PAGE / 2;
+    return taken < orders->spare_memory ? orders->spare_memory - taken : 0;
+}
+
 void colour_pages(struct policy *policy, char *start, size_t size, int node)
 {
-    size_t reserved = orders->spare_memory & -(BATCH * PAGE);
+    size_t reserved = spare_memory() & -(BATCH * PAGE);
     long pagemap = syscall(SYS_open, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
     u64 entry = 0;
     read_entries(pagemap, (char *)&entry, &entry, 1);
@@ -90,6 +115,7 @@ void colour_pages(struct policy *policy, char *start, size_t size, int node)
             if (!colour_page(&stock, page))
                 __atomic_fetch_add(&policy->uncoloured, 1, __ATOMIC_RELAXED);
         unmap(pages, reserved);
+        __atomic_fetch_sub(&orders->stocked, ROUND_UP(stock.used, BATCH) * PAGE, __ATOMIC_RELAXED);
     } else {
         policy->errors[STEP_COLOURS] = entry & FRAME_MASK ? ENOMEM : EPERM;
     }

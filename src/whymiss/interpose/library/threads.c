@@ -7,9 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 static unsigned occupants[MAX_SEATS];
 static pthread_key_t seat_key;
+static THREAD_LOCAL bool has_own_binding; /* the program has bound this thread */
 
 static bool is_binding(void)
 {
@@ -31,18 +33,25 @@ static unsigned *take_seat(void)
 
 static void leave_seat(void *seat) { __atomic_fetch_sub((unsigned *)seat, 1, __ATOMIC_RELAXED); }
 
-static void sit(unsigned *seat)
+/* These have an older version with other parameters, which dlsym may find. */
+#define HIDDEN_AFFINITY(name) LOOKED_UP(name, dlvsym(RTLD_NEXT, #name, "GLIBC_2.3.4"))
+
+static void sit(pthread_t thread, unsigned *seat, bool is_bound)
 {
+    if (is_bound) {
+        __atomic_fetch_add(&orders->own_bindings, 1, __ATOMIC_RELAXED);
+        return;
+    }
     u64 cpus[CPU_WORDS] = {}, cpu = orders->seats[seat - occupants];
     cpus[cpu / 64] = 1ul << cpu % 64;
-    pthread_setspecific(seat_key, seat);
-    if (sched_setaffinity(0, sizeof cpus, (cpu_set_t *)cpus))
-        orders->binding_error = errno;
+    int error = HIDDEN_AFFINITY(pthread_setaffinity_np)(thread, sizeof cpus, (cpu_set_t *)cpus);
+    if (error)
+        orders->binding_error = error;
     else
         __atomic_fetch_add(&orders->threads, 1, __ATOMIC_RELAXED);
 }
 
-/* A library's constructor may start threads before ours has run. */
+/* A library's constructor may bind it, or start threads, before ours has run. */
 void bind_main_thread(void)
 {
     static bool is_bound;
@@ -50,21 +59,38 @@ void bind_main_thread(void)
         return;
     is_bound = true;
     pthread_key_create(&seat_key, leave_seat);
-    sit(take_seat());
+    unsigned *seat = take_seat();
+    pthread_setspecific(seat_key, seat);
+    sit(pthread_self(), seat, has_own_binding);
 }
 
 struct start {
     void *(*function)(void *);
     void *argument;
     unsigned *seat;
+    bool has_own_binding;
+    pthread_mutex_t seating; /* held by the creator, so that any later binding is the program's */
 };
 
 static void *start_seated(void *argument)
 {
-    struct start start = *(struct start *)argument;
-    free(argument);
-    sit(start.seat);
+    struct start *shared = argument;
+    pthread_mutex_lock(&shared->seating);
+    pthread_mutex_unlock(&shared->seating);
+    struct start start = *shared;
+    free(shared);
+    pthread_setspecific(seat_key, start.seat);
+    has_own_binding = start.has_own_binding;
     return start.function(start.argument);
+}
+
+/* Attributes without a binding give every CPU that the mask has room for. */
+static bool binds(const pthread_attr_t *attributes)
+{
+    u64 cpus[CPU_WORDS];
+    return attributes
+           && (pthread_attr_getaffinity_np(attributes, sizeof cpus, (cpu_set_t *)cpus)
+               || cpus[CPU_WORDS - 1] != ~0ul);
 }
 
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
@@ -74,8 +100,13 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     if (!start)
         return HIDDEN(pthread_create)(thread, attributes, function, argument);
     bind_main_thread();
-    *start = (struct start){function, argument, take_seat()};
+    *start = (struct start){function, argument, take_seat(), binds(attributes),
+                            PTHREAD_MUTEX_INITIALIZER};
+    pthread_mutex_lock(&start->seating);
     int error = HIDDEN(pthread_create)(thread, attributes, start_seated, start);
+    if (!error)
+        sit(*thread, start->seat, start->has_own_binding);
+    pthread_mutex_unlock(&start->seating);
     if (error) {
         leave_seat(start->seat);
         free(start);
@@ -83,11 +114,25 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     return error;
 }
 
+EXPORTED int sched_setaffinity(pid_t thread, size_t size, const cpu_set_t *cpus)
+{
+    int result = HIDDEN_AFFINITY(sched_setaffinity)(thread, size, cpus);
+    has_own_binding |= !result && (!thread || thread == gettid());
+    return result;
+}
+
+EXPORTED int pthread_setaffinity_np(pthread_t thread, size_t size, const cpu_set_t *cpus)
+{
+    int error = HIDDEN_AFFINITY(pthread_setaffinity_np)(thread, size, cpus);
+    has_own_binding |= !error && pthread_equal(thread, pthread_self());
+    return error;
+}
+
 /* Programs count the CPUs of their affinity to choose how many threads to start. So one that is
  * on a seat is shown those that it would have had without the plan. */
 static void hide_seat(size_t size, cpu_set_t *cpus)
 {
-    if (!is_binding() || CPU_COUNT_S(size, cpus) != 1)
+    if (has_own_binding || !is_binding() || CPU_COUNT_S(size, cpus) != 1)
         return;
     for (size_t seat = 0; seat < orders->seat_count; seat++) {
         if (CPU_ISSET_S(orders->seats[seat], size, cpus)) {
@@ -97,12 +142,9 @@ static void hide_seat(size_t size, cpu_set_t *cpus)
     }
 }
 
-/* Both have an older version with other parameters, which dlsym may find. */
-#define HIDDEN_GETTER(name) LOOKED_UP(name, dlvsym(RTLD_NEXT, #name, "GLIBC_2.3.4"))
-
 EXPORTED int sched_getaffinity(pid_t thread, size_t size, cpu_set_t *cpus)
 {
-    int result = HIDDEN_GETTER(sched_getaffinity)(thread, size, cpus);
+    int result = HIDDEN_AFFINITY(sched_getaffinity)(thread, size, cpus);
     if (!result)
         hide_seat(size, cpus);
     return result;
@@ -110,7 +152,7 @@ EXPORTED int sched_getaffinity(pid_t thread, size_t size, cpu_set_t *cpus)
 
 EXPORTED int pthread_getaffinity_np(pthread_t thread, size_t size, cpu_set_t *cpus)
 {
-    int error = HIDDEN_GETTER(pthread_getaffinity_np)(thread, size, cpus);
+    int error = HIDDEN_AFFINITY(pthread_getaffinity_np)(thread, size, cpus);
     if (!error)
         hide_seat(size, cpus);
     return error;

@@ -127,7 +127,12 @@ class Account:
             )
         elif reason := self._briefing.unbound:
             self.problems.append(f"threads: not bound: {reason}.")
-        if orders.threads:
+        if orders.own_bindings:
+            self.problems.append(
+                f"threads: {orders.threads} bound, and {orders.own_bindings} left where the "
+                "program bound them, as under OMP_PROC_BIND."
+            )
+        elif orders.threads:
             cpus = orders.seats[: min(orders.threads, orders.seat_count)]
             self.done.append(f"threads: {orders.threads} bound, to {numbered('CPU', cpus)}.")
 

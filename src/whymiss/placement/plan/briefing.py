@@ -67,7 +67,7 @@ class Briefing:
             return
         from whymiss.machine.calibration.buffers import free_memory
 
-        masks = host.colour_masks(plan.colours)
+        masks, offset = host.colouring(plan.colours)
         self.orders.spare_memory = (free_memory() or 1 << 30) // 2
         for rule, policy in coloured:
             if (last := max(rule.colours or ())) >> len(masks):
@@ -76,6 +76,7 @@ class Briefing:
                     f"choose from 0 to {(1 << len(masks)) - 1}."
                 )
             policy.colour_masks[: len(masks)], policy.colour_bits = masks, len(masks)
+            policy.colour_offset = offset
             _set_bits(policy.colours, rule.colours or ())
 
 

@@ -64,9 +64,10 @@ def _in_turn(groups: list[list[int]]) -> list[int]:
     return [cpu for turn in itertools.zip_longest(*groups) for cpu in turn if cpu is not None]
 
 
-def colour_masks(colours: Colours) -> Sequence[int]:
+def colouring(colours: Colours) -> tuple[Sequence[int], int]:
+    """The masks, and what is subtracted from an address before they apply."""
     if colours.masks:
-        return colours.masks
+        return colours.masks, 0
     from whymiss.machine import load_machine
     from whymiss.machine.colours import bank_colours, cache_colours
     from whymiss.machine.dram_table import map_name
@@ -81,4 +82,4 @@ def colour_masks(colours: Colours) -> Sequence[int]:
         raise WhymissError(
             f"On {machine.name}, each page spans all the {colours.by}; colour by something else."
         )
-    return masks
+    return masks, machine.dram_or_default.map.offset if colours.by == "banks" else 0
