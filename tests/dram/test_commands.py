@@ -73,6 +73,7 @@ def test_threads_in_one_bank_are_found(profiled):
     assert all(row["thread_conflicts"] > 0.5 * LINES for row in threads)
     [finding] = bank_conflicts(profile)
     assert "another thread's data" in finding["cause"]
+    assert finding["what_if"] == ["partition banks"]
 
 
 def test_the_tables_agree_with_each_other_and_with_the_costs(rows):

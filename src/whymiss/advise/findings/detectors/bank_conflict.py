@@ -10,6 +10,7 @@ from whymiss.advise.findings.evidence import Evidence
 from whymiss.advise.findings.finding import Finding
 from whymiss.advise.findings.uses import Numbers, Use, Variable, hottest_place, numbers
 from whymiss.advise.findings.wording import agreeing, names, share
+from whymiss.machine.colours import bank_colours
 from whymiss.machine.units import format_size
 from whymiss.profile.schema import DRAM_RIVALS
 
@@ -33,7 +34,7 @@ def detect(evidence: Evidence, uses: Sequence[Use]) -> Iterator[Finding]:
     if not len(rows) or not evidence.matters(seconds := _time_lost(evidence, rows)):
         return
     place = hottest_place([use for use in uses if use.variable in variables])
-    culprit, change = _culprit(evidence, variables)
+    culprit, change, what_if = _culprit(evidence, variables)
     often = share(numbers(dram, "reopened")[rows].sum(), numbers(dram, "requests")[rows].sum())
     yield Finding(
         "bank_conflict",
@@ -44,6 +45,7 @@ def detect(evidence: Evidence, uses: Sequence[Use]) -> Iterator[Finding]:
         "closed.",
         change,
         Cure.of_waits(evidence, seconds),
+        what_if=what_if,
         is_certain=False,  # only the kernel knows which frames a real run gets
     )
 
@@ -68,21 +70,29 @@ def _time_lost(evidence: Evidence, rows: Numbers) -> float:
     return float(by_thread[by_thread >= _BUSY * by_thread.max()].mean())
 
 
-def _culprit(evidence: Evidence, variables: Sequence[Variable]) -> tuple[str, str]:
-    """Who closes the rows, and what to do about it."""
+def _culprit(evidence: Evidence, variables: Sequence[Variable]) -> tuple[str, str, list[str]]:
+    """Who closes the rows, what to do about it, and the what-if that tries that."""
     table, rows = evidence.tables["dram_rivals"], evidence.rows_in("dram_rivals", variables)
     reopened = numbers(table, "reopened")[rows]
     who = int(np.bincount(numbers(table, "who")[rows], reopened).argmax())
     if DRAM_RIVALS[who].startswith("another"):
         owner = DRAM_RIVALS[who].split()[-1]
-        return f"another {owner}'s data", (
-            f"Give each {owner} its own banks by page colour, or run fewer on each node."
-        )
+        change = f"Give each {owner} its own banks by page colour, or run fewer on each node."
+        return f"another {owner}'s data", change, _partition(evidence) if owner == "thread" else []
     rivals = np.bincount(numbers(table, "rival_object_id")[rows], reopened)
     rival, masks = evidence.variables[int(rivals.argmax())], evidence.machine.dram_or_default.map
     culprit = rival.name if rival not in variables else agreeing(variables, "itself", "each other")
     step = min((mask & -mask for mask in masks.bank_masks), default=1 << masks.row)
-    return culprit, (
+    change = (
         f"Move the streams apart by {format_size(step)}, which changes the bank, or split the loop "
         "so that it runs through one of them for a few KiB at a time."
     )
+    return culprit, change, []
+
+
+def _partition(evidence: Evidence) -> list[str]:
+    """Nothing where it would be refused for want of colours."""
+    if 1 << len(bank_colours(evidence.machine)) < len(evidence.tables["threads"]["thread"]):
+        return []
+    has_huge_pages = bool(numbers(evidence.costs, "huge_pages").any())
+    return ["partition banks" + " pages=small" * has_huge_pages]
