@@ -97,6 +97,8 @@ def test_an_hmtt_trace_maps_back_to_its_virtual_addresses(machine_file, tmp_path
     ]
     sql = "SELECT sum(requests) AS n FROM dram JOIN processes USING (run, process) WHERE pid = 300"
     assert one(profile, sql) == {"n": 2}
+    lines = command("report", tmp_path / "p", "--by", "page").stdout.splitlines()
+    assert ["300", "0x7f1234567000", "0x5000", "1", "1"] in [line.split() for line in lines]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ def heading(sheet: Sheet) -> str:
 
 
 def table(by: str) -> Callable[[Sheet], None]:
-    return {"object": briefly, "thread": briefly, "dram": dram.by_dram}.get(by, _lacking)
+    tables = {"object": briefly, "thread": briefly, "dram": dram.by_dram, "page": _by_page}
+    return tables.get(by, _lacking)
 
 
 def briefly(sheet: Sheet) -> None:
@@ -44,6 +45,24 @@ def briefly(sheet: Sheet) -> None:
         for row in rows
     )
     sheet.table(figures(*titles[first:]), (line[first:] for line in lines), rows)
+
+
+def _by_page(sheet: Sheet) -> None:
+    if not sheet.has_rows("bus_pages"):
+        sheet.say("Only an HMTT trace that is replayed with --page-table tells its pages.")
+        return
+    rows = sheet.first_rows(
+        "FROM bus_pages WHERE machine = $1", "reads + writes DESC, pid, address"
+    )
+    lines = (
+        [
+            number(row["pid"]),
+            *(hex(row[name]) for name in ("address", "physical")),
+            *(count(row[name]) for name in ("reads", "writes")),
+        ]
+        for row in rows
+    )
+    sheet.table(figures("pid", "virtual page", "physical frame", "reads", "writes"), lines, rows)
 
 
 def _lacking(sheet: Sheet) -> None:

@@ -39,6 +39,7 @@ export default {
       card("By variable", table("variables", ["variable"], [{ title: "variable", pick: "variable" }])),
       card("By thread", table("threads", [...ownerKeys(page), "thread"], thread)),
       rivals(page, await page.table("dram_rivals")),
+      mappings(page, await page.table("bus_pages")),
       banks(page, await page.whole("dram_banks")),
     ];
   },
@@ -128,6 +129,26 @@ function rivals(page, table) {
     card(
       { title: "Rivals", about: "Rows that had to be opened again right after they were closed." },
       dataTable(page, "rivals", { columns, rows, sort: "reopened", limit: 10 }),
+    )
+  );
+}
+
+function mappings(page, table) {
+  const columns = [
+    { title: "process", pick: "process" },
+    { title: "pid", value: "pid", show: String },
+    { title: "virtual page", value: "page" },
+    { title: "physical frame", value: "frame" },
+    { title: "requests", value: (row) => row.reads + row.writes },
+    { title: "reads", value: "reads" },
+    { title: "writes", value: "writes" },
+  ];
+  const rows = table.rows();
+  return (
+    rows.length > 0 &&
+    card(
+      { title: "By page", about: "The mappings in the page-table trace that were used." },
+      dataTable(page, "mappings", { columns, rows, sort: "requests", limit: 10 }),
     )
   );
 }

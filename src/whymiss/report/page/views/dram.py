@@ -29,7 +29,13 @@ def tables(scope: Scope) -> dict[str, Table]:
             sum(row_conflicts)::DOUBLE AS row_conflicts
         FROM dram_banks WHERE machine = $1 GROUP BY ALL
     """
+    pages = """
+        SELECT mpi_rank AS rank, process, pid, printf('0x%x', address) AS page,
+            printf('0x%x', physical) AS frame, reads::DOUBLE AS reads, writes::DOUBLE AS writes
+        FROM bus_pages WHERE machine = $1
+    """
     return {
+        "bus_pages": scope.top(pages, "reads + writes DESC, pid, page", _ROWS, "busiest pages"),
         "dram": scope.top(requests, "requests DESC", _ROWS, "busiest variables of threads"),
         "dram_timeline": scope.top(timeline, "bytes DESC", 4 * _ROWS, "busiest stretches"),
         "dram_rivals": scope.top(rivals, "reopened DESC", _ROWS, "commonest rivalries"),
