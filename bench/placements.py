@@ -9,6 +9,8 @@ from whymiss.advise.timing import Workload, seconds
 from whymiss.machine import load_machine
 from whymiss.pipeline.drag import slowed
 from whymiss.pipeline.model import Model
+from whymiss.pipeline.replay import replay_trace
+from whymiss.pipeline.tabulate import tabulate
 from whymiss.whatif import try_changes
 from whymiss.whatif.balancing import try_policy
 from whymiss.whatif.changes import parse_change
@@ -43,21 +45,22 @@ class Recorded:
         whymiss.record(command, threads=8, output=self.trace, force=True)
         model = Model(load_machine(str(MACHINE)), case.bind)
         self._model = slowed(model, case.slow) if case.slow else model
+        [outcome] = replay_trace(self.trace, [self._model])
+        self._seconds = seconds(Workload.of(tabulate(outcome), outcome.machine))
 
-    def balanced(self, policy: str) -> tuple[float, float]:
-        """The seconds of the run without the policy, and with it."""
+    def balanced(self, policy: str) -> float:
+        """The speed-up, with the cost of the moves."""
         [run] = try_policy(self.trace, [self._model], policy, None, lambda accesses: None)
-        times = run.tables["balancing"]
-        return times["baseline_seconds"][0], times["seconds"][0]
+        return self._seconds / run.tables["balancing"]["seconds"][0]
 
     def fixed(self, bind: str, pages: str) -> float:
-        """The seconds of a run that is placed so from its start, at no cost."""
+        """The speed-up of a run that is placed so from its start, at no cost."""
         model = replace(self._model, bind=bind)
         [run] = try_changes(self.trace, [model], [parse_change(f"{pages} data")])
-        return seconds(Workload.of(run, model.machine))
+        return self._seconds / seconds(Workload.of(run, model.machine))
 
     def best_fixed(self) -> float:
         binds = {"compact", "spread", self.case.best_bind}
-        return min(
+        return max(
             self.fixed(bind, pages) for bind in binds for pages in ("best-node", "interleave")
         )

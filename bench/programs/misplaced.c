@@ -1,9 +1,10 @@
 /* Two threads each chase pointers through half of an array, on the first CPU and on the last.
  *
- * Usage: misplaced good|bad|bound|huge MIB SECONDS
+ * Usage: misplaced MIB SECONDS (good|bad|bound|huge)...
  *
- * Unless it is good, the first thread touches all of the array first. It ends after the seconds, at
- * SIGUSR1, or once nearly all pages are local, and prints what the kernel says of them. */
+ * Each word is a round with a new array. Unless it is good, the first thread touches all of it.
+ * A round ends after the seconds, at SIGUSR1, or once nearly all pages have become local. Before and
+ * after, it prints the share that is local by the kernel's account. */
 #define _GNU_SOURCE
 #include <linux/mempolicy.h>
 #include <pthread.h>
@@ -44,6 +45,7 @@ static void *work(void *argument)
     if (!is_good && !part)
         fill(1);
     pthread_barrier_wait(&barrier);
+    pthread_barrier_wait(&barrier);
     while (!is_over) {
         for (int step = 0; step < 1000; step++)
             index = array[index];
@@ -81,31 +83,36 @@ static int is_intact(void)
 
 static void end(int number) { is_over = number; }
 
-int main(int count, char **words)
+static void run(const char *kind, long size, int seconds)
 {
-    long size = atol(words[2]) << 20;
-    is_good = !strcmp(words[1], "good");
+    is_good = !strcmp(kind, "good"), is_over = 0;
     half = size / sizeof *array / 2;
     array = aligned_alloc(HUGE_PAGE, size);
-    if (!strcmp(words[1], "huge"))
+    if (!strcmp(kind, "huge"))
         madvise(array, size, MADV_HUGEPAGE);
-    if (!strcmp(words[1], "bound"))
+    if (!strcmp(kind, "bound"))
         syscall(SYS_mbind, array, size, MPOL_BIND, &(long){1}, 2, 0);
-    signal(SIGUSR1, end);
-    signal(SIGALRM, end);
     pthread_t threads[2];
-    pthread_barrier_init(&barrier, 0, 3);
     for (long part = 0; part < 2; part++)
         pthread_create(&threads[part], 0, work, (void *)part);
     pthread_barrier_wait(&barrier);
-    printf("%d\n", getpid());
-    fflush(stdout);
-    alarm(atoi(words[3]));
     double first = local_share();
+    dprintf(1, "%d %.3f\n", getpid(), first);
+    alarm(seconds);
+    pthread_barrier_wait(&barrier);
     while (!is_over && (first == 1 || local_share() < 0.97))
-        usleep(first == 1 ? 1000000 : 200000);
+        usleep(200000);
     is_over = 1;
     for (long part = 0; part < 2; part++)
         pthread_join(threads[part], 0);
-    printf("%.3f %s\n", local_share(), is_intact() ? "intact" : "damaged");
+    dprintf(1, "%.3f %s\n", local_share(), is_intact() ? "intact" : "damaged");
+}
+
+int main(int count, char **words)
+{
+    signal(SIGUSR1, end);
+    signal(SIGALRM, end);
+    pthread_barrier_init(&barrier, 0, 3);
+    for (int word = 3; word < count; word++)
+        run(words[word], atol(words[1]) << 20, atoi(words[2]));
 }

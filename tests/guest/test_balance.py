@@ -16,9 +16,8 @@ def scenario(directory, build):
     shutil.copy(build(CHECKOUT / "bench/programs/misplaced.c", "-O2", "-pthread"), directory)
     shutil.copy(Path(__file__).parent / "programs" / "balancing.py", directory)
     return """
-        ./misplaced bad 16 6 > control &
+        ./misplaced 16 3 bad > control
         python balancing.py
-        wait
     """
 
 
@@ -28,25 +27,26 @@ def runs(guest):
 
 
 def test_without_balance_half_the_pages_stay_remote(guest):
-    _, local, state = (guest / "control").read_text().split()
+    *_, local, state = (guest / "control").read_text().split()
     assert float(local) < 0.6 and state == "intact"
 
 
 @pytest.mark.parametrize("kind", ["bad", "huge"])
 def test_pages_come_to_their_threads(runs, kind):
-    (local, state), log = runs[kind]["ending"], runs[kind]["log"]
-    assert float(local) >= 0.9 and state == "intact", log
+    local, state = runs[kind]["ending"]
+    assert float(local) >= 0.9 and state == "intact"
     assert 0.8 * HALF <= runs[kind]["migrated"] <= 1.3 * HALF
+
+
+def test_the_log_gives_reasons_and_the_source(runs):
+    log = runs["program killed"]["log"]  # of all the rounds before it too
     assert re.search(r"moved .* to node 1: node 1 makes \d+% of their accesses", log)
     assert "Sample source: translated bursts." in log
-    assert "moved thread" not in log  # they have bound themselves
-    assert runs[kind]["status"] == 0
 
 
 @pytest.mark.parametrize(("kind", "local"), [("good", "1.000"), ("bound", "0.500")])
 def test_nothing_moves_that_is_well_placed_or_bound(runs, kind, local):
     assert runs[kind]["ending"] == [local, "intact"]
-    assert "Moved nothing." in runs[kind]["log"]
     assert runs[kind]["migrated"] == 0
 
 

@@ -53,9 +53,8 @@ def balance(
                 "The kernel's own NUMA balancing is on and may undo moves; "
                 "`sudo sysctl kernel.numa_balancing=0` turns it off."
             )
-        Balancer(
-            order, layout, target, Watch(target.pids, layout, source, pins), pins, say, log
-        ).run()
+        watch = Watch(target.pids, layout, source, pins)
+        Balancer(order, layout, target, watch, pins, say, log).run()
     return target, source.name
 
 
@@ -80,21 +79,20 @@ class Balancer:
     def run(self) -> None:
         order = self._order
         wait, end = order.interval or INTERVAL, self._began + (order.duration or float("inf"))
-        cost, used = 0.0, time.process_time()
+        cost, used = 0.0, self._watch.own_seconds
         while self._sleep(min(time.monotonic() + wait, end)) and time.monotonic() < end:
             observation = self._mover.amend(self._watch.observe())
             moves = self._policy.decide(observation)
             # The lesser of two, since a first look at new code or mappings is no guide to the next.
-            cost, last = time.process_time() - used, cost
-            wait = order.interval or min(
-                max(min(cost, last) / SHARE_OF_A_CORE, INTERVAL), LONGEST_WAIT
-            )
+            cost, last = self._watch.own_seconds - used, cost
+            affordable = min(cost, last) / SHARE_OF_A_CORE
+            wait = order.interval or min(max(affordable, INTERVAL), LONGEST_WAIT)
             for move in moves:
                 try:
                     self._carry_out(move, observation)
                 except OSError as error:
                     self._complain(move, error)
-            used = time.process_time()
+            used = self._watch.own_seconds
 
     def _sleep(self, until: float) -> bool:
         """False if it is to stop. A signal does not end a wait, so each is short."""

@@ -34,6 +34,11 @@ class Watch:
             self._regions[pid] = self._time, Regions(Path(f"/proc/{pid}"))
         return self._regions[pid][1]
 
+    @property
+    def own_seconds(self) -> float:
+        """The CPU time that whymiss has used."""
+        return time.process_time() + self._source.helper_seconds()
+
     def observe(self) -> Observation:
         threads, began, self._time = family(self._pids), self._time, time.monotonic()
         seconds = self._time - began

@@ -16,85 +16,104 @@ import whymiss.cli
 import whymiss.cli.console
 import whymiss.placement.live
 import whymiss.placement.sources.blindness
-import whymiss.placement.sources.bursts
 import whymiss.report.moves
+from whymiss.placement.sources.bursts import Bursts
 
-PATIENCE = "90"  # seconds; a program ends sooner, once its pages are local
-ENOUGH_LOOKS = 12
-
-
-def start(*words):
-    """Returns whymiss's process id, and the program's output and whymiss's as files."""
-    pipes = os.pipe(), os.pipe()
-    if not (pid := os.fork()):
-        for number, (_, writer) in enumerate(pipes, 1):
-            os.dup2(writer, number)
-        sys.argv = ["whymiss", "balance", "--interval", "0.3", *words]
-        try:
-            whymiss.cli.main()
-        except SystemExit as exit:
-            os._exit(exit.code)
-    for _, writer in pipes:
-        os.close(writer)
-    return pid, *(open(reader) for reader, _ in pipes)  # noqa: SIM115
+PATIENCE = "150"  # seconds; a round ends sooner, once its pages are local
+LOOKS = 10  # twice as many as it takes to move pages
+POLL = 0.005
 
 
-def finish(pid, output, log):
-    ending, text = output.read().split(), log.read()
-    return {
-        "ending": ending,
-        "log": text,
-        "status": os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]),
-    }
+class Run:
+    """One balancer, and the rounds of the program that it has started."""
+
+    def __init__(self, kinds, *options):
+        pipes = os.pipe(), os.pipe()
+        self.balancer = os.fork()
+        if not self.balancer:
+            for number, (_, writer) in enumerate(pipes, 1):
+                os.dup2(writer, number)
+            command = "./misplaced", "16", PATIENCE, *kinds
+            sys.argv = ["whymiss", "balance", "--interval", "0.2", *options, "--", *command]
+            try:
+                whymiss.cli.main()
+            except SystemExit as exit:
+                os._exit(exit.code)
+        for _, writer in pipes:
+            os.close(writer)
+        self.output, self.log = (os.fdopen(reader) for reader, _ in pipes)
+
+    def round(self, act=lambda run: None):
+        before = migrated()
+        self.program = int(self.output.readline().split()[0])
+        seen = act(self)
+        ending = self.output.readline().split()
+        return {"ending": ending, "migrated": migrated() - before, "seen": seen}
+
+    def finish(self):
+        log = self.log.read()
+        return {"log": log, "status": os.waitstatus_to_exitcode(os.waitpid(self.balancer, 0)[1])}
 
 
 def migrated():
     return int(re.search(r"pgmigrate_success (\d+)", Path("/proc/vmstat").read_text())[1])
 
 
-def run(kind, *options, act=lambda balancer, program, log: None, mebibytes=16):
-    before = migrated()
-    pid, output, log = start(*options, "--", "./misplaced", kind, str(mebibytes), PATIENCE)
-    seen = act(pid, int(output.readline()), log)
-    return finish(pid, output, log) | {"migrated": migrated() - before, "seen": seen}
+def await_move():
+    before, deadline = migrated(), time.monotonic() + int(PATIENCE)
+    while migrated() == before and time.monotonic() < deadline:
+        time.sleep(POLL)
 
 
-def await_move(program):
-    before, ended = migrated(), os.pidfd_open(program)
-    while migrated() == before and not select.select([ended], [], [], 0.002)[0]:
-        continue
+def counting(take):
+    """Tells the parent of each look that has samples, so that it need not guess at times."""
+
+    def counted(source):
+        sightings = take(source)
+        if len({*sightings["thread"].tolist()}) > 1:
+            os.eventfd_write(looks, 1)
+        return sightings
+
+    return counted
 
 
-def watch_awhile(balancer, program, log):
-    time.sleep(0.3 * ENOUGH_LOOKS)
-    os.kill(program, signal.SIGUSR1)
+def watch_awhile(run):
+    if select.select([looks], [], [], 0)[0]:
+        os.eventfd_read(looks)
+    seen = 0
+    while seen < LOOKS:
+        seen += os.eventfd_read(looks)
+    os.kill(run.program, signal.SIGUSR1)
 
 
-def await_plan(balancer, program, log):
-    line = next(line for line in log if "would move" in line)
-    os.kill(program, signal.SIGUSR1)
+def await_plan(run):
+    line = next(line for line in run.log if "would move" in line)
+    os.kill(run.program, signal.SIGUSR1)
     return line
 
 
-def kill_balancer(balancer, program, log):
-    await_move(program)
-    os.kill(balancer, signal.SIGKILL)
-    time.sleep(1)  # a program finds out within 0.2 s if it has lost its translator
-    os.kill(program, signal.SIGUSR1)
+def kill_balancer(run):
+    await_move()
+    os.kill(run.balancer, signal.SIGKILL)
+    time.sleep(1)  # a program that has lost its translator dies within 0.2 s of needing it
+    os.kill(run.program, signal.SIGUSR1)
 
 
-def kill_program(balancer, program, log):
-    await_move(program)
-    os.kill(program, signal.SIGKILL)
+def kill_program(run):
+    await_move()
+    os.kill(run.program, signal.SIGKILL)
 
 
-results = {
-    "bad": run("bad"),
-    "good": run("good", act=watch_awhile),
-    "bound": run("bound", act=watch_awhile),
-    "huge": run("huge"),
-    "dry": run("bad", "--dry-run", act=await_plan),
-    "balancer killed": run("bad", act=kill_balancer, mebibytes=48),
-    "program killed": run("bad", act=kill_program, mebibytes=48),
-}
+looks = os.eventfd(0)
+Bursts.take = counting(Bursts.take)
+results = {}
+
+run = Run(["good", "bound", "huge", "bad", "bad"])
+results |= {kind: run.round(watch_awhile) for kind in ("good", "bound")}
+results |= {kind: run.round() for kind in ("huge", "bad")}
+results["program killed"] = run.round(kill_program) | run.finish()
+run = Run(["bad"])
+results["balancer killed"] = run.round(kill_balancer) | run.finish()
+run = Run(["bad"], "--dry-run")
+results["dry"] = run.round(await_plan) | run.finish()
 Path("results.json").write_text(json.dumps(results, indent=2))

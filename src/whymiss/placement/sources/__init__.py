@@ -28,5 +28,9 @@ class Source:
         """SIGHTINGs since the last call."""
         return np.zeros(0, SIGHTING)
 
+    def helper_seconds(self) -> float:
+        """Its CPU time so far."""
+        return 0
+
     def close(self) -> None:
         pass

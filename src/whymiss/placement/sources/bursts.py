@@ -34,9 +34,10 @@ from whymiss.placement.observations import Array, Key
 from whymiss.placement.sources import MEMORY_BOUND, MOST_SIGHTINGS, SIGHTING, Source
 from whymiss.placement.sources.skimming import Skimmer
 
-RECORDS = 8192  # of each thread, after which a burst ends
+RECORDS = 8192  # that are read of each thread
 LONGEST_BURST = 0.03  # seconds from its first record
 DRAWN = 256  # addresses of each thread
+CPUCLOCK_SCHED = 2
 SPINS = 10_000  # that a spinning thread may make before it asks again
 
 
@@ -114,6 +115,11 @@ class Bursts(Source):
     def take(self) -> Array:
         return self._translated.burst()
 
+    def helper_seconds(self) -> float:
+        with contextlib.suppress(OSError):
+            return time.clock_gettime(~self.helper << 3 | CPUCLOCK_SCHED)  # as clock_getcpuclockid
+        return 0
+
 
 def _serve(command: list[str], pipe: Connection) -> NoReturn:
     status = 1
@@ -136,6 +142,7 @@ class Host:
         self._skimmers: defaultdict[Key, Skimmer] = defaultdict(Skimmer)
         self._counts: defaultdict[Key, int] = defaultdict(int)
         self._ends_at: float | None = None  # while a burst is under way
+        self._began = 0.0
 
     def run(self, command: list[str]) -> None:
         with outliving_interruptions(self._session.interrupt):
@@ -148,10 +155,14 @@ class Host:
 
     def read(self, key: Key, ring: Ring, count: int) -> None:
         if self._ends_at is not None and self._counts[key] < RECORDS:
+            if self._ends_at == math.inf:
+                self._began = time.monotonic()
             records = ctypes.string_at(ring.address, min(count, RECORDS) * RECORD_SIZE)
             self._skimmers[key].add(np.frombuffer(records, RECORD_FIELDS))
             self._counts[key] += count
-            self._ends_at = min(self._ends_at, time.monotonic() + LONGEST_BURST)
+            self._ends_at = min(self._ends_at, self._began + LONGEST_BURST)
+            if self._counts[key] >= RECORDS:  # the others get as long again
+                self._ends_at = min(self._ends_at, 2 * time.monotonic() - self._began)
 
     def end_burst_if_due(self) -> None:
         if self._ends_at is None or time.monotonic() < self._ends_at:
