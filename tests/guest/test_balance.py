@@ -17,7 +17,7 @@ def scenario(directory, build):
     shutil.copy(Path(__file__).parent / "programs" / "balancing.py", directory)
     return """
         ./misplaced 16 3 bad > control
-        python balancing.py
+        python balancing.py > /dev/console
     """
 
 

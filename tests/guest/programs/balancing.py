@@ -48,7 +48,9 @@ class Run:
         self.program = int(self.output.readline().split()[0])
         seen = act(self)
         ending = self.output.readline().split()
-        return {"ending": ending, "migrated": migrated() - before, "seen": seen}
+        result = {"ending": ending, "migrated": migrated() - before, "seen": seen}
+        print(f"{time.monotonic():.0f} s: {result}", flush=True)
+        return result
 
     def finish(self):
         log = self.log.read()
