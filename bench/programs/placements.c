@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@ static long data[MOST_THREADS * PART] __attribute__((aligned(4096)));
 static pthread_barrier_t barrier;
 static const char *name;
 static long threads, sweeps;
+static int line = -1; /* to the other program */
 
 static int is(const char *wanted) { return !strcmp(name, wanted); }
 
@@ -21,6 +23,14 @@ static void fill(long first, long count)
 {
     for (long i = first; i < first + count; i += LINE)
         data[i] = i;
+}
+
+/* A replay interleaves processes as they were recorded, so they must not drift apart. */
+static void keep_in_step(void)
+{
+    char byte = 0;
+    if (line >= 0 && (write(line, &byte, 1) != 1 || read(line, &byte, 1) != 1))
+        exit(1);
 }
 
 static void *work(void *argument)
@@ -41,6 +51,8 @@ static void *work(void *argument)
         const volatile long *words = data + first;
         for (long i = 0; i < PART; i += LINE)
             sum += words[i];
+        if (!self)
+            keep_in_step();
         if (sweep % 3 == 2)
             pthread_barrier_wait(&barrier);
     }
@@ -61,7 +73,10 @@ int main(int count, char **words)
     sweeps = count > 3 ? atol(words[3]) : 150;
     pthread_t others[MOST_THREADS];
     start(others);
-    pid_t child = is("two-programs") ? fork() : -1;
+    int ends[2];
+    pid_t child = is("two-programs") && !socketpair(AF_UNIX, SOCK_STREAM, 0, ends) ? fork() : -1;
+    if (child >= 0)
+        line = ends[!child];
     if (!child)
         start(others);
     work(0);

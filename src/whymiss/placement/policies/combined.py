@@ -40,6 +40,7 @@ class Trial(NamedTuple):
     moves: list[ThreadMove]
     latencies: list[float]  # before
     ends: int
+    latest: int  # that it may end
 
 
 class Combined:
@@ -79,7 +80,8 @@ class Combined:
     def _move_threads(self, tiles: Tiles) -> list[ThreadMove]:
         now, tasks, latest = self._evidence.count, self._lately(), self._recent[-1]
         self._resting = {key: until for key, until in self._resting.items() if until > now}
-        may_move = np.array([len(t.cpus) > 1 and t.key not in self._resting for t in tasks])
+        still = {*self._resting, *(move[:2] for trial in self._trials for move in trial.moves)}
+        may_move = np.array([len(task.cpus) > 1 and task.key not in still for task in tasks])
         if not may_move.any():
             self._calls = 0
             return []
@@ -94,8 +96,8 @@ class Combined:
         latencies = {task.key: task.latency for task in tasks}
         for moves in groups:
             keys = [(move.process, move.thread) for move in moves]
-            self._trials.append(Trial(moves, [latencies[key] for key in keys], now + PROBATION))
-            self._resting |= dict.fromkeys(keys, now + PROBATION + 1)
+            before = [latencies[key] for key in keys]
+            self._trials.append(Trial(moves, before, now + PROBATION, now + HORIZON))
         return [move for moves in groups for move in moves]
 
     def _review(self, observation: Observation) -> list[ThreadMove]:
@@ -103,7 +105,7 @@ class Combined:
         due = [trial for trial in self._trials if trial.ends <= now]
         self._trials = [trial for trial in self._trials if trial.ends > now]
         tasks = {task.key: task for task in self._lately()} if due else {}
-        for moves, latencies, _ in due:
+        for moves, latencies, *_ in due:
             moved = [task for move in moves if (task := tasks.get((move.process, move.thread)))]
             if len(moved) < len(moves) or not all(latencies):
                 continue
@@ -130,7 +132,14 @@ class Combined:
         moves = self._noting_regrets(list(page_moves(tiles, wanted, pays)))
         for move in moves:
             self._evidence.forget(move)
+            self._trials = [self._prolonged(trial, move.process) for trial in self._trials]
         return moves
+
+    def _prolonged(self, trial: Trial, process: int) -> Trial:
+        """A thread's move cannot be judged while its pages are still following."""
+        if all(move.process != process for move in trial.moves):
+            return trial
+        return trial._replace(ends=min(self._evidence.count + PROBATION, trial.latest))
 
     def _noting_regrets(self, moves: list[PageMove]) -> list[PageMove]:
         """Pages that move again before they could pay make it look back further from then on."""
