@@ -29,7 +29,7 @@ _RIVALS = 5
 
 def by_dram(sheet: Sheet) -> None:
     if not sheet.has_rows("dram_totals"):
-        sheet.say("The DRAM was not modelled; run or replay the program with --dram.")
+        sheet.say("The DRAM was not modelled; `whymiss run --dram` and `replay --dram` do that.")
         return
     sheet.say(memory(sheet))
     for sentence in remarks(sheet):
