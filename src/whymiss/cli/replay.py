@@ -39,7 +39,7 @@ def replay(
     balance
         Predict what a policy of `whymiss balance` would do and gain: default, pages or baseline.
     interval
-        The seconds between the policy's looks. The default is 1% of the run, at most 0.25.
+        The seconds between the policy's looks. The default is 1/150 of the run, up to 0.25.
     slow_cpu
         CPUs that run at a share of the others' speed, as in 4-7=0.6. Without a share, at half.
     together

@@ -17,7 +17,7 @@ from whymiss.placement.simulated import Rehearsal
 from whymiss.profile.writer import Run
 from whymiss.whatif.trial import comparison, open_recording
 
-LOOKS = 100  # at least, since a trace is usually of a shortened run
+LOOKS = 150  # at least, since a trace is usually of a shortened run
 FEWEST_CYCLES = 100_000  # between looks; threads take turns in slices
 
 
