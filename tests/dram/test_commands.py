@@ -96,7 +96,7 @@ def test_without_the_option_nothing_is_modelled_and_the_first_level_is_the_same(
     assert plain.query("FROM dram") == bank_conflicts(plain) == []
     sql = "SELECT sum(loads), sum(l1_misses), sum(tlb_misses) FROM costs WHERE object = 'left'"
     assert plain.query(sql) == rows.query(sql)
-    assert "with --dram" in command("report", plain.path, "--by", "dram").stdout
+    assert "whymiss run --dram" in command("report", plain.path, "--by", "dram").stdout
 
 
 def test_the_report(rows):
