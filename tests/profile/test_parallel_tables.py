@@ -82,7 +82,8 @@ def test_an_older_profile_opens_whole():
 
 
 def test_every_view_and_column_is_documented(path):
-    text = (Path(__file__).parents[2] / "docs/profiles.md").read_text()
+    pages = "profiles.md", "dram.md", "co-runs.md", "bus-traces.md"
+    text = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in pages)
     words = set(re.findall(r"`(\w+)`|## (\w+)", text))
     documented = {word for pair in words for word in pair}
     for view in [*TABLES, *VIEWS]:

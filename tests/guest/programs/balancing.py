@@ -3,6 +3,7 @@
 Each run is a fork of this process, which spares it the imports that take so long under emulation.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -98,7 +99,8 @@ def kill_balancer(run):
     await_move()
     os.kill(run.balancer, signal.SIGKILL)
     time.sleep(1)  # a program that has lost its translator dies within 0.2 s of needing it
-    os.kill(run.program, signal.SIGUSR1)
+    with contextlib.suppress(ProcessLookupError):  # the move was over; its ending will tell
+        os.kill(run.program, signal.SIGUSR1)
 
 
 def kill_program(run):
