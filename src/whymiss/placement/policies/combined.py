@@ -31,7 +31,6 @@ PROBATION = 8  # after which a thread's move is judged: its caches refill, and i
 
 HURT = 1.1  # latency after a move, over that before
 USER = 0.5  # of an even share of a tile's samples: a node that has this much uses it
-NOTICEABLE = 0.02  # of a process's waiting; less is strays, such as a few globals
 WIDELY_SHARED = 0.25  # of a process's waiting; less is only where its threads' parts meet
 OVERLOADED = 1.15  # a memory's traffic over the mean
 LOPSIDED = 0.4  # the share of a shared tile that must be out of place
@@ -130,11 +129,6 @@ class Combined:
         saving = (nearer + relief) * (self._layout.remoteness - 1) / tiles.window
         cost = tiles.size * astray * self._layout.byte_cost
         pays = (astray > 0) & (saving * HORIZON > cost)
-        process = np.unique(tiles.process, return_inverse=True)[1]
-        at_stake, whole = (
-            np.bincount(process, s) for s in ((nearer + relief) * pays, tiles.seconds)
-        )
-        pays &= (at_stake >= NOTICEABLE * whole)[process]
         moves = self._noting_regrets(list(page_moves(tiles, wanted, pays)))
         for move in moves:
             self._evidence.forget(move)
