@@ -27,12 +27,14 @@ LOOPS = Path(__file__).parent / "programs" / "loops.c"
 CPUS = os.sched_getaffinity(0)
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="one CPU leaves no choice")
 
-# The real command line, on a computer where the CPU that the program is first seen on is slow.
+# The real command line, on a computer where the program's CPU is slow until it is moved.
 WITH_A_SLOW_CPU = """
-import whymiss.cli, whymiss.placement.census as census
-slow = {}
+import os, sys, whymiss.cli, whymiss.placement.census as census
+slow, program = {}, int(sys.argv[sys.argv.index("--pid") + 1])
 def speeds(self, ours):
-    slow.update({} if slow or not any(ours.values()) else {max(ours, key=ours.get): 0.3})
+    global slow
+    if any(ours.values()) and os.sched_getaffinity(program) == os.sched_getaffinity(0):
+        slow = {max(ours, key=ours.get): 0.3}
     return slow
 census.Speedometer.speeds = speeds
 whymiss.cli.main()
@@ -59,7 +61,7 @@ def pinned(*options):
     """A program, and a balancer that has just moved its thread."""
     with started([sys.executable, "-uc", SPINNER], text=True, bufsize=1) as program:
         program.stdout.readline()
-        words = "balance", "--pid", program.pid, "--interval", 0.1, *options
+        words = "balance", "--pid", program.pid, "--interval", 0.1, "--duration", TIMEOUT, *options
         with started([sys.executable, "-c", WITH_A_SLOW_CPU, *words], text=True) as balancer:
             line = next(line for line in balancer.stderr if f"thread {program.pid} " in line)
             assert "its CPU gave it 30% of the speed" in line
