@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -11,6 +12,7 @@ from setuptools import Extension, setup
 SOURCE = Path("src")
 GENERATED = Path("build/include")
 JOBS = min(len(os.sched_getaffinity(0)), 8)
+IS_X86 = sysconfig.get_platform() == "linux-x86_64"  # elsewhere no program is ever started
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -83,8 +85,7 @@ sys.path.insert(0, str(SOURCE))
 multiprocessing.set_start_method("fork", force=True)  # any other would run this file again
 setup(
     ext_modules=[
-        runtime(),
-        interposer(),
+        *((runtime(), interposer()) if IS_X86 else ()),
         *cythonize(
             kernels(),
             nthreads=JOBS,

@@ -8,6 +8,7 @@ from whymiss.api import arguments
 from whymiss.api.arguments import Command
 from whymiss.api.observer import Observer
 from whymiss.errors import WhymissError
+from whymiss.processor import require_x86
 
 if TYPE_CHECKING:
     from whymiss.placement.moves import Moved
@@ -35,6 +36,7 @@ def balance(
     observer: Observer | None = None,
 ) -> Balanced:
     """Balances a command or processes. The options are those of `whymiss balance`."""
+    require_x86("balance")
     from whymiss.placement import live
     from whymiss.report.moves import log_line
 

@@ -7,10 +7,12 @@ from whymiss.api.arguments import Name, OneOrMore
 from whymiss.api.importing import importing_ahead
 from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
+from whymiss.processor import IS_X86
 from whymiss.profile.destination import Destination
 
 _MANY = 500_000  # samples
-_LATER = "whymiss.report.summary", "whymiss.report.sampled", "whymiss.symbols.x86.walks"
+_LATER: tuple[str, ...] = "whymiss.report.summary", "whymiss.report.sampled"
+_LATER += ("whymiss.symbols.x86.walks",) if IS_X86 else ()
 
 
 def import_samples(

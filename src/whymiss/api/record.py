@@ -19,6 +19,7 @@ from whymiss.api.controls import Names, read_controls
 from whymiss.api.observer import Observer
 from whymiss.errors import WhymissError
 from whymiss.mpi import find_rank
+from whymiss.processor import require_x86
 
 _SMALLEST_LIMIT = 64 << 10
 
@@ -55,6 +56,7 @@ def record(
     observer: Observer | None = None,
 ) -> Trace:
     """Records a program, given with its arguments. The options are those of `whymiss record`."""
+    require_x86("record")
     words, observer = command_words(command), observer or Observer()
     rank, limit = find_rank(), _limit(max_size)
     controls = read_controls(

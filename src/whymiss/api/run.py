@@ -12,6 +12,7 @@ from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
 from whymiss.errors import WhymissError
 from whymiss.mpi import find_rank
+from whymiss.processor import require_x86
 
 if TYPE_CHECKING:
     from whymiss.pipeline.outcome import Outcome
@@ -50,6 +51,7 @@ def run(
 
     A program that fails has a profile too; see its `exit_status`.
     """
+    require_x86("run")
     words, specs = arguments.command_words(command), arguments.texts(machine) or [arguments.HOST]
     observer, rank = observer or Observer(), find_rank()
     arguments.check_port(port, live)

@@ -13,6 +13,7 @@ from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
 from whymiss.errors import WhymissError
 from whymiss.mpi import find_rank
+from whymiss.processor import require_x86
 
 if TYPE_CHECKING:
     from whymiss.pipeline.native.harvest import Harvest
@@ -40,6 +41,7 @@ def sample(
     observer: Observer | None = None,
 ) -> Profile:
     """Samples a command, processes or the system. The options are those of `whymiss sample`."""
+    require_x86("sample")
     from whymiss.machine.cpus import host_cpus
     from whymiss.pipeline.native.session import Order, sampling
     from whymiss.pipeline.sampled.inputs import Setting

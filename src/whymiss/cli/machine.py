@@ -3,6 +3,8 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
+from whymiss.processor import require_x86
+
 app = App(name="machine", help="Describe the machines that can be simulated.")
 
 
@@ -50,6 +52,7 @@ def calibrate(
     force
         Replace the machine file that is there.
     """
+    require_x86("machine calibrate")
     from whymiss.machine.calibration.experiments import ROUNDS, measure
     from whymiss.machine.calibration.measurements import calibrated
     from whymiss.machine.host import describe_host, usable_cores
@@ -89,6 +92,7 @@ def dram_map(
     force
         Replace the machine file that is there.
     """
+    require_x86("machine dram-map")
     from whymiss.machine import load_machine
     from whymiss.machine.dram_map.result import account, map_lines, mapped
     from whymiss.machine.dram_map.timing import HostMemory, map_host

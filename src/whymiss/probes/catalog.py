@@ -14,6 +14,7 @@ from whymiss.events.sites import CodeAddress, Sites
 from whymiss.machine import Machine
 from whymiss.probes.selector import CALLS
 from whymiss.probes.spelling import is_member, part_of
+from whymiss.processor import IS_X86
 from whymiss.simulate.results import cost_names
 from whymiss.simulate.switchboard import Place
 from whymiss.symbols.descriptions import Basis, Description, Location
@@ -136,6 +137,8 @@ class Catalog:
 
 
 def _disassemble(at: CodeAddress) -> str:
+    if not IS_X86:
+        return ""
     from whymiss.symbols.x86.decode import decoder
 
     try:

@@ -13,6 +13,7 @@ from whymiss.errors import WhymissError
 from whymiss.kernel_files import read_text
 from whymiss.machine.host import cpu_flags
 from whymiss.placement.kernel import page_homes
+from whymiss.processor import IS_X86
 from whymiss.report.text import plural
 from whymiss.sampling.events import EventSpec, page_faults, timer
 from whymiss.sampling.plan import COLUMNS, FREQUENCY, Wishes, plan
@@ -83,6 +84,8 @@ def _whole_system(root: Path) -> Ability:
 
 
 def _simulation() -> Ability:
+    if not IS_X86:
+        return Ability("simulation", False, "run and record need x86-64; replay works here")
     try:
         check_limits()
     except WhymissError as error:

@@ -5,6 +5,7 @@ import numpy as np
 from whymiss.pipeline.sampled.buckets import Buckets
 from whymiss.pipeline.sampled.inputs import Access, Numbers
 from whymiss.pipeline.sampled.survey import Survey
+from whymiss.processor import IS_X86
 
 _MOST_READ = 100
 _LEAST_SHARE = 0.002  # of memory time
@@ -30,7 +31,7 @@ class Walks:
     def _read(self, group: int) -> tuple[int, ...]:
         survey = self._survey
         path, address = survey.sites.addresses[survey.site[group]]
-        if not (module := survey.modules[path]):
+        if not (IS_X86 and (module := survey.modules[path])):
             return (0,) * 5
         from whymiss.symbols.x86.walks import walk_at
 

@@ -13,6 +13,7 @@ from whymiss.placement.plan.briefing import Briefing
 from whymiss.placement.plan.description import Plan
 from whymiss.placement.plan.matching import Matcher
 from whymiss.placement.plan.server import Server
+from whymiss.processor import require_x86
 
 _START_UP = 0.1  # seconds in which the server has the interpreter to itself
 
@@ -29,6 +30,7 @@ def run_with_plan(
     meanwhile: Callable[[], AbstractContextManager[object]] = contextlib.nullcontext,
 ) -> Applied:
     """`meanwhile` is entered once the program has its copy of the environment."""
+    require_x86("apply")
     with contextlib.ExitStack() as stack:
         briefing = stack.enter_context(contextlib.closing(Briefing(plan)))
         library = stack.enter_context(preloadable_runtime(LIBRARY))

@@ -1,5 +1,4 @@
 /* What Cython cannot say. */
-#include <emmintrin.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -12,6 +11,9 @@ static inline uint64_t load_word(const uint8_t *unaligned) {
 static inline void store_word(uint8_t *unaligned, uint64_t word) {
     memcpy(unaligned, &word, sizeof word);
 }
+
+#if defined(__x86_64__) && !defined(WHYMISS_PORTABLE)
+#include <emmintrin.h>
 
 /* How many bytes it takes, from 1 to 8. In place, since BSR waits for its target's old value. */
 static inline uint64_t size_in_bytes(uint64_t word) {
@@ -39,3 +41,26 @@ static inline uint64_t if_equal(uint64_t one, uint64_t other, uint64_t then, uin
     __asm__("cmp %2, %1; cmove %3, %0" : "+r"(otherwise) : "r"(one), "re"(other), "r"(then) : "cc");
     return otherwise;
 }
+
+#else /* the same, for other processors */
+
+static inline uint64_t size_in_bytes(uint64_t word) { return 8 - __builtin_clzll(word | 1) / 8; }
+
+static inline uint64_t equal_in_four(const uint32_t *lanes, uint32_t value) {
+    uint64_t equal = 0;
+    for (int n = 0; n < 4; n++)
+        equal |= (lanes[n] == value) << n;
+    return equal;
+}
+
+static inline int kind_in_four(const void *records, uint32_t kind, uint32_t mask) {
+    const uint32_t *words = records;
+    return (words[2] & mask) == kind || (words[5] & mask) == kind || (words[8] & mask) == kind ||
+           (words[11] & mask) == kind;
+}
+
+static inline uint64_t if_equal(uint64_t one, uint64_t other, uint64_t then, uint64_t otherwise) {
+    return one == other ? then : otherwise;
+}
+
+#endif

@@ -20,6 +20,7 @@ from whymiss.advise.findings.uses import (
     variables_by_object,
 )
 from whymiss.machine import Machine
+from whymiss.processor import IS_X86
 from whymiss.profile.sample_views import FEW_SAMPLES
 from whymiss.profile.writer import Run
 from whymiss.symbols.module import Modules
@@ -82,6 +83,8 @@ class Clues:
         return column in self._costs and cell(self._costs, column, self._row(use)) is not None
 
     def walk(self, use: Use) -> Walk | None:
+        if not IS_X86:
+            return None
         from whymiss.symbols.x86.walks import walk_at
 
         path, address = (cell(self._costs, name, self._row(use)) for name in ("module", "address"))
