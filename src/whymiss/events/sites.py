@@ -1,6 +1,7 @@
 """Static facts about the code that records refer to by number."""
 
 from enum import IntFlag
+from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from whymiss.errors import WhymissError
 
 MAX_SITES = 1 << 24
 SITE_DTYPE = np.dtype([("size", "<u2"), ("flags", "<u2"), ("function", "<u4")])
+_SITE = Struct("<HHI")  # the same, and several times quicker to write
 
 
 class CodeAddress(NamedTuple):
@@ -30,6 +32,7 @@ class Sites:
     def __init__(self) -> None:
         # Never resized, so a kernel may hold a pointer to it while the translator appends.
         self.table = np.zeros(MAX_SITES, SITE_DTYPE)
+        self._table_bytes = self.table.view(np.uint8).data
         self.addresses = [CodeAddress("", 0)]
         self.functions = [CodeAddress("", 0)]
         self._sites: dict[tuple[CodeAddress, int, int, int], int] = {}
@@ -50,7 +53,7 @@ class Sites:
                 f"The program ran more than {MAX_SITES:,} distinct memory instructions; "
                 "profile a smaller part of it."
             )
-        self.table[number] = size, flags, function
+        _SITE.pack_into(self._table_bytes, number * _SITE.size, size, flags, function)
         self.addresses.append(at)
         return number
 

@@ -66,7 +66,9 @@ def accesses_of(instruction: Instruction, info: InstructionInfo) -> list[Access]
         for used in info.used_memory()
         if used.access in KINDS
     ]
-    return sorted(accesses, key=lambda access: access.kind != Kind.LOAD)
+    if len(accesses) > 1:
+        accesses.sort(key=lambda access: access.kind != Kind.LOAD)
+    return accesses
 
 
 def is_atomic(instruction: Instruction, accesses: list[Access]) -> bool:

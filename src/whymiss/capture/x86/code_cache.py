@@ -1,13 +1,16 @@
+# cython: annotation_typing=False, boundscheck=True, wraparound=True, cdivision=False
 """The translated code of one process: its blocks and the links between them.
 
 Other threads run this code while it is written. So new code is complete before anything leads to
 it, and old code changes only by single aligned stores.
 """
 
-from array import array
 from bisect import bisect_right
 from collections import defaultdict
+from struct import Struct
 from typing import NamedTuple
+
+import cython
 
 from whymiss.capture.layout import (
     ARENA,
@@ -21,11 +24,11 @@ from whymiss.capture.layout import (
 )
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86 import glue
-from whymiss.capture.x86.decoding import Step
 from whymiss.errors import WhymissError
 
-WORD = 8
-PAGE_BITS = 12
+WORD = cython.declare(cython.long, 8)
+PAGE_BITS = cython.declare(cython.long, 12)
+DISPLACEMENT_SIZE = cython.declare(cython.long, asm.DISPLACEMENT_SIZE)
 # Fills one word, so that it can replace the start of a stub at a stroke.
 WORD_JUMP = asm.nop(WORD - len(asm.JUMP) - asm.DISPLACEMENT_SIZE) + asm.JUMP
 
@@ -38,6 +41,21 @@ class Block(NamedTuple):
     flush_stub: int
     start_pc: int  # of the code that it depends on
     end_pc: int
+
+
+class Mark(NamedTuple):
+    """Where an instruction's translation starts, and what it takes to trace a fault in it back."""
+
+    place: int
+    spilled: int  # these two are its template's
+    lent_from: int
+    pc: int
+    size: int
+    counted_ahead: int
+    is_verbatim: bool  # then it stands for any number of instructions, each in its own place
+
+
+MARK = Struct("<IHHQHH?3x")  # a large program has millions
 
 
 class Areas(NamedTuple):
@@ -56,16 +74,14 @@ class CodeCache:
         self._bytes = arena
         self._words = arena.cast("Q")
         self.hot_end = areas.hot
-        self._cold_end = areas.cold
+        self.next_stub = areas.cold
         self.blocks: dict[int, Block] = {}  # by pc
         self._pages: defaultdict[int, list[int]] = defaultdict(list)
         self._link_stubs: dict[int, int] = {}
         self._unlinked: defaultdict[int, list[int]] = defaultdict(list)
         self._guarded: set[int] = set()
         self._forwarders: dict[int, int] = {}
-        # Where each instruction's translation starts, to trace faults back.
-        self._step_offsets = array("I")
-        self._steps: list[Step] = []
+        self._marks = bytearray()
         miss = self.add_stub(glue.call_runtime(Reason.LOOKUP, 0))
         self._table = self._fill_table(areas.table, miss)
 
@@ -78,25 +94,22 @@ class CodeCache:
     def size(self) -> int:
         return self.hot_end - self._areas.hot
 
-    def step_at(self, place: int) -> tuple[Step, int]:
-        """With how far into its translation the place is."""
-        index = bisect_right(self._step_offsets, place) - 1
-        return self._steps[index], place - self._step_offsets[index]
+    def mark_at(self, place: int) -> Mark:
+        def mark(offset: int) -> Mark:
+            return Mark(*MARK.unpack_from(self._marks, offset))
 
-    @property
-    def next_stub(self) -> int:
-        return self._cold_end
+        offsets = range(0, len(self._marks), MARK.size)
+        return mark(offsets[bisect_right(offsets, place, key=lambda at: mark(at).place) - 1])
 
     def add_stub(self, code: bytes) -> int:
-        start = self._cold_end
-        self._cold_end += -(-len(code) // WORD) * WORD
+        start = self.next_stub
+        self.next_stub += -(-len(code) // WORD) * WORD
         self._write(start, code, self._areas.end)
         return start
 
-    def add_code(self, code: bytearray, steps: list[Step], offsets: list[int]) -> None:
+    def add_code(self, code: bytearray, marks: bytearray) -> None:
         self._write(self.hot_end, code, self._areas.cold)
-        self._steps += steps
-        self._step_offsets.extend(offsets)
+        self._marks += marks
         self.hot_end += len(code)
 
     def _write(self, start: int, code: bytes | bytearray, limit: int) -> None:
@@ -109,16 +122,17 @@ class CodeCache:
 
     def link(self, field: int, pc: int) -> int:
         """Where the displacement at `field` should lead for now. It must lie within one word."""
-        if block := self.blocks.get(pc):
+        if (block := self.blocks.get(pc)) is not None:
             return block.entry
         self._unlinked[pc].append(field)
-        if pc not in self._link_stubs:
-            self._link_stubs[pc] = self.add_stub(glue.call_runtime(Reason.LINK, pc))
-        return self._link_stubs[pc]
+        if (stub := self._link_stubs.get(pc)) is None:
+            stub = self._link_stubs[pc] = self.add_stub(glue.call_runtime(Reason.LINK, pc))
+        return stub
 
     def add_block(self, pc: int, block: Block) -> None:
         self.blocks[pc] = block
-        for page in range(block.start_pc >> PAGE_BITS, (block.end_pc - 1 >> PAGE_BITS) + 1):
+        start_pc, end_pc = block.start_pc, block.end_pc
+        for page in range(start_pc >> PAGE_BITS, (end_pc - 1 >> PAGE_BITS) + 1):
             self._pages[page].append(pc)
         if pc in self._forwarders:  # spare indirect branches the detour
             self.allow_indirect(pc)
@@ -127,8 +141,9 @@ class CodeCache:
 
     def _retarget(self, field: int, destination: int) -> None:
         index, shift = field // WORD, field % WORD * 8
-        bits = (destination - field - asm.DISPLACEMENT_SIZE) & 0xFFFF_FFFF
-        self._words[index] = self._words[index] & ~(0xFFFF_FFFF << shift) | bits << shift
+        bits = destination - field - DISPLACEMENT_SIZE
+        mask, word = 0xFFFF_FFFF, self._words[index]
+        self._words[index] = word & ~(mask << shift) | (bits & mask) << shift
 
     def first_guard(self, pc: int) -> int:
         """The guards of targets with the same low bits form a chain that ends in the runtime."""
@@ -143,7 +158,7 @@ class CodeCache:
             self.set_first_guard(pc, self._add_guard(glue.guard(pc), self.first_guard(pc), pc))
 
     def _add_guard(self, guard: glue.Test, next_guard: int, pc: int) -> int:
-        start = self._cold_end
+        start = self.next_stub
         code = guard.before + distance(start + len(guard.before), next_guard)
         code += guard.after + asm.JUMP
         return self.add_stub(code + distance(start + len(code), self.blocks[pc].entry))
@@ -177,4 +192,4 @@ class CodeCache:
 
 def distance(field: int, destination: int) -> bytes:
     """The displacement to put at `field`."""
-    return asm.displacement(destination - field - asm.DISPLACEMENT_SIZE)
+    return asm.displacement(destination - field - DISPLACEMENT_SIZE)

@@ -1,10 +1,12 @@
+# cython: annotation_typing=False, boundscheck=True, wraparound=True, cdivision=False
 """Reads a run of instructions: as far as control can flow without a jump."""
 
 from collections import defaultdict
 from collections.abc import Callable, Container
 from typing import NamedTuple
 
-from iced_x86 import Decoder, Instruction
+import cython
+from iced_x86 import Decoder, Instruction, OpKind
 
 from whymiss.capture.x86.templates import Flow, Template, make_template
 
@@ -13,7 +15,10 @@ RUN_SIZE = 1024  # bytes
 
 Maker = Callable[[Instruction, bytes], Template]
 
-_templates: defaultdict[Maker, dict[bytes | int, Template]] = defaultdict(dict)
+# By encoding, less a RIP-relative displacement. Of a direct branch only the opcode counts.
+_templates: defaultdict[Maker, dict[bytes | int | tuple[bytes, bytes], Template]]
+_templates = defaultdict(dict)
+_new = tuple.__new__  # a named tuple's own constructor takes longer than decoding does
 
 
 class Step(NamedTuple):
@@ -39,29 +44,52 @@ def decode_run(
     Code that can be rewritten is read only as far as its first store or branch.
     """
     steps: list[Step] = []
-    decoder = Decoder(64, code, ip=pc)
-    instruction = Instruction()
-    start, templates = pc, _templates[make]
+    decoder, instruction = Decoder(64, code, ip=pc), Instruction()
+    decode, templates = decoder.decode_out, _templates[make]
+    stop = Flow.STOP
+    start = cython.declare(cython.long, 0)
     while True:
-        decoder.decode_out(instruction)
-        if steps and instruction.is_invalid:  # perhaps data, after a call that never returns
-            return steps
-        next_pc = instruction.next_ip
-        key: bytes | int = code[pc - start : next_pc - start]
-        operand = instruction.near_branch_target
-        if operand:
-            key = instruction.code
-        elif instruction.is_ip_rel_memory_operand:
-            operand = instruction.ip_rel_memory_address
-            at = pc - start + decoder.get_constant_offsets(instruction).displacement_offset
-            key = code[pc - start : at] + bytes(4) + code[at + 4 : next_pc - start]
-        template = templates.get(key)
+        decode(instruction)
+        size, operand = len(instruction), 0
+        encoding = code[start : start + size]
+        template = templates.get(encoding)
         if template is None:
-            template = make(instruction, code[pc - start : next_pc - start])
-            templates[key] = template
-        steps.append(Step(pc, next_pc, operand, template))
-        pc = next_pc
-        if template.flow == Flow.STOP or pc >= end or pc in known:
+            key: bytes | int | tuple[bytes, bytes] = encoding
+            if instruction.is_invalid:
+                if steps:  # perhaps data, after a call that never returns
+                    return steps
+                key = instruction.code
+            elif instruction.op0_kind == OpKind.NEAR_BRANCH64:
+                key, operand = instruction.code, instruction.near_branch_target
+            elif instruction.is_ip_rel_memory_operand:
+                operand = instruction.ip_rel_memory_address
+                at = decoder.get_constant_offsets(instruction).displacement_offset
+                key = encoding[:at], encoding[at + 4 :]
+            template = templates.get(key)
+            if template is None:
+                template = templates[key] = make(instruction, encoding)
+        next_pc = pc + size
+        steps.append(_new(Step, (pc, next_pc, operand, template, 0)))
+        pc, start = next_pc, start + size
+        if template.flow is stop or pc >= end or pc in known:
             return steps
         if volatile and (template.stores or template.flow != Flow.NEXT):
             return steps
+
+
+def joined(steps: list[Step], template: Template, targets: Container[int]) -> list[Step]:
+    """Makes one step of those in a row that have this template, unless a branch leads between."""
+    result: list[Step] = []
+    start = None
+    for step in steps:
+        matches = step.template is template
+        if start and (not matches or step.pc in targets):
+            result.append(_new(Step, (start, step.pc, 0, template, 0)))
+            start = None
+        if not matches:
+            result.append(step)
+        elif not start:
+            start = step.pc
+    if start:
+        result.append(_new(Step, (start, steps[-1].next_pc, 0, template, 0)))
+    return result

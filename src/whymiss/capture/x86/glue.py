@@ -5,6 +5,7 @@ scratch. The program's values for them live in the thread's context, behind gs.
 """
 
 from functools import cache
+from struct import Struct
 
 from iced_x86 import Code, Register, Register_, RegisterExt
 
@@ -15,7 +16,8 @@ from whymiss.events.records import RECORD_SIZE, TAG_OFFSET, Kind, tag
 
 CURSOR, SCRATCH = Register.R10, Register.R11
 RCX, RSP = Register.RCX, Register.RSP
-GATE_SIZE = len(bytes(Gate()))
+_GATE = Struct("".join(field[1]._type_ for field in Gate._fields_))
+GATE_SIZE = _GATE.size
 NO_DISPLACEMENT = asm.displacement(0)
 
 
@@ -58,7 +60,7 @@ def call_runtime(
     reason: Reason, pc: int, argument: int = 0, resume: int = RUNTIME_CALL_SIZE
 ) -> bytes:
     """`resume` counts from the start of this code. By default the runtime returns to its end."""
-    return _ENTER_WITH_GATE + bytes(Gate(pc, resume - GATE_OFFSET, reason, argument))
+    return _ENTER_WITH_GATE + _GATE.pack(pc, resume - GATE_OFFSET, reason, argument)
 
 
 class Test:

@@ -4,8 +4,6 @@ A block may have many exits but has one entry, where it checks the ring's limit.
 run follow one another, so that falling through costs nothing.
 """
 
-from struct import Struct
-
 from whymiss.capture.code_map import Function, Region
 from whymiss.capture.layout import Reason
 from whymiss.capture.x86 import assembler as asm
@@ -14,19 +12,16 @@ from whymiss.capture.x86.code_cache import CodeCache
 from whymiss.capture.x86.decoding import Step
 from whymiss.capture.x86.loops import Loop, strided_loop
 from whymiss.capture.x86.templates import Flow
-from whymiss.capture.x86.writer import Writer, fill_64
-from whymiss.events.records import DETAIL_BITS, KIND_BITS
-from whymiss.events.sites import CodeAddress, Sites
+from whymiss.capture.x86.writer import Writer
+from whymiss.events.sites import Sites
 
 MAX_BLOCK_STEPS = 128  # with 17 records each at most, within the ring's overrun
 MAX_DETAILED_STEPS = 64  # with twice as many
 LOOP_RECORDS = 48  # a shorter loop is quicker to read than its summary
 AFTER_ENTER = Reason.ALLOCATOR_ENTRY, Reason.SYNC_ENTRY, Reason.GET_CPU_ENTRY  # hooks
 
-_fill_32 = Struct("<I").pack_into
 
-
-class Run(Writer[CodeCache]):
+class Run(Writer):
     def __init__(
         self,
         cache: CodeCache,
@@ -42,10 +37,9 @@ class Run(Writer[CodeCache]):
 
         `computing` has those of loops that touch no memory, with the cycles of an iteration.
         """
-        super().__init__(cache, region, function, steps, original)
+        super().__init__(cache, region, function, steps, original, sites)
         self._computing = computing
         self._probes = probes
-        self._sites = sites
         self._guards: list[tuple[int, int]] = []
         self._inner = self._starts = self._block_starts()
 
@@ -53,7 +47,7 @@ class Run(Writer[CodeCache]):
         steps = self._steps
         longest = MAX_DETAILED_STEPS if self._function.extras else MAX_BLOCK_STEPS
         starts = {step.pc for step in steps[::longest]}
-        for pc, next_pc, target, template, _ in steps:
+        for pc, next_pc, target, template, _ in [step for step in steps if step.template.flow]:
             if template.has_target:
                 starts.add(target)
             if template.flow >= Flow.SYSTEM_CALL or (template.has_target and target <= pc):
@@ -120,34 +114,20 @@ class Run(Writer[CodeCache]):
             self._code += before + glue.enter_function(function.number) + after
 
     def _emit_steps(self, steps: list[Step]) -> None:
-        code, origin, mark = self._code, self._origin, self._offsets.append
-        number_site = self._sites.site
-        path, bias = self._region.path, self._region.bias
-        function, function_flags = self._function.number, self._function.site_flags
-        self._emitted += steps
+        emit = self._emit
+        has_extras = self._probes or self._computing or self._region.is_openmp
         for step in steps:
-            template = step.template
-            if step.next_pc in self._probes:
-                code += glue.call_runtime(Reason.SPIN_PROBE, step.pc)
-            if step.next_pc in self._computing:
-                code += glue.count_computing(self._computing[step.next_pc])
-            if template.is_atomic and self._region.is_openmp:
-                code += glue.call_runtime(Reason.ATOMIC, step.pc)
-            mark(origin + len(code))
-            if template.has_target:
-                start = self._emit_exit(template.code, self._jump_target(step))
-            else:
-                start = len(code)
-                code += template.code
-            for offset, address in template.address_holes:
-                fill_64(code, start + offset, step[address])
-            for offset, operand, kind, size, flags in template.tag_holes:
-                at = CodeAddress(path, step.pc - bias)
-                site = number_site(at, operand, size, flags | function_flags, function)
-                _fill_32(code, start + offset, site << KIND_BITS | kind)
-            for offset, operand, tag, size, flags in template.detail_holes:
-                site = number_site(at, operand, size, flags | function_flags, function)
-                _fill_32(code, start + offset, site << DETAIL_BITS << KIND_BITS | tag)
+            if has_extras:
+                self._emit_before(step)
+            emit(step)
+
+    def _emit_before(self, step: Step) -> None:
+        if step.next_pc in self._probes:
+            self._code += glue.call_runtime(Reason.SPIN_PROBE, step.pc)
+        if step.next_pc in self._computing:
+            self._code += glue.count_computing(self._computing[step.next_pc])
+        if step.template.is_atomic and self._region.is_openmp:
+            self._code += glue.call_runtime(Reason.ATOMIC, step.pc)
 
 
 def _flags_live(steps: list[Step]) -> bool:

@@ -5,6 +5,7 @@ Programs use few distinct instructions many times over, so each is worked out on
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 
 from iced_x86 import (
     Code,
@@ -24,6 +25,7 @@ from whymiss.capture.layout import Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86 import glue
 from whymiss.capture.x86.accesses import (
+    PREFETCHES,
     TILE_MOVES,
     Access,
     accesses_of,
@@ -79,17 +81,50 @@ class Template:
     is_unfinished: bool = False  # an indirect branch, which has only loaded its target
 
 
-def register_mask(registers: set[Register_]) -> int:
+@cache
+def register_mask(registers: frozenset[Register_]) -> int:
     return sum(1 << RegisterExt.number(register) for register in registers)
 
 
-TAKEN = register_mask({CURSOR, SCRATCH})
+TAKEN = register_mask(frozenset((CURSOR, SCRATCH)))
+_TAKEN_PARTS = frozenset(
+    register
+    for name, register in vars(Register).items()
+    if name.isupper() and RegisterExt.full_register(register) in (SCRATCH, CURSOR)
+)
 
 
 def make_template(
     instruction: Instruction, original: bytes, extras: Extra = NO_EXTRAS, recorded: bool = True
 ) -> Template:
+    if is_verbatim(instruction) and not _touches_memory(instruction):
+        live = _flags_live(instruction)
+        return Template(
+            original, [], [], [], Flow.NEXT, False, live, TAKEN, 0, False, True, False, ""
+        )
     return Builder(instruction, original, extras, recorded).build()
+
+
+def is_verbatim(it: Instruction) -> bool:
+    """Whether it can run as it is. Only a system call uses a taken register without naming it."""
+    registers = it.op0_register, it.op1_register, it.op2_register, it.op3_register
+    return (
+        it.flow_control == FlowControl.NEXT
+        and not it.is_ip_rel_memory_operand
+        and it.segment_prefix != Register.GS
+        and it.mnemonic not in (Mnemonic.PAUSE, Mnemonic.WRGSBASE)
+        and _TAKEN_PARTS.isdisjoint((*registers, it.memory_base, it.memory_index))
+    )
+
+
+def _touches_memory(instruction: Instruction) -> bool:
+    return instruction.mnemonic in PREFETCHES or bool(_info_factory.info(instruction).used_memory())
+
+
+def _flags_live(instruction: Instruction) -> bool | None:
+    if instruction.rflags_read:
+        return True
+    return False if instruction.mnemonic in FLAG_SETTERS else None
 
 
 class Builder:
@@ -116,10 +151,10 @@ class Builder:
             fragment.detail_holes,
             flow,
             self._has_target,
-            self._flags_live(flow),
-            register_mask(self._spilled),
+            flow != Flow.NEXT or _flags_live(self._instruction),
+            register_mask(frozenset(self._spilled)),
             self._lent_from,
-            any(access.kind != Kind.LOAD for access in self._accesses),
+            bool(self._accesses) and self._accesses[-1].kind != Kind.LOAD,  # loads come first
             self._is_plain(flow),
             is_atomic(self._instruction, self._accesses),
             self._unseen(),
@@ -128,11 +163,6 @@ class Builder:
     def _is_plain(self, flow: Flow) -> bool:
         has_prefix = self._recorder.count > len(self._fragment.tag_holes)
         return flow == Flow.NEXT and not has_prefix and self._instruction.code != Code.PAUSE
-
-    def _flags_live(self, flow: Flow) -> bool | None:
-        if flow != Flow.NEXT or self._instruction.rflags_read:
-            return True
-        return False if self._instruction.mnemonic in FLAG_SETTERS else None
 
     def _unseen(self) -> str:
         if self._instruction.mnemonic in TILE_MOVES:
@@ -187,8 +217,8 @@ class Builder:
         return self._give_up()  # a far transfer
 
     def _uses_gs(self) -> bool:
-        is_addressed = any(access.memory.segment == Register.GS for access in self._accesses)
-        return is_addressed or self._instruction.mnemonic == Mnemonic.WRGSBASE
+        segments = [access.memory.segment for access in self._accesses]
+        return Register.GS in segments or self._instruction.mnemonic == Mnemonic.WRGSBASE
 
     def _give_up(self) -> Flow:
         self._call_runtime(Reason.UNSUPPORTED)
@@ -212,19 +242,22 @@ class Builder:
                 fragment.emit_address(destination, Address.OPERAND)
                 return Flow.NEXT
 
-        self._copy_using(
-            {RegisterExt.full_register(u.register) for u in self._info.used_registers()}
-        )
+        uses = () if is_verbatim(instruction) else self._info.used_registers()
+        self._copy_using({RegisterExt.full_register(use.register) for use in uses})
         return Flow.NEXT
 
     def _copy_using(self, used: set[Register_]) -> None:
+        """`used` may be empty if no register has to be lent."""
         fragment = self._fragment
         self._recorder.record_all(self._instruction, self._accesses)
         self._spilled -= used
         self._lent_from = len(fragment.code)
-        fragment.emit(lend(used))
-        self._emit_instruction(used)
-        fragment.emit(take_back(used, written_registers(self._info)))
+        if used or self._instruction.is_ip_rel_memory_operand:
+            fragment.emit(lend(used))
+            self._emit_instruction(used)
+            fragment.emit(take_back(used, written_registers(self._info)))
+        else:
+            fragment.emit(self._original)
         self._recorder.commit()
 
     def _emit_instruction(self, used: set[Register_]) -> None:

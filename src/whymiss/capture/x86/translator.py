@@ -10,7 +10,7 @@ from whymiss.capture.layout import ARENA, BARE_CODE_OFFSET, Header
 from whymiss.capture.x86.bare.code_cache import BareCodeCache
 from whymiss.capture.x86.bare.flags import Need, need_of_flags
 from whymiss.capture.x86.bare.runs import BareRun
-from whymiss.capture.x86.bare.templates import VERBATIM, make_bare_template, make_verbatim_or_bare
+from whymiss.capture.x86.bare.templates import make_bare_template, make_verbatim_or_bare
 from whymiss.capture.x86.code_cache import CodeCache
 from whymiss.capture.x86.decoding import MAX_INSTRUCTION_SIZE, RUN_SIZE, Maker, Step, decode_run
 from whymiss.capture.x86.polling import MAX_POLLING_SIZE, only_polls
@@ -67,11 +67,12 @@ class Translator:
     def fault_point(self, address: int) -> FaultPoint:
         place = address - ARENA
         cache = self._bare_cache() if place >= BARE_CODE_OFFSET else self._cache
-        (pc, next_pc, _, template, counted_ahead), offset = cache.step_at(place)
-        if template is VERBATIM:  # a trap is traced from the last byte of its instruction
+        mark = cache.mark_at(place)
+        pc, next_pc, offset = mark.pc, mark.pc + mark.size, place - mark.place
+        if mark.is_verbatim:  # a trap is traced from the last byte of its instruction
             pc, next_pc = min(pc + offset, next_pc - 1), min(pc + offset + 1, next_pc)
-        spilled = template.spilled if offset >= template.lent_from else TAKEN
-        return FaultPoint(pc, next_pc, spilled, counted_ahead)
+        spilled = mark.spilled if offset >= mark.lent_from else TAKEN
+        return FaultPoint(pc, next_pc, spilled, mark.counted_ahead)
 
     def _bare_cache(self) -> BareCodeCache:
         if not self._bare:
@@ -110,25 +111,20 @@ class Translator:
         steps = decode_run(
             original, pc, end, self._cache.blocks, region.volatile, _maker(function.extras)
         )
-        self._notes.update(step.template.unseen for step in steps if step.template.unseen)
-        read = partial(self._code_map.read, region)
-        probes = {
-            next_pc
-            for pc, next_pc, target, template, _ in steps
-            if template.has_target
-            and 0 < pc - target <= MAX_POLLING_SIZE
-            and template.flow != Flow.CALL
-            and only_polls(read(target, pc - target))
-        }
-        computing = {
-            next_pc: iteration_cycles(path)
-            for pc, next_pc, target, template, _ in steps
-            if template.has_target
-            and max(function.start, next_pc - LONGEST_LOOP) <= target <= pc
-            and template.flow != Flow.CALL
-            and not _begins_with_access(steps, target)
-            and (path := path_without_accesses(read(target, next_pc - target), target))
-        }
+        self._notes.update([step.template.unseen for step in steps if step.template.unseen])
+        probes, computing = set(), {}
+        for last, next_pc, target, template, _ in [s for s in steps if s.template.has_target]:
+            if target > last or template.flow == Flow.CALL:
+                continue
+            read = partial(self._reader(region, pc, original), target)
+            if 0 < last - target <= MAX_POLLING_SIZE and only_polls(read(last - target)):
+                probes.add(next_pc)
+            if (
+                target >= max(function.start, next_pc - LONGEST_LOOP)
+                and not _begins_with_access(steps, target)
+                and (path := path_without_accesses(read(next_pc - target), target))
+            ):
+                computing[next_pc] = iteration_cycles(path)
         run = Run(self._cache, self._sites, region, function, steps, original, probes, computing)
         run.lay_out()
 

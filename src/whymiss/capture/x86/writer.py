@@ -1,34 +1,43 @@
+# cython: annotation_typing=False, boundscheck=True, wraparound=True, cdivision=False
 """What both translations need to write a run of instructions into a code cache."""
 
 from collections.abc import Container
-from struct import Struct
-from typing import Generic, TypeVar
+
+import cython
 
 from whymiss.capture.code_map import Function, Region
 from whymiss.capture.layout import ORIGINAL, Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86 import glue
-from whymiss.capture.x86.assembler import DISPLACEMENT_SIZE
-from whymiss.capture.x86.code_cache import WORD, Block, CodeCache, distance
+from whymiss.capture.x86.code_cache import MARK, Block, CodeCache
 from whymiss.capture.x86.decoding import Step
+from whymiss.capture.x86.fragment import TagHole
 from whymiss.capture.x86.templates import Flow
+from whymiss.events import records
+from whymiss.events.sites import CodeAddress, Sites
 
-AnyCache = TypeVar("AnyCache", bound=CodeCache)
+WORD = cython.declare(cython.long, 8)
+DISPLACEMENT_SIZE = cython.declare(cython.long, asm.DISPLACEMENT_SIZE)
+KIND_BITS = cython.declare(cython.long, records.KIND_BITS)
+DETAIL_BITS = cython.declare(cython.long, records.DETAIL_BITS)
 
-fill_64 = Struct("<Q").pack_into
+_new = tuple.__new__
+_pack_mark = MARK.pack
 
 
-class Writer(Generic[AnyCache]):
-    _inner: Container[int]  # the addresses that its own branches reach without a link
-
+class Writer:
     def __init__(
         self,
-        cache: AnyCache,
+        cache: CodeCache,
         region: Region,
         function: Function,
         steps: list[Step],
         original: bytes,
+        sites: Sites | None = None,
     ) -> None:
+        """Only code that records needs `sites`."""
+        self._sites = sites
+        self._inner: Container[int] = ()  # the addresses that its branches reach without a link
         self._cache = cache
         self._region = region
         self._function = function
@@ -38,10 +47,11 @@ class Writer(Generic[AnyCache]):
         self._code = bytearray()
         self._blocks: dict[int, Block] = {}
         self._exits: list[tuple[int, int]] = []  # (field, pc)
-        self._emitted: list[Step] = []
-        self._offsets: list[int] = []  # where each of those starts in the cache
-        is_replaced = any(hook.reason == Reason.REPLACED_ENTRY for hook in function.hooks)
-        self._replaced = function.start if is_replaced else None
+        self._marks = bytearray()
+        self._replaced = None
+        for hook in function.hooks:
+            if hook.reason == Reason.REPLACED_ENTRY:
+                self._replaced = function.start
 
     @property
     def _here(self) -> int:
@@ -51,27 +61,66 @@ class Writer(Generic[AnyCache]):
         start = self._steps[0].pc
         return self._original[pc - start : end_pc - start]
 
+    def _emit(self, step: Step) -> None:
+        """Its template, with the holes filled. One without code stands for the original bytes."""
+        template = step.template
+        self._mark(step)
+        if template.has_target:
+            start = self._emit_exit(template.code, self._jump_target(step))
+        else:
+            start = len(self._code)
+            self._code += template.code or self._bytes(step.pc, step.next_pc)
+        self._fill_addresses(step, start)
+        if template.tag_holes:
+            self._fill_tags(step, start)
+
     def _mark(self, step: Step) -> None:
-        self._emitted.append(step)
-        self._offsets.append(self._here)
+        template, pc = step.template, step.pc
+        self._marks += _pack_mark(
+            self._origin + len(self._code),
+            template.spilled,
+            template.lent_from,
+            pc,
+            step.next_pc - pc,
+            step.counted_ahead,
+            not template.code,
+        )
+
+    def _fill(self, at: int, value: int, size: int) -> None:
+        for index in range(size):
+            self._code[at + index] = value >> 8 * index & 0xFF
 
     def _fill_addresses(self, step: Step, start: int) -> None:
         for offset, address in step.template.address_holes:
-            fill_64(self._code, start + offset, step[address])
+            self._fill(start + offset, step[address], WORD)  # type: ignore[arg-type]
+
+    def _fill_tags(self, step: Step, start: int) -> None:
+        at = _new(CodeAddress, (self._region.path, step.pc - self._region.bias))
+        for hole in step.template.tag_holes:
+            self._fill(start + hole.offset, self._site(at, hole) << KIND_BITS | hole.kind, 4)
+        for hole in step.template.detail_holes:
+            number = self._site(at, hole) << DETAIL_BITS
+            self._fill(start + hole.offset, number << KIND_BITS | hole.kind, 4)
+
+    def _site(self, at: CodeAddress, hole: TagHole) -> int:
+        assert self._sites
+        flags = hole.flags | self._function.site_flags
+        return self._sites.site(at, hole.operand, hole.size, flags, self._function.number)
 
     def _emit_test(self, test: glue.Test, destination: int) -> None:
-        code = self._code
-        code += test.before
-        code += distance(self._origin + len(code), destination)
-        code += test.after
+        self._code += test.before
+        self._code += glue.NO_DISPLACEMENT
+        self._set_displacement(self._origin + len(self._code) - DISPLACEMENT_SIZE, destination)
+        self._code += test.after
 
     def _begin_block(
         self, pc: int, entry: int, check: glue.LimitCheck, start_pc: int, end_pc: int
     ) -> None:
         """It is retired when any code between the last two addresses changes."""
         cache = self._cache
-        stub = cache.add_stub(glue.call_runtime(Reason.FLUSH, pc, resume=entry - cache.next_stub))
-        self._blocks[pc] = Block(entry, self._here + check.limit_field, stub, start_pc, end_pc)
+        stub = cache.add_stub(glue.call_runtime(Reason.FLUSH, pc, 0, entry - cache.next_stub))
+        limit_field = self._origin + len(self._code) + check.limit_field
+        self._blocks[pc] = _new(Block, (entry, limit_field, stub, start_pc, end_pc))
         self._emit_test(check, stub)
 
     def _emit_verification(self, pc: int, original: bytes) -> None:
@@ -98,17 +147,18 @@ class Writer(Generic[AnyCache]):
         if will_change and into_word > WORD - DISPLACEMENT_SIZE:
             code += asm.nop(WORD - into_word)
         start = len(code)
-        code += branch + glue.NO_DISPLACEMENT
+        code += branch
+        code += glue.NO_DISPLACEMENT
         return start
 
     def _set_displacement(self, field: int, destination: int) -> None:
-        at = field - self._origin
-        self._code[at : at + DISPLACEMENT_SIZE] = distance(field, destination)
+        distance = destination - field - DISPLACEMENT_SIZE
+        self._fill(field - self._origin, distance, DISPLACEMENT_SIZE)
 
     def _install(self, labels: dict[int, int]) -> None:
         cache = self._cache
         for field, pc in self._exits:
             self._set_displacement(field, labels.get(pc) or cache.link(field, pc))
-        cache.add_code(self._code, self._emitted, self._offsets)
+        cache.add_code(self._code, self._marks)
         for pc, block in self._blocks.items():
             cache.add_block(pc, block)

@@ -1,8 +1,10 @@
+# cython: annotation_typing=False, wraparound=True, boundscheck=True
 """Whether the code at an address needs the flags that it finds."""
 
 from collections.abc import Callable
 from enum import Enum, auto
 
+import cython
 from iced_x86 import Decoder, FlowControl, Instruction, OpKind, RflagsBits
 
 from whymiss.capture.x86.accesses import mnemonics
@@ -11,7 +13,11 @@ STATUS_FLAGS = (
     RflagsBits.OF | RflagsBits.SF | RflagsBits.ZF | RflagsBits.AF | RflagsBits.CF | RflagsBits.PF
 )
 SHIFTS = mnemonics("SHL", "SHR", "SAL", "SAR", "ROL", "ROR", "RCL", "RCR")
-CALLS = FlowControl.CALL, FlowControl.INDIRECT_CALL
+NEXT = cython.declare(cython.int, FlowControl.NEXT)
+JUMP = cython.declare(cython.int, FlowControl.UNCONDITIONAL_BRANCH)
+BRANCH = cython.declare(cython.int, FlowControl.CONDITIONAL_BRANCH)
+CALL = cython.declare(cython.int, FlowControl.CALL)
+INDIRECT_CALL = cython.declare(cython.int, FlowControl.INDIRECT_CALL)
 MOST_INSTRUCTIONS = 64
 READ_SIZE = 256
 _LONGEST_INSTRUCTION = 15
@@ -26,41 +32,50 @@ class Need(Enum):
 def need_of_flags(read: Callable[[int, int], bytes], pc: int) -> Need:
     """By the ABI a call ends them, so past one only a read counts. Assembly may do that."""
     need, paths, seen = Need.NONE, [(pc, STATUS_FLAGS, False)], set()
+    kept = cython.declare(cython.uint)
+    flow = cython.declare(cython.int)
+    at = cython.declare(cython.long)
+    instruction = Instruction()
     while paths:
         pc, kept, has_called = paths.pop()
         code = read(pc, READ_SIZE)
-        end = pc + READ_SIZE - _LONGEST_INSTRUCTION
-        for instruction in Decoder(64, code, ip=pc):
-            flow = instruction.flow_control
+        decode, at = Decoder(64, code, ip=pc).decode_out, 0
+        while at < len(code):
+            decode(instruction)
             if instruction.rflags_read & kept:
                 return Need.CERTAIN
             kept &= ~_overwritten(instruction)
-            if not kept or (instruction.ip, kept) in seen:
+            if not kept or (state := (pc + at, kept)) in seen:
                 break
-            seen.add((instruction.ip, kept))
+            seen.add(state)
             if len(seen) > MOST_INSTRUCTIONS:
                 return need if has_called and not paths else Need.UNKNOWN
-            has_called |= flow in CALLS
-            if flow == FlowControl.UNCONDITIONAL_BRANCH:
+            at += len(instruction)
+            flow = instruction.flow_control
+            if flow in (CALL, INDIRECT_CALL):
+                has_called = True
+            elif flow in (JUMP, BRANCH):
                 paths.append((instruction.near_branch_target, kept, has_called))
-                break
-            if flow == FlowControl.CONDITIONAL_BRANCH:
-                paths.append((instruction.near_branch_target, kept, has_called))
-            elif flow != FlowControl.NEXT and flow not in CALLS:
+                if flow == JUMP:
+                    break
+            elif flow != NEXT:
                 need = need if has_called else Need.UNKNOWN
                 break
-            if instruction.next_ip > end:
-                paths.append((instruction.next_ip, kept, has_called))
+            if at > READ_SIZE - _LONGEST_INSTRUCTION:
+                paths.append((pc + at, kept, has_called))
                 break
         else:
             need = Need.UNKNOWN
     return need
 
 
+@cython.cfunc
 def _overwritten(instruction: Instruction) -> int:
     """With a count of zero, a shift or a repeated comparison leaves the flags alone."""
-    last = instruction.op_count - 1
+    if not (modified := instruction.rflags_modified):
+        return 0
     is_counted = instruction.is_string_instruction or (
-        instruction.mnemonic in SHIFTS and instruction.op_kind(last) == OpKind.REGISTER
+        instruction.mnemonic in SHIFTS
+        and instruction.op_kind(instruction.op_count - 1) == OpKind.REGISTER
     )
-    return 0 if is_counted else instruction.rflags_modified
+    return 0 if is_counted else modified

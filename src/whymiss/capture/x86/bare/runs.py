@@ -13,7 +13,7 @@ from whymiss.capture.x86.bare import glue
 from whymiss.capture.x86.bare.code_cache import BareCodeCache, Inlets
 from whymiss.capture.x86.bare.flags import Need, need_of_flags
 from whymiss.capture.x86.bare.templates import VERBATIM
-from whymiss.capture.x86.decoding import Step
+from whymiss.capture.x86.decoding import Step, joined
 from whymiss.capture.x86.glue import Test, call_runtime, spill_slot
 from whymiss.capture.x86.jumps import leaves_no_flags
 from whymiss.capture.x86.templates import Flow
@@ -25,7 +25,9 @@ MOST_PADDING = 20
 GUARD_SIZE = len(glue.quick_guard(0).before + glue.RELOAD_RETURN_ADDRESS) + asm.DISPLACEMENT_SIZE
 
 
-class BareRun(Writer[BareCodeCache]):
+class BareRun(Writer):
+    _cache: BareCodeCache
+
     def __init__(
         self,
         cache: BareCodeCache,
@@ -37,7 +39,7 @@ class BareRun(Writer[BareCodeCache]):
     ) -> None:
         branches = [s for s in steps if s.template.has_target and s.template.flow != Flow.CALL]
         self._before_last = steps[-2:][0].pc
-        steps = _joined(steps, {step.operand for step in branches})
+        steps = joined(steps, VERBATIM, {step.operand for step in branches})
         super().__init__(cache, region, function, steps, original)
         self._read = read
         self._needs: dict[int, Need] = {}
@@ -67,8 +69,7 @@ class BareRun(Writer[BareCodeCache]):
             else:
                 self._labels[step.pc] = self._here
             if step.template is VERBATIM:
-                self._mark(step)
-                self._code += self._bytes(step.pc, step.next_pc)
+                self._emit(step)
             elif step.pc not in cache.calls:
                 self._emit_step(step)
         if last.pc in cache.calls:
@@ -137,16 +138,12 @@ class BareRun(Writer[BareCodeCache]):
         template, code = step.template, self._code
         if template.flow == Flow.CALL and self._shares_calls:
             self._inlets.calls[step.pc] = self._here
-        self._mark(step)
         if template.has_target and template.flow == Flow.CALL:
-            start = self._emit_branch(template.code, will_change=True)
+            self._mark(step)
+            self._fill_addresses(step, self._emit_branch(template.code, will_change=True))
             self._calls.append((self._here - asm.DISPLACEMENT_SIZE, step.operand))
-        elif template.has_target:
-            start = self._emit_exit(template.code, self._jump_target(step))
         else:
-            start = len(code)
-            code += template.code
-        self._fill_addresses(step, start)
+            self._emit(step)
 
         if template.is_unfinished and template.flow == Flow.CALL:
             self._emit_test(Test(glue.CALL), self._cache.add_stub(glue.INDIRECT_CALLEE))
@@ -164,21 +161,6 @@ class BareRun(Writer[BareCodeCache]):
             self._emit_test(Test(asm.JUMP), shared)
         else:
             self._emit_exit(asm.JUMP, pc)
-
-
-def _joined(steps: list[Step], targets: set[int]) -> list[Step]:
-    """Makes one step of verbatim instructions in a row, unless a branch leads between them."""
-    joined: list[Step] = []
-    start = None
-    for step in steps:
-        if start and (step.template is not VERBATIM or step.pc in targets):
-            joined.append(Step(start, step.pc, 0, VERBATIM))
-            start = None
-        if step.template is not VERBATIM:
-            joined.append(step)
-        elif not start:
-            start = step.pc
-    return [*joined, Step(start, steps[-1].next_pc, 0, VERBATIM)] if start else joined
 
 
 def _matters(reason: Reason, argument: int) -> bool:

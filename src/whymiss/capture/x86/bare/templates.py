@@ -3,7 +3,7 @@
 It finds the program's values in whichever taken registers it uses, and stores those that it writes.
 """
 
-from iced_x86 import Code, FlowControl, Instruction, Mnemonic, Register, Register_, RegisterExt
+from iced_x86 import Code, Instruction, Register, Register_
 
 from whymiss.capture.choices import NO_EXTRAS
 from whymiss.capture.x86 import assembler as asm
@@ -13,32 +13,14 @@ from whymiss.capture.x86.bare import glue
 from whymiss.capture.x86.fragment import Address
 from whymiss.capture.x86.glue import RSP, SCRATCH
 from whymiss.capture.x86.recording import address_in_scratch, take_back
-from whymiss.capture.x86.templates import TAKEN, Builder, Flow, Template
+from whymiss.capture.x86.templates import TAKEN, Builder, Flow, Template, is_verbatim
 
 # Stands for any instructions that are copied as they are, which most are.
 VERBATIM = Template(b"", [], [], [], Flow.NEXT, False, None, TAKEN, 0, False, True, False, "")
 
-_TAKEN_PARTS = frozenset(
-    register
-    for name, register in vars(Register).items()
-    if name.isupper() and RegisterExt.full_register(register) in (SCRATCH, glue.SPARE)
-)
-
 
 def make_verbatim_or_bare(instruction: Instruction, original: bytes) -> Template:
-    return VERBATIM if _is_verbatim(instruction) else make_bare_template(instruction, original)
-
-
-def _is_verbatim(it: Instruction) -> bool:
-    """Only a system call uses a taken register without naming it."""
-    registers = it.op0_register, it.op1_register, it.op2_register, it.op3_register
-    return (
-        it.flow_control == FlowControl.NEXT
-        and not it.is_ip_rel_memory_operand
-        and it.segment_prefix != Register.GS
-        and it.mnemonic not in (Mnemonic.PAUSE, Mnemonic.WRGSBASE)
-        and _TAKEN_PARTS.isdisjoint((*registers, it.memory_base, it.memory_index))
-    )
+    return VERBATIM if is_verbatim(instruction) else make_bare_template(instruction, original)
 
 
 def make_bare_template(instruction: Instruction, original: bytes) -> Template:
