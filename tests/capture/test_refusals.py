@@ -74,9 +74,9 @@ def test_32_bit(build):
     assert_refused(["./program"], "32-bit")
 
 
-@pytest.mark.parametrize("flag", ["-static", "-static-pie"])
-def test_static(build, flag):
-    assert_refused([build(PROGRAMS / "ending.c", "-O2", flag), "exit", "0"], "static")
+def test_library(build):
+    library = build(PROGRAMS / "plugin.c", "-shared", "-fPIC", "-DNUMBER=1", "-Wl,-e,0xffffff")
+    assert_refused([library], "no entry point")
 
 
 @pytest.mark.parametrize("mode", [0o4755, 0o2755], ids=["user", "group"])
@@ -149,11 +149,12 @@ def test_missing_library_leaves_no_profile(build):
 
 
 def test_unfollowable_child_runs_natively_and_is_listed(build, program):
-    shutil.copy(build(PROGRAMS / "surroundings.c", "-O2", "-static"), "outsider")
+    shutil.copy(build(PROGRAMS / "surroundings.c", "-O2"), "outsider")
+    Path("outsider").chmod(0o4755)
     script = 'env -i ONLY=this ./outsider 2>/dev/null; echo $?; "$0" exit 3'
     Path("script").write_text(script)
     result = run_like_native(PROFILE, ["sh", "-c", ". ./script", program], TWO_LEVEL)
     assert result.returncode == 3
     assert "outsider" in result.stderr
-    assert "static" in result.stderr
+    assert "setuid" in result.stderr
     assert_expected_accesses(PROFILE, result.stderr)

@@ -4,7 +4,8 @@ import os
 import re
 from typing import NamedTuple
 
-from whymiss.capture.programs import find_obstacle, is_runnable
+from whymiss.capture.layout import Start
+from whymiss.capture.programs import find_obstacle, is_runnable, needs_loading
 
 AT_FDCWD = -100
 OWN_PROC = re.compile(r"^/proc/(self|thread-self)/|^/dev/(?=fd/)")
@@ -30,18 +31,19 @@ class Execs:
         """Executables and reasons, if nothing more is heard."""
         return self._unfollowed + [attempt[:2] for attempt in self._attempts.values()]
 
-    def begin(self, pid: int, directory: int, path: str, affinity: bytes) -> bool:
-        """Says whether the program can be followed. The mask is that of the calling thread."""
+    def begin(self, pid: int, directory: int, path: str, affinity: bytes) -> Start:
+        """Says how the program is to be followed. The mask is that of the calling thread."""
         base = f"/proc/{pid}/cwd" if directory == AT_FDCWD else f"/proc/{pid}/fd/{directory}"
         path = os.path.join(base, OWN_PROC.sub(f"/proc/{pid}/", path)) if path else base
         if not is_runnable(path):  # as most tries along PATH are
-            return True
+            return Start.PRELOADED
         program, obstacle = find_obstacle(path)
         reason = f"it {obstacle.cause}" if obstacle else "it never loaded the runtime"
         self._attempts[pid] = Attempt(os.path.realpath(program), reason, affinity)
         if obstacle:
             self.native.add(pid)
-        return not obstacle
+            return Start.NATIVE
+        return Start.LOADING if needs_loading(program) else Start.PRELOADED
 
     def fail(self, pid: int) -> None:
         self._attempts.pop(pid, None)

@@ -1,4 +1,4 @@
-"""Starts the first process, with the runtime preloaded."""
+"""Starts the first process, with the runtime in it."""
 
 import contextlib
 import ctypes
@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from whymiss.capture.layout import ARENA_SIZE, SESSION_VARIABLE, Ticket
+from whymiss.capture.layout import ARENA_SIZE, PROGRAM_VARIABLE, SESSION_VARIABLE, Ticket
+from whymiss.capture.programs import find_obstacle, needs_loading
 from whymiss.capture.shared_memory import libc
 from whymiss.errors import WhymissError
 
@@ -93,13 +94,29 @@ def launch(
         notes.add("Address randomisation could not be turned off, so counts may vary between runs.")
     try:
         environment = _environment(variables, runtime, ticket)
-        return subprocess.Popen(arguments, executable=path, env=environment, close_fds=False)
+        with contextlib.ExitStack() as stack:
+            if needs_loading(find_obstacle(path)[0]):
+                file = stack.enter_context(open(path, "rb")).fileno()
+                os.set_inheritable(file, True)
+                environment[PROGRAM_VARIABLE] = os.fsencode(f"{file} {path}")
+                path = _as_loader(runtime)
+            return subprocess.Popen(arguments, executable=path, env=environment, close_fds=False)
     except OSError as error:
         raise WhymissError(
             f"Cannot start {arguments[0]} ({error.strerror}); check that it runs on its own."
         ) from None
     finally:
         libc.personality(personality)
+
+
+def _as_loader(preloads: str) -> str:
+    runtime = preloads.partition(" ")[0]
+    if not os.access(runtime, os.X_OK):
+        raise WhymissError(
+            f"{os.path.realpath(runtime)} starts static programs, and is not executable; "
+            "give it permission with chmod +x."
+        )
+    return runtime
 
 
 def _environment(variables: dict[str, str], runtime: str, ticket: Ticket) -> dict[Any, bytes]:

@@ -6,6 +6,7 @@ from enum import IntEnum
 KIB, MIB = 1 << 10, 1 << 20
 
 SESSION_VARIABLE = "WHYMISS_SESSION"
+PROGRAM_VARIABLE = "WHYMISS_PROGRAM"
 MAX_THREADS = 2048  # alive at once in one process
 MAX_CODE_RANGES = 65536  # the kernel's usual limit on a process's mappings
 MAX_CPUS = 8192
@@ -79,7 +80,7 @@ class Request(IntEnum):
     PAUSE = 4  # address of the thread's context, thread pointer
     FORK = 5  # -> the token for the child's hello
     CHILD = 6  # its process id
-    EXECUTE = 7  # process id, directory descriptor, addresses of path and mask -> whether to follow
+    EXECUTE = 7  # process id, directory descriptor, addresses of path and mask -> a Start
     EXECUTE_FAILED = 8  # process id
     GIVE_UP = 9  # pc
     OPEN = 10  # address of a path -> a process id, its descriptor and a tree in that, or 0
@@ -89,6 +90,14 @@ class Request(IntEnum):
     # These two are answered by the consumer, when the thread's time comes.
     TURN = 14
     SPIN = 15  # address and count of Polled -> 0 if one has changed, or else spins to go on for
+
+
+class Start(IntEnum):
+    """How the runtime gets into a program."""
+
+    NATIVE = 0  # it does not
+    PRELOADED = 1
+    LOADING = 2  # it is executed in the program's place, and loads that
 
 
 class Role(IntEnum):
@@ -157,7 +166,12 @@ class Ticket(Structure):
 class Hello(Structure):
     """What a process sends to be followed. It gets the arena and the doorbell, or nothing."""
 
-    _fields_ = (("secret", c_char * 32), ("fork_token", c_uint64), ("link_map", c_uint64))
+    _fields_ = (
+        ("secret", c_char * 32),
+        ("fork_token", c_uint64),
+        ("link_map", c_uint64),
+        ("program", c_uint64),  # the address of its path, which is empty if the kernel knows it
+    )
 
 
 class Doorbell(Structure):

@@ -5,7 +5,6 @@ import errno
 import hmac
 import os
 import selectors
-import signal
 import socket
 import struct
 import threading
@@ -15,6 +14,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from whymiss.capture.layout import Hello, Ticket
+from whymiss.pidfd import open_pidfd, send_signal
 
 CREDENTIALS = struct.Struct("iII")  # struct ucred
 RETRY_DELAY = 0.01  # seconds
@@ -68,7 +68,7 @@ class Listener:
         """A Departure will follow, unless the process has ended and been reaped already."""
         if pid not in self.watched:
             with contextlib.suppress(ProcessLookupError):
-                self.watched[pid] = os.pidfd_open(pid)
+                self.watched[pid] = open_pidfd(pid)
                 self._selector.register(self.watched[pid], selectors.EVENT_READ, pid)
 
     def forget(self, pid: int) -> None:
@@ -76,7 +76,7 @@ class Listener:
 
     def send_signal(self, pid: int, number: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError, KeyError):
-            signal.pidfd_send_signal(self.watched[pid], number)
+            send_signal(self.watched[pid], pid, number)
 
     def _listen(self) -> None:
         while True:

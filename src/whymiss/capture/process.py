@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from whymiss.capture.arena import ArenaPool
-from whymiss.capture.layout import PRIVATE_AREA, SLOT_SIZE, Context, Header
+from whymiss.capture.layout import PRIVATE_AREA, SLOT_SIZE, Context, Header, Hello
 from whymiss.capture.memory import ProcessMemory
 from whymiss.capture.ring import Ring
 
@@ -13,13 +13,14 @@ REGISTER_NAMES += [f"r{number}" for number in range(8, 16)]
 
 
 class Process:
-    def __init__(self, pid: int, link_map: int, arenas: ArenaPool) -> None:
+    def __init__(self, pid: int, hello: Hello, arenas: ArenaPool) -> None:
         self.pid = pid
-        self.executable = os.readlink(f"/proc/{pid}/exe")
+        executable = os.readlink(f"/proc/{pid}/exe")
         with open(f"/proc/{pid}/stat", "rb") as stat:
             self.parent_pid = int(stat.read().rpartition(b")")[2].split()[1])
         self.memory = ProcessMemory(pid)
-        self.load_order = self.memory.load_order(link_map)
+        self.executable = self.memory.read_path(hello.program) or executable
+        self.load_order = self.memory.load_order(hello.link_map)
         self.arena = arenas.take(self.executable, self.memory)
         self.header = self.arena.header
         self._arenas = arenas

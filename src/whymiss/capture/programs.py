@@ -31,8 +31,7 @@ NARROW = Obstacle("is a 32-bit program", "build it for 64-bit x86")
 FOREIGN = Obstacle("is for another architecture or system", "build it for x86-64 Linux")
 GO = Obstacle("is a Go program, whose runtime cannot be followed", "profile it with pprof")
 JVM = Obstacle("starts a JVM, which cannot be followed", "profile it with a Java profiler")
-STATIC = Obstacle("is statically linked", "link it dynamically, without -static")
-OTHER_LIBC = Obstacle("does not use glibc's loader", "link it with glibc")
+NO_ENTRY = Obstacle("has no entry point", "link it into a program")
 SANITIZED = Obstacle("uses AddressSanitizer", "build it without -fsanitize=address")
 
 
@@ -92,6 +91,16 @@ def find_obstacle(path: str) -> tuple[str, Obstacle | None]:
     return path, None
 
 
+def needs_loading(program: str) -> bool:
+    """Whether it starts without glibc's loader. For what find_obstacle found no fault with."""
+    if not is_runnable(program) or not _head(program).startswith(ELF_MAGIC):
+        return False
+    from whymiss.symbols.elf import load_elf
+
+    loader = load_elf(program).interpreter
+    return not loader or ("musl" in os.path.basename(loader) and is_runnable(loader))
+
+
 def is_runnable(path: str) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
@@ -129,10 +138,8 @@ def _is_privileged(path: str) -> bool:
 def _elf_obstacle(elf: "Elf") -> Obstacle | None:
     if any(map(elf.has_section, GO_SECTIONS)):
         return GO
-    if not elf.interpreter:
-        return STATIC
-    if "musl" in os.path.basename(elf.interpreter):
-        return OTHER_LIBC
+    if not any(s.address <= elf.entry < s.address + s.file_size for s in elf.segments):
+        return NO_ENTRY
     linked = elf.linked_names
     if b"\0libjli.so" in linked or b"\0libjvm.so" in linked:
         return JVM

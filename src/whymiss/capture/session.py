@@ -193,7 +193,7 @@ class Session:
             self._close(pid)  # what it ran before exec
             self._listener.watch(pid)
             try:
-                process = Process(pid, hello.link_map, self._arenas)
+                process = Process(pid, hello, self._arenas)
             except OSError as error:
                 self._execs.refuse(pid, error)
                 return
@@ -216,7 +216,7 @@ class Session:
             self._root.wait()
         else:
             with contextlib.suppress(ChildProcessError):  # only orphans are ours to reap
-                os.waitid(os.P_PIDFD, self._listener.watched[pid], os.WEXITED | os.WNOHANG)
+                os.waitpid(pid, os.WNOHANG)
         self._listener.forget(pid)
         self._close(pid)
         self._execs.end(pid)

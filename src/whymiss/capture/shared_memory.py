@@ -6,6 +6,7 @@ import os
 
 SYS_FUTEX = 202
 FUTEX_WAIT, FUTEX_WAKE = 0, 1
+MFD_CLOEXEC = 1
 
 libc = ctypes.CDLL(None, use_errno=True)
 _futex = libc["syscall"]
@@ -16,7 +17,10 @@ class SharedFile:
     """It is unmapped when the last view of it goes."""
 
     def __init__(self, name: str, size: int) -> None:
-        self.descriptor = os.memfd_create(name)
+        # Pythons that were built for glibc before 2.27, such as conda's, lack os.memfd_create.
+        self.descriptor: int = libc.memfd_create(name.encode(), MFD_CLOEXEC)
+        if self.descriptor < 0:
+            raise OSError(code := ctypes.get_errno(), os.strerror(code))
         os.ftruncate(self.descriptor, size)
         self.mapping = mmap.mmap(self.descriptor, size)
         self.view = memoryview(self.mapping)

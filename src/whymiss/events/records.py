@@ -92,6 +92,7 @@ class Control(IntEnum):
     UNMEASURED = 19  # the thread records no accesses, calls or locks until its next NO_FRAMES
     PHASE = 20  # arguments: words of label, the label
     NAME = 21  # address; arguments: size, words of name, the name
+    THREAD_POINTER = 22  # its new value, as when a static program starts
 
     # Marks, which the pipeline adds to a recording.
     LEAVE = 32  # the thread left the race

@@ -135,6 +135,8 @@ class Feed(Generic[AnyTape]):
                     self.on_module(module)
             case Control.NAME:
                 mappings.name(start, ring.take(), _take_label(ring))
+            case Control.THREAD_POINTER:
+                mappings.place_thread_locals(start)
             case Control.MAP_HEAP:
                 mappings.map_heap(start, ring.take())
             case Control.UNMAP:

@@ -130,8 +130,11 @@ class Mappings:
             start, size, _ = block
             bounds = start, start + size
             self.space.place(Extent(start, size, STACK))
-        if thread_pointer:
+        self.place_thread_locals(thread_pointer)
+        return bounds
+
+    def place_thread_locals(self, thread_pointer: int) -> None:
+        if 0 < thread_pointer < MAX_ADDRESS:
             self.space.place_all(
                 [each._replace(start=thread_pointer + each.start) for each in self._thread_locals]
             )
-        return bounds

@@ -90,22 +90,39 @@ static bool describes_machine(const char *path)
            after_prefix(path, "/proc/cpuinfo") || after_prefix(path, "/proc/self/status");
 }
 
+static bool follows_link(const struct system_call *call)
+{
+    switch (call->number) {
+    case __NR_open:
+        return !(call->arguments[1] & O_NOFOLLOW);
+    case __NR_openat:
+        return !(call->arguments[2] & O_NOFOLLOW);
+    case __NR_statx:
+        return !(call->arguments[2] & AT_SYMLINK_NOFOLLOW);
+    case __NR_newfstatat:
+        return !(call->arguments[3] & AT_SYMLINK_NOFOLLOW);
+    }
+    return true;
+}
+
 /* For the calls that take a path, at this place among their arguments. */
 long look_up_path(struct thread *thread, const struct system_call *call, int place)
 {
     const char *path = (char *)call->arguments[place];
+    struct system_call redirected = *call;
+    if (follows_link(call))
+        redirected.arguments[place] = true_path((u64)path);
     bool opens = call->number == __NR_open || call->number == __NR_openat;
     bool writes = opens && call->arguments[place + 1] & O_ACCMODE;
     if (!HEADER->cpus || writes || !path || !is_readable(path) || !describes_machine(path) ||
         text_length(path) > PAGE_SIZE)
-        return pass_through(thread, call);
+        return pass_through(thread, &redirected);
     const u64 *answer = ask(thread, REQUEST_OPEN, (u64)path, 0, 0);
     char *end = append_number(append(thread->text, "/proc/"), answer[0]);
     end = append_number(append(end, "/fd/"), answer[1]);
     if (!answer[0] || failed(SYS(access, thread->text, 0))) /* as from another namespace */
         return pass_through(thread, call);
     append(append_number(append(end, "/"), answer[2]), path);
-    struct system_call redirected = *call;
     redirected.arguments[place] = (u64)thread->text;
     return perform(&redirected);
 }

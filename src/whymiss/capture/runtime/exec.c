@@ -3,7 +3,10 @@
  *     LD_PRELOAD=runtime[ replacements...][:the program's own]
  *     WHYMISS_SESSION=ticket
  *
- * They come last, and of two LD_PRELOAD entries the loader takes the later. */
+ * They come last, and of two LD_PRELOAD entries the loader takes the later. Where loader.c is to
+ * start the program, a third follows:
+ *
+ *     WHYMISS_PROGRAM=descriptor name */
 #include <linux/auxvec.h>
 #include <linux/fcntl.h>
 #include <linux/limits.h>
@@ -12,15 +15,38 @@
 
 #define PRELOAD "LD_PRELOAD="
 #define SESSION SESSION_VARIABLE "="
+#define PROGRAM PROGRAM_VARIABLE "="
 
 static char preload_entry[sizeof PRELOAD + 16 * PATH_MAX];
 static char session_entry[sizeof SESSION + sizeof ticket];
 
-bool take_session_variables(char **environment)
+static size_t count_of(char **environment)
 {
     size_t count = 0;
     while (environment[count])
         count++;
+    return count;
+}
+
+/* Returns the descriptor, or -1. */
+int take_program_variable(char **environment, char *name, size_t size)
+{
+    size_t count = count_of(environment);
+    const char *text = count > 2 ? after_prefix(environment[count - 1], PROGRAM) : 0;
+    if (!text || text_length(text) >= size)
+        return -1;
+    int file = 0;
+    for (; *text > ' '; text++)
+        file = 10 * file + *text - '0';
+    append(name, text + !!*text);
+    memset(environment[count - 1], 0, text_length(environment[count - 1]));
+    environment[count - 1] = 0;
+    return file;
+}
+
+bool take_session_variables(char **environment)
+{
+    size_t count = count_of(environment);
     if (count < 2)
         return false;
     char **ours = environment + count - 2, *preload = ours[0], *session = ours[1];
@@ -40,7 +66,7 @@ bool take_session_variables(char **environment)
     return true;
 }
 
-static long add_session_variables(struct thread *thread, u64 *environment)
+static long add_variables(struct thread *thread, u64 *environment, const char *program_entry)
 {
     const char **entry = thread->environment, *own_preload = 0;
     for (const char **original = (void *)*environment; original; original++) {
@@ -48,7 +74,7 @@ static long add_session_variables(struct thread *thread, u64 *environment)
             return -EFAULT;
         if (!*original)
             break;
-        if (entry == thread->environment + COUNT(thread->environment) - 3)
+        if (entry == thread->environment + COUNT(thread->environment) - 4)
             return -E2BIG;
         *entry++ = *original;
         own_preload = after_prefix(*original, PRELOAD) ?: own_preload;
@@ -61,18 +87,57 @@ static long add_session_variables(struct thread *thread, u64 *environment)
     }
     entry[0] = thread->text;
     entry[1] = session_entry;
-    entry[2] = 0;
+    entry[2] = program_entry;
+    entry[3] = 0;
     *environment = (u64)thread->environment;
     return 0;
+}
+
+/* Returns a descriptor of the file that exec would open, or an error. */
+static long open_program(int directory, const char *path)
+{
+    char link[DESCRIPTOR_PATH_SIZE];
+    return SYS(openat, directory, *path ? path : descriptor_path(link, directory), O_RDONLY);
+}
+
+/* The name is the one that the kernel would give the program. */
+static void spell_program(char *entry, int file, int directory, const char *path)
+{
+    char *end = append(append_number(append(entry, PROGRAM), file), " ");
+    if (directory != AT_FDCWD && *path != '/')
+        end = append(append_number(append(end, "/dev/fd/"), directory), *path ? "/" : "");
+    append(end, path);
+}
+
+static long execute_loader(struct thread *thread, int directory, const char *path, u64 *lists)
+{
+    char entry[sizeof PROGRAM + PATH_MAX + 40], runtime[PATH_MAX];
+    long file = open_program(directory, path);
+    if (failed(file))
+        return file;
+    spell_program(entry, file, directory, path);
+    const char *preloads = after_prefix(preload_entry, PRELOAD);
+    size_t length = 0;
+    for (; preloads[length] && preloads[length] != ' '; length++)
+        runtime[length] = preloads[length];
+    runtime[length] = 0;
+    struct system_call call = {__NR_execve, {(u64)runtime, lists[0], lists[1]}};
+    long error = add_variables(thread, &call.arguments[2], entry) ?: pass_through(thread, &call);
+    SYS(close, file);
+    return error;
 }
 
 long execute(struct thread *thread, struct system_call *call)
 {
     bool is_relative = call->number == __NR_execveat;
     u64 directory = is_relative ? call->arguments[0] : (u64)AT_FDCWD, self = SYS(getpid);
+    u64 *path = &call->arguments[is_relative], *lists = path + 1; /* arguments and environment */
+    *path = true_path(*path);
     thread->channel->arguments[3] = (u64)thread->affinity;
-    bool follows = ask(thread, REQUEST_EXECUTE, self, directory, call->arguments[is_relative])[0];
-    long error = follows ? add_session_variables(thread, &call->arguments[is_relative + 2]) : 0;
+    enum start start = ask(thread, REQUEST_EXECUTE, self, directory, *path)[0];
+    long error = start == START_LOADING     ? execute_loader(thread, directory, (char *)*path, lists)
+                 : start == START_PRELOADED ? add_variables(thread, &lists[1], 0)
+                                            : 0;
     error = error ?: pass_through(thread, call);
     ask(thread, REQUEST_EXECUTE_FAILED, self, 0, 0);
     return error;

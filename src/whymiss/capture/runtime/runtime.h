@@ -185,6 +185,8 @@ size_t text_length(const char *text);
 const char *after_prefix(const char *text, const char *prefix);
 char *append(char *to, const char *text);
 char *append_number(char *to, u64 number);
+#define DESCRIPTOR_PATH_SIZE 40
+char *descriptor_path(char path[DESCRIPTOR_PATH_SIZE], int file);
 
 /* switch.c */
 #define NOT_STARTED (-512) /* ERESTARTSYS, which the kernel never returns */
@@ -199,11 +201,18 @@ long clone_onto(const struct system_call *call, struct thread *child);
 noreturn void exit_thread(long status, uint32_t *claim);
 
 /* gates.c */
+void take_control(const u64 registers[16], char **environment);
 struct thread *current_thread(void);
 noreturn void dispatch(struct thread *thread);
 
 /* session.c */
+struct module { /* the start of glibc's struct link_map */
+    u64 bias, name;
+    const void *dynamic;
+    const struct module *next;
+};
 extern struct ticket ticket;
+const struct module *first_module(void);
 bool join_session(u64 fork_token);
 noreturn void die(void);
 
@@ -308,7 +317,14 @@ noreturn void return_from_handler(struct thread *thread);
 
 /* exec.c */
 bool take_session_variables(char **environment);
+int take_program_variable(char **environment, char *name, size_t size);
 long execute(struct thread *thread, struct system_call *call);
+
+/* identity.c */
+extern char program_path[]; /* empty unless the runtime has loaded the program */
+void remember_program(int file);
+u64 true_path(u64 path);
+long read_link(struct thread *thread, const struct system_call *call, int place);
 
 /* mappings.c */
 long change_mappings(struct thread *thread, const struct system_call *call);

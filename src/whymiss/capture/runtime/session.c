@@ -23,10 +23,13 @@ struct descriptors { /* an SCM_RIGHTS control message */
 
 /* The loader's list of modules, as debuggers find it. */
 extern const struct {
-    u64 version, first_module;
+    u64 version;
+    const struct module *first_module;
 } _r_debug __attribute__((weak, visibility("default")));
 
 struct ticket ticket;
+
+const struct module *first_module(void) { return &_r_debug ? _r_debug.first_module : 0; }
 
 noreturn void die(void)
 {
@@ -53,8 +56,8 @@ static bool greet(long socket, u64 fork_token, struct descriptors *files)
     if (SYS(connect, socket, &address, address_size) || !is_our_user(socket))
         return false;
 
-    struct hello hello = {.fork_token = fork_token,
-                          .link_map = &_r_debug ? _r_debug.first_module : 0};
+    struct hello hello = {
+        .fork_token = fork_token, .link_map = (u64)first_module(), .program = (u64)program_path};
     memcpy(hello.secret, ticket.secret, sizeof hello.secret);
     if (failed(SYS(sendto, socket, &hello, sizeof hello, MSG_NOSIGNAL)))
         return false;

@@ -33,7 +33,7 @@ __asm__(
     ".section .init_array, \"aw\"\n"
     ".quad constructor\n"
     ".text\n"
-    "constructor:\n"
+    LABEL(constructor)
     "sub $136, %rsp\n"
     EACH_SHARED_REGISTER(PUSH_AT_INDEX)
     "lea 136(%rsp), %rax\n"

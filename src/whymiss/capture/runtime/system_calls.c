@@ -125,6 +125,8 @@ static long result_of(struct thread *thread, struct system_call *call)
             ask(thread, REQUEST_GIVE_UP, thread->context.pc, 0, 0);
             die();
         }
+        if (call->arguments[0] == ARCH_SET_FS)
+            emit(thread, KIND_CONTROL, CONTROL_THREAD_POINTER, call->arguments[1]);
         break;
     case __NR_sched_getaffinity:
         return get_affinity(thread, call);
@@ -147,6 +149,10 @@ static long result_of(struct thread *thread, struct system_call *call)
         return (is_hint(call) ? take_hint : pass_through)(thread, call);
     case __NR_get_mempolicy:
         return get_policy(thread, call);
+    case __NR_readlink:
+        return read_link(thread, call, 0);
+    case __NR_readlinkat:
+        return read_link(thread, call, 1);
     case __NR_open:
     case __NR_access:
     case __NR_stat:

@@ -46,3 +46,9 @@ char *append_number(char *to, u64 number)
         to = append_number(to, number / 10);
     return append(to, (char[]){'0' + number % 10, 0});
 }
+
+char *descriptor_path(char path[DESCRIPTOR_PATH_SIZE], int file)
+{
+    append_number(append(path, "/proc/thread-self/fd/"), file);
+    return path;
+}

@@ -152,9 +152,11 @@ def _actions(rule: Rule) -> dict[Step, str]:
 
 
 def _obstacle(name: str) -> str:
-    from whymiss.capture.programs import find_obstacle, resolve_command
+    from whymiss.capture.programs import find_obstacle, needs_loading, resolve_command
 
     path, obstacle = find_obstacle(resolve_command([name])[0])
     if obstacle:
         return f"{path} {obstacle.cause}, and takes no preloaded library"
+    if needs_loading(path):
+        return f"{path} is statically linked or uses musl, and takes no preloaded library"
     return f"{name} did not load whymiss's library; it needs LD_PRELOAD and /proc"
