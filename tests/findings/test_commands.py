@@ -1,10 +1,14 @@
 import shlex
+from types import SimpleNamespace
 
 from hypothesis import given
 from hypothesis import strategies as st
 from outcomes import rank
 
 from whymiss.advise.findings.commands import Commands
+from whymiss.advise.findings.finding import Finding, Gain
+from whymiss.advise.findings.table import findings_table
+from whymiss.advise.findings.uses import Place
 from whymiss.profile.writer import Run
 
 WORDS = st.lists(st.text(min_size=1), min_size=1, max_size=4)
@@ -54,3 +58,16 @@ def test_a_change_that_was_just_tried_is_not_proposed():
 def test_a_change_takes_the_place_of_one_that_it_would_undo():
     made = Commands(Run("m", {}, None), "t", (), ["--what-if", "cyclic a", "--what-if", "block b"])
     assert made.replay(["replicate a"]).endswith("t --what-if 'block b' --what-if 'replicate a'")
+
+
+def test_many_variables_do_not_each_repeat_every_change():
+    def table(count):
+        variables = [SimpleNamespace(name=f"a{n}", variable_id=n) for n in range(count)]
+        changes = [f"pad {each.name}" for each in variables]
+        finding = Finding("conflict", variables, Place("f", "f.c", 1), "", "", None, (), changes)
+        return findings_table([(finding, Gain(1, 2))], commands(["./app"]))
+
+    few, many = table(2), table(101)
+    assert few["what_if"] == [["pad a0", "pad a1"]] * 2 and all(few["replay_command"])
+    assert many["what_if"] == [[f"pad a{n}"] for n in range(101)]
+    assert not any(many["replay_command"] + many["record_command"])
