@@ -1,5 +1,6 @@
 import contextlib
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,17 @@ from driver import execute
 
 from whymiss.capture.launch import preloadable_runtime
 from whymiss.interpose import LIBRARY
-from whymiss.interpose.layout import CHUNK_ENTRIES, CHUNKS, EVENT_MASK, LOG_VARIABLE, Event
+from whymiss.interpose.layout import (
+    BURST,
+    CHUNK_ENTRIES,
+    EVENT_MASK,
+    LOG_VARIABLE,
+    RARE,
+    THINNING,
+    USUAL_CALLS,
+    Event,
+    State,
+)
 from whymiss.interpose.log import AllocationLog
 
 ALLOCATES = Path(__file__).parent / "programs/allocates.c"
@@ -37,7 +48,7 @@ def test_each_block_has_the_stack_that_glibc_finds(build, log, level):
         assert (entries["time"][1:] >= entries["time"][:-1]).all()
         for _, address, size, tag in entries.tolist():
             if tag & EVENT_MASK in (Event.ALLOCATE, Event.MAP):
-                found.add((pid, address, size, *log.stacks[tag & ~EVENT_MASK][1:]))
+                found.add((pid, address, size, *log.stacks[tag & ~EVENT_MASK][1:USUAL_CALLS]))
                 freed.discard((pid, address))
             elif tag in (Event.FREE, Event.UNMAP):
                 freed.add((pid, address))
@@ -46,9 +57,20 @@ def test_each_block_has_the_stack_that_glibc_finds(build, log, level):
 
 
 def test_a_log_that_nobody_reads_drops_entries_and_counts_them(build, log):
-    pairs = CHUNKS * CHUNK_ENTRIES // 2 + 1000
-    logged([build(ALLOCATES, "-O2", "-pthread"), pairs], log.environment)
-    assert log.take(0) and 2000 <= log.lost < 2100
+    log._chunks["state"][1:] = State.OWNED
+    logged([build(ALLOCATES, "-O2", "-pthread"), CHUNK_ENTRIES // 2 + 1000], log.environment)
+    assert log.take(0) and 1000 <= log.lost < 1100
+
+
+def test_of_a_flood_only_a_sample_is_logged_with_its_frees(build, log):
+    flood = 2000 * THINNING
+    logged([build(ALLOCATES, "-O2", "-pthread"), BURST + RARE + flood], log.environment)
+    [entries] = log.take(FOREVER).values()
+    counts = Counter((entries["tag"] & EVENT_MASK).tolist())
+    assert log.is_thinned and counts[Event.ALLOCATE] == pytest.approx(BURST + RARE, abs=5)
+    assert counts[Event.ALLOCATE_ONE_OF_MANY] == pytest.approx(2000, rel=0.05)
+    made = counts[Event.ALLOCATE] + counts[Event.ALLOCATE_ONE_OF_MANY]
+    assert counts[Event.FREE] == pytest.approx(made, abs=5)
 
 
 def test_chunks_are_used_again_once_read(build, log):

@@ -81,12 +81,42 @@ def test_ranks_share_a_profile_and_a_stride_that_is_known_only_at_run_time(build
     assert sum(line.lstrip()[0].isdigit() for line in nodes) == len(pairs)
 
 
-def test_operator_new_is_seen_under_an_allocator_that_has_its_own(build, tmp_path):
-    if not (jemalloc := ctypes.util.find_library("jemalloc")):
-        pytest.skip("no jemalloc")
-    program = build(CHASES.with_name("vectors.cpp"), "-O2", "-g", f"-l:{jemalloc}")
+@pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc_minimal", "mimalloc"])
+def test_operator_new_is_seen_under_an_allocator_that_has_its_own(build, tmp_path, allocator):
+    if not (library := ctypes.util.find_library(allocator)):
+        pytest.skip(f"no {allocator}")
+    program = build(CHASES.with_name("vectors.cpp"), "-O2", "-g", f"-l:{library}")
     sample(tmp_path / "p", "--", program)
     assert list(seconds_by_variable(tmp_path / "p"))[:2] == ["longer", "shorter"]
+
+
+def test_blocks_in_a_flood_of_allocations_have_names_and_estimated_sizes(build, tmp_path):
+    text = sample(tmp_path / "p", "--", build(CHASES.with_name("flood.c"), "-O2", "-g")).stderr
+    seconds = seconds_by_variable(tmp_path / "p")
+    spent = {"older": 0.3, "newer": 0.2, "rare": 0.1}
+    assert {name: seconds.get(name, 0) for name in spent} == pytest.approx(spent, rel=0.45), seconds
+    sql = "SELECT object, max(peak_bytes) AS size FROM objects GROUP BY ALL"
+    sizes = {row["object"]: row["size"] for row in query(tmp_path / "p", sql)}
+    assert sizes["rare"] == 512 and sizes["newer"] == pytest.approx(400_000 * 24, rel=0.1)
+    assert "estimates (above all" in text
+
+
+def test_a_block_deep_inside_containers_without_optimisation_has_its_name(build, tmp_path):
+    sample(tmp_path / "p", "--", build(CHASES.with_name("nested.cpp"), "-O0", "-g"))
+    names = [
+        row["object"] for row in query(tmp_path / "p", "FROM objects WHERE peak_bytes = 32768")
+    ]
+    assert names and not any("operator new" in name for name in names), names
+
+
+@pytest.mark.parametrize("is_linked", [True, False])
+def test_a_librarys_thread_locals_have_names(build, tmp_path, is_linked):
+    flags = "-O2", "-g", "-pthread", "-shared", "-fPIC", "-Dmain=begin"
+    library = build(CHASES.with_name("private.c"), *flags)
+    preload = {"LD_PRELOAD": str(library)} if is_linked else {}
+    opener = build(CHASES.with_name("opens.c"), "-ldl")
+    sample(tmp_path / "p", "--", opener, library, env=os.environ | preload)
+    assert list(seconds_by_variable(tmp_path / "p"))[:2] == ["passed", "direct"]
 
 
 def test_thread_locals_have_names(build, tmp_path):
@@ -199,7 +229,8 @@ def test_a_signal_is_passed_on_and_the_profile_kept(chases, tmp_path):
 
 
 def test_a_static_program_is_sampled_without_the_log(build, tmp_path):
-    sample(tmp_path / "p", "--", build(EXAMPLES / "lookup.c", "-O2", "-g", "-static"))
+    result = sample(tmp_path / "p", "--", build(EXAMPLES / "lookup.c", "-O2", "-g", "-static"))
+    assert "because the program is linked statically" in result.stderr
     assert next(iter(seconds_by_variable(tmp_path / "p"))) == "table"
 
 

@@ -7,11 +7,18 @@ from ctypes import Structure, c_uint32, c_uint64
 from enum import IntEnum
 
 LOG_VARIABLE = "WHYMISS_ALLOCATION_LOG"  # holds the log's path
-MAX_CALLS = 16  # in a call stack; as many as a simulated run tells apart
+USUAL_CALLS = 16  # in a call stack; as many as a simulated run tells apart
+MAX_CALLS = 48  # without recursion; at -O0, a C++ container alone can take up the usual number
 CHUNKS = 4096
 CHUNK_ENTRIES = 2048
 EVENT_BITS = 3
 EVENT_MASK = (1 << EVENT_BITS) - 1
+
+# A thread logs all its small blocks until it is a burst ahead of its ration for each tick. In such
+# a flood it logs the first few of each site, and a sample of the rest.
+BURST, RATION = 1 << 16, 2500
+RARE = 64
+THINNING = 256
 
 
 class Event(IntEnum):
@@ -20,6 +27,7 @@ class Event(IntEnum):
     FREE = 2
     UNMAP = 3
     CALL = 4  # spells out a stack before its first use: a return address, and its depth as size
+    ALLOCATE_ONE_OF_MANY = 5  # a block of the sample
 
 
 class Entry(Structure):
@@ -51,6 +59,7 @@ class Summary(Structure):
     _fields_ = (
         ("lost", c_uint64),  # entries that found no free chunk
         ("is_closed", c_uint64),  # nobody reads it any more
+        ("tick", c_uint64),  # how often it has been read
     )
 
 

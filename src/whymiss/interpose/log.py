@@ -20,6 +20,7 @@ class AllocationLog:
     def __init__(self) -> None:
         self.stacks: dict[int, list[int]] = {}  # return addresses, innermost first, by hash
         self.lost = 0  # entries, until the last that were taken
+        self.is_thinned = False  # some were only a sample of a flood
         self._file = file = SharedFile("whymiss-allocations", layout.LOG_SIZE)
         self._summary = layout.Summary.from_buffer(file.view)
         self._chunks = np.frombuffer(file.view, layout.Chunk, layout.CHUNKS, layout.CHUNKS_OFFSET)
@@ -40,6 +41,7 @@ class AllocationLog:
 
     def take(self, until: int, ended: Collection[int] = ()) -> dict[int, Entries]:
         """The entries before a time, in order, by process. `ended` are threads gone by then."""
+        self._summary.tick += 1
         chunks, self.lost = self._chunks, int(self._summary.lost)
         chunks["state"][np.isin(chunks["tid"], list(ended))] = State.FULL
         is_full = chunks["state"] == State.FULL
@@ -60,7 +62,9 @@ class AllocationLog:
         # As rows of words, which NumPy copies far faster than it does records.
         words = np.concatenate([part.view(np.uint64).reshape(-1, 4) for part in parts])
         entries = words.take(np.argsort(words[:, 0], kind="stable"), axis=0).view(ENTRY).ravel()
-        for _, address, depth, tag in entries[entries["tag"] & EVENT_MASK == Event.CALL].tolist():
+        events = entries["tag"] & EVENT_MASK
+        self.is_thinned |= bool((events == Event.ALLOCATE_ONE_OF_MANY).any())
+        for _, address, depth, tag in entries[events == Event.CALL].tolist():
             stack = self.stacks.setdefault(tag & ~EVENT_MASK, [])
             if depth == len(stack):
                 stack.append(address)

@@ -1,5 +1,6 @@
 """What has to be preloaded for the library to see all of a program's allocations."""
 
+import contextlib
 import os
 import re
 
@@ -26,3 +27,18 @@ def preloads(library: str, program: str) -> str | None:
     cxx = _CXX_LIBRARY.search(names)
     has_own_new = _OWN_NEW.search(names + os.environb.get(b"LD_PRELOAD", b""))
     return f"{library}:{cxx[1].decode()}" if cxx and has_own_new else library
+
+
+def why_unlogged(program: str) -> str:
+    """The likely cause, should the library see none of a command's allocations."""
+    with contextlib.suppress(WhymissError):
+        elf = load_elf(program)
+        if not elf.interpreter:
+            return (
+                "the program is linked statically (link it without -static, or use `whymiss run`)"
+            )
+        if _SANITIZER.search(elf.linked_names):
+            return "the program was built with a sanitizer"
+    return (
+        "a process is linked statically, has a malloc of its own or was started without LD_PRELOAD"
+    )

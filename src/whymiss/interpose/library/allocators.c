@@ -126,7 +126,7 @@ EXPORTED void *realloc(void *old, size_t size)
 {
     if (!enter())
         return resize(old, size);
-    u64 before = old && has_log ? now() : 0;
+    u64 before = has_log && unmark_logged(old) ? now() : 0;
     void *block = is_placed(old) ? NULL : planned(size, USUAL_ALIGNMENT, false, OWN_FRAME);
     if (!block) {
         block = resize(old, size);
@@ -135,14 +135,16 @@ EXPORTED void *realloc(void *old, size_t size)
         memcpy(block, old, old_size < size ? old_size : size);
         HIDDEN(free)(old);
     }
-    if (before && (block || !size)) /* or else it has failed, and the old block lives on */
+    if (before && (block || !size))
         log_release(EVENT_FREE, old, 0, before);
+    else if (before) /* it has failed, and the old block lives on */
+        mark_logged(old);
     return leave(EVENT_ALLOCATE, block, size, OWN_FRAME);
 }
 
 EXPORTED void free(void *block)
 {
-    bool is_logged = block && has_log && enter();
+    bool is_logged = has_log && unmark_logged(block) && enter();
     if (is_logged)
         log_release(EVENT_FREE, block, 0, now());
     (orders && is_placed(block) ? free_placed : HIDDEN(free))(block);

@@ -42,6 +42,12 @@ void *map_shared(const char *variable, bool is_right(const void *start, size_t s
 /* allocators.c */
 void initialise(void);
 
+/* choice.c */
+enum choice { CHOICE_NONE, CHOICE_ITSELF, CHOICE_FOR_MANY };
+enum choice choose(size_t size, const u64 *base, u64 tick);
+bool mark_logged(const void *block);
+bool unmark_logged(const void *block); /* says whether it was marked */
+
 /* log.c */
 bool open_log(void);
 u64 now(void);

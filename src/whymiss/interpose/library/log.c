@@ -6,9 +6,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define LONG_BURST 256 /* events */
-#define SHARERS 16
-#define LONGEST_LULL 10000 /* nanoseconds between readings in a burst */
 #define KNOWN_BITS 14
 #define LOSSES_BETWEEN_SEARCHES 4096
 
@@ -18,7 +15,7 @@ static struct entry (*entries)[CHUNK_ENTRIES];
 static u64 known_stacks[1 << KNOWN_BITS];
 
 static THREAD_LOCAL struct chunk *own;
-static THREAD_LOCAL unsigned losses, burst;
+static THREAD_LOCAL unsigned losses;
 
 static void leave_parents_chunk(void) { own = NULL; }
 
@@ -36,26 +33,11 @@ bool open_log(void)
     return true;
 }
 
-static u64 read_clock(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return time.tv_sec * 1000000000ul + time.tv_nsec;
-}
-
-/* Reading the clock takes longer than malloc. So in a long burst, events share a reading, unless the
- * coarse clock shows that the burst is over. */
 u64 now(void)
 {
-    static THREAD_LOCAL u64 latest, latest_tick;
-    u64 tick = burst > LONG_BURST ? read_clock(CLOCK_MONOTONIC_COARSE) : 0;
-    if (++burst % SHARERS && tick && tick == latest_tick)
-        return latest;
-    u64 time = read_clock(CLOCK_MONOTONIC);
-    if (time - latest > LONGEST_LULL)
-        burst = 0;
-    latest_tick = tick;
-    return latest = time;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000ul + time.tv_nsec;
 }
 
 static struct chunk *claim_chunk(void)
@@ -90,16 +72,15 @@ static struct entry *reserve(size_t count)
 
 static void publish(size_t count) { __atomic_store_n(&own->count, own->count + count, __ATOMIC_RELEASE); }
 
-void log_block(enum event event, const void *block, size_t size, const u64 *base)
+__attribute__((noinline)) /* or the blocks that are passed over would pay for its frame */
+static void write_block(enum event event, const void *block, size_t size, const u64 *base)
 {
     struct calls calls;
     u64 stack = hashed_stack(base, size, &calls), *known = &known_stacks[stack >> (64 - KNOWN_BITS)];
     size_t spelled = *known == stack ? 0 : calls.count;
     struct entry *entry = reserve(spelled + 1);
-    if (!entry)
+    if (!entry || (event != EVENT_MAP && !mark_logged(block)))
         return;
-    if (size >= LARGE_BLOCK)
-        burst = 0;
     u64 time = now();
     for (size_t depth = 0; depth < spelled; depth++)
         *entry++ = (struct entry){time, calls.addresses[depth], depth, stack | EVENT_CALL};
@@ -107,6 +88,13 @@ void log_block(enum event event, const void *block, size_t size, const u64 *base
     publish(spelled + 1);
     if (spelled)
         *known = stack;
+}
+
+void log_block(enum event event, const void *block, size_t size, const u64 *base)
+{
+    enum choice choice = event == EVENT_MAP ? CHOICE_ITSELF : choose(size, base, summary->tick);
+    if (choice != CHOICE_NONE && !summary->is_closed)
+        write_block(choice == CHOICE_FOR_MANY ? EVENT_ALLOCATE_ONE_OF_MANY : event, block, size, base);
 }
 
 void log_release(enum event event, const void *block, size_t size, u64 time)

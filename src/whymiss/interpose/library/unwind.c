@@ -51,9 +51,22 @@ static void remember(struct frame frame, struct frame caller)
         *place_of(*frame.slot) = rule.word;
 }
 
+/* Beyond the usual depth, recursion would give nearly every block a stack of its own. */
+static bool is_deep_enough(const struct calls *calls, size_t count)
+{
+    if (count < USUAL_CALLS)
+        return false;
+    for (size_t outer = count == USUAL_CALLS ? 1 : count - 1; outer < count; outer++)
+        for (size_t inner = 0; inner < outer; inner++)
+            if (calls->addresses[inner] == calls->addresses[outer])
+                return true;
+    return count == MAX_CALLS;
+}
+
 struct walk {
     struct frame frame;
     struct calls *calls;
+    bool is_cut;
 };
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument)
@@ -70,17 +83,18 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
     remember(walk->frame, caller);
     walk->frame = caller;
     walk->calls->addresses[walk->calls->count++] = address;
-    return walk->calls->count < MAX_CALLS ? _URC_NO_REASON : _URC_END_OF_STACK;
+    walk->is_cut = is_deep_enough(walk->calls, walk->calls->count);
+    return walk->is_cut ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
 static void unwind_exactly(const u64 *base, struct calls *calls)
 {
     const u64 *first = base + 1;
-    struct walk walk = {{first, *base}, calls};
+    struct walk walk = {{first, *base}, calls, false};
     calls->addresses[0] = *first;
     calls->count = 1;
     _Unwind_Backtrace(visit, &walk);
-    if (calls->count < MAX_CALLS)
+    if (!walk.is_cut)
         remember(walk.frame, walk.frame);
     const u64 *last = walk.frame.slot;
     bool is_same_stack = first <= highest && last >= lowest;
@@ -95,7 +109,7 @@ static void unwind_quickly(const u64 *base, struct calls *calls)
     for (size_t count = 1; slot <= top; count++) {
         calls->addresses[count - 1] = *slot;
         union rule rule = {.word = *place_of(*slot)};
-        if (count == MAX_CALLS || (rule.address == *slot && !rule.distance)) {
+        if (is_deep_enough(calls, count) || (rule.address == *slot && !rule.distance)) {
             calls->count = count;
             return;
         }

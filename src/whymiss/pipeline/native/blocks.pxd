@@ -1,3 +1,4 @@
+from whymiss.pipeline.native.unlogged cimport Unlogged
 from whymiss.simulate.containers cimport Buffer, Table
 from whymiss.simulate.extents cimport ExtentMap
 from whymiss.simulate.heap cimport Heap
@@ -11,7 +12,8 @@ cdef class Blocks:
     cdef Heap heap
     cdef Buffer guards
     cdef ExtentMap extents
+    cdef Unlogged unlogged
     cdef Table by_tag
     cdef void find(self, u64 address, Block* found) noexcept
-    cdef apply(self, u64 address, u64 size, u64 tag, origin_of)
+    cdef apply(self, u64 time, u64 address, u64 size, u64 tag, origin_of)
     cdef u64 object_of(self, u64 tag, origin_of) except? 0

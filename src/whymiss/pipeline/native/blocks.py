@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from whymiss.events.objects import Extent, Origin, Storage
 from whymiss.interpose.layout import EVENT_MASK, Event
+from whymiss.pipeline.native.unlogged import Unlogged
 from whymiss.simulate.containers import Buffer, Table
 from whymiss.simulate.extents import ExtentMap, gap, whole
 from whymiss.simulate.heap import Heap
@@ -24,6 +25,7 @@ Words = NDArray[np.uint64]
 
 EVENT_BITS = cython.declare(u64, EVENT_MASK)
 ALLOCATE = cython.declare(u64, Event.ALLOCATE)
+ONE_OF_MANY = cython.declare(u64, Event.ALLOCATE_ONE_OF_MANY)
 MAP = cython.declare(u64, Event.MAP)
 FREE = cython.declare(u64, Event.FREE)
 UNMAP = cython.declare(u64, Event.UNMAP)
@@ -40,6 +42,7 @@ class Blocks:
         self.guards: Buffer = Buffer(GUARDS * sizeof(u64))  # which only a simulation reads
         self.heap.guards = cast(p_u64, self.guards.data)
         self.extents: ExtentMap = ExtentMap(self.census, None if parent is None else parent.extents)
+        self.unlogged: Unlogged = Unlogged(self.census, None if parent is None else parent.unlogged)
         self.by_tag: Table = Table()
 
     def place(self, extents: Iterable[Extent]) -> None:
@@ -85,33 +88,42 @@ class Blocks:
         origin_of: Callable[[int], Origin],
         times: Words,
         addresses: Words,
-    ) -> tuple[Words, Words]:
+    ) -> tuple[Words, Words, Words]:
         """Applies entries of the allocation log, and looks up each address at its time.
 
-        Both are contiguous and in order. Gives the objects, and the starts of their blocks.
+        Both are contiguous and in order. Gives the objects, the starts of their blocks, and for
+        the addresses without an object, a guess in case they are in a block that was not logged.
         """
-        objects, starts = np.zeros(len(times), np.uint64), np.zeros(len(times), np.uint64)
+        objects, starts, guesses = np.zeros((3, len(times)), np.uint64)
         entry, time, address = words_of(entries), words_of(times), words_of(addresses)
-        object, start = words_of(objects), words_of(starts)
+        object, start, guess = words_of(objects), words_of(starts), words_of(guesses)
         end = entry + 4 * cast(u64, len(entries))
         count: u64 = len(times)
         block = cython.declare(Block)
         for row in range(count + 1):
             while entry < end and (row == count or entry[0] <= time[row]):
-                self.apply(entry[1], entry[2], entry[3], origin_of)
+                self.apply(entry[0], entry[1], entry[2], entry[3], origin_of)
                 entry += 4
             if row < count:
                 self.find(address[row], cython.address(block))
                 object[row], start[row] = block.object, block.start
-        return objects, starts
+                if not block.object:
+                    guess[row] = self.unlogged.guess(address[row], time[row])
+        return objects, starts, guesses
 
-    def apply(self, address: u64, size: u64, tag: u64, origin_of: Callable[[int], Origin]) -> None:
+    def apply(
+        self, time: u64, address: u64, size: u64, tag: u64, origin_of: Callable[[int], Origin]
+    ) -> None:
         if address >= ADDRESS_LIMIT or size >= ADDRESS_LIMIT - address:
             return  # the program has written over the log
         event = tag & EVENT_BITS
         if event == ALLOCATE:
             self.heap.allocate(address, size, self.object_of(tag, origin_of))
+        elif event == ONE_OF_MANY:
+            self.heap.allocate(address, size, self.object_of(tag, origin_of))
+            self.unlogged.allocate(address, size, self.object_of(tag, origin_of), time)
         elif event == FREE:
+            self.unlogged.free(address)
             self.heap.free(address)
         elif event == MAP:
             origin = self.objects.origins[self.object_of(tag, origin_of)]

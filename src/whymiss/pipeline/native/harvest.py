@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from whymiss.interpose.layout import THINNING
 from whymiss.interpose.log import AllocationLog, Entries
 from whymiss.pipeline.native.attributor import Attributor
 from whymiss.pipeline.native.hoard import Hoard
@@ -30,6 +31,7 @@ class Harvest:
         self.command = command
         self.samples = self.left_out = 0
         self.is_paused = False
+        self.why_unlogged = "no library could be preloaded"
         self.on_samples: Callable[[Batch, Touches], None] = lambda batch, touches: None
         self.registry, self.hoard = Registry(stacks=log.stacks), Hoard()
         self._log, self._attributor = log, Attributor(self.registry)
@@ -123,6 +125,8 @@ class Harvest:
         ]
         if self.left_out:
             notes.append(f"{self.left_out:,} samples were left out while measuring was paused.")
+        if self._log.is_thinned:
+            notes.append(self._what_is_estimated())
         if self._log.lost:
             notes.append(
                 f"{self._log.lost:,} allocations and frees came too fast to be logged, so some "
@@ -130,11 +134,20 @@ class Harvest:
             )
         if self._attributor.has_discovered:
             notes.append(
-                "Allocations were not seen, so only the heap blocks that globals and frames lead "
-                "to have names; `whymiss sample -- COMMAND` sees all that go through a shared "
-                "library's malloc."
+                f"Allocations were not seen, because {self.why_unlogged}. So only the heap blocks "
+                "that globals and frames lead to have names."
             )
         return notes
+
+    def _what_is_estimated(self) -> str:
+        names, origins = self.registry.names, self.registry.objects.origins
+        most = (names.describe(origins[n]).name for n, _ in self.registry.guessed.most_common(3))
+        listed = ", ".join(dict.fromkeys(most))
+        return (
+            f"Small blocks were allocated in floods, of which one in {THINNING} was logged. Samples "
+            "in the others count for the nearest that was, so their variables' times and sizes are "
+            f"estimates{f' (above all {listed})' * bool(listed)}."
+        )
 
 
 def _from_here(mapping: Mapping) -> Mapping:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -15,19 +17,24 @@ from whymiss.capture.x86.stalls import call_before
 from whymiss.errors import WhymissError
 from whymiss.events.objects import Extent, Origin, Storage
 from whymiss.events.sites import CodeAddress, Sites
-from whymiss.interpose.layout import EVENT_MASK, Event
+from whymiss.interpose.layout import EVENT_MASK, USUAL_CALLS, Event
 from whymiss.interpose.log import Entries
 from whymiss.kernel_files import read_mappings
 from whymiss.pipeline.native.blocks import Blocks
 from whymiss.pipeline.native.decoding import Clue, Decoder, Words
 from whymiss.pipeline.native.stacks import Stacks
-from whymiss.pipeline.native.thread_locals import ThreadLocals, ThreadPointers
+from whymiss.pipeline.native.thread_locals import LibraryLocals, ThreadLocals, ThreadPointers
 from whymiss.pipeline.sampled.inputs import Numbers
 from whymiss.placement.kernel import page_homes
 from whymiss.sampling.samples import Mapping, Samples
 from whymiss.simulate.objects import Objects
 from whymiss.symbols.elf import PAGE_SIZE, Elf, load_elf
-from whymiss.symbols.libraries import OWN_INTERPOSER
+from whymiss.symbols.libraries import (
+    OWN_INTERPOSER,
+    is_library_function,
+    is_library_source,
+    is_runtime,
+)
 from whymiss.symbols.names import Names
 from whymiss.symbols.snapshot import Snapshot
 
@@ -41,6 +48,7 @@ class Registry:
     sites: Sites = field(default_factory=Sites)
     objects: Objects = field(default_factory=Objects)
     stacks: dict[int, list[int]] = field(default_factory=dict)  # as in AllocationLog
+    guessed: Counter[int] = field(default_factory=Counter)  # samples in unlogged blocks, by object
 
     def __post_init__(self) -> None:
         self.names = Names(self.sites)
@@ -90,10 +98,11 @@ class NativeProcess:
         self._decoder = Decoder(self._code_at)
         self._stacks = Stacks(registry.sites, registry.names, registry.objects, self._code_at)
         self._thread_pointers = ThreadPointers(pid)
+        self._library_locals: LibraryLocals | None = None  # until the modules change
 
     @cached_property
     def _thread_locals(self) -> ThreadLocals:
-        """The program's own. Where a library's lie depends on whether dlopen brought it."""
+        """The program's own."""
         program = [(module.path, module.bias) for module in self._modules[:1]]
         extents = self._registry.names.thread_local_extents(program)
         return ThreadLocals(extents, self._registry.objects)
@@ -123,10 +132,12 @@ class NativeProcess:
             self._unread.add(module)
             self._decoder = Decoder(self._code_at)
             self._stacks.forget_code()
+            self._library_locals = None
 
     def _unload(self, module: _Module) -> None:
         self._modules.remove(module)
         self._unread.discard(module)
+        self._library_locals = None
         self._blocks.remove(module.span.start, len(module.span), _is_static)
 
     def _module_at(self, address: int) -> _Module | None:
@@ -151,20 +162,30 @@ class NativeProcess:
             self._unread.remove(module)
             self._blocks.place(self._registry.names.module_extents(module.path, module.bias))
         times = np.ascontiguousarray(samples.time)
-        objects, starts = self._blocks.follow(entries, self._origin_of, times, inside)
+        objects, starts, guesses = self._blocks.follow(entries, self._origin_of, times, inside)
         is_exact = touches.address != 0
         touches.object[:] = objects
         touches.offset[:] = np.where(objects != 0, (inside - starts).view(np.int64), -1)
         if self._modules:
-            self._thread_locals.attribute(pointers, inside, touches.object, touches.offset)
+            self._attribute_thread_locals(pointers, inside, touches)
         if is_timed.any():
             self._stacks.attribute(samples, inside * is_timed, touches.object, touches.offset)
+        is_guessed = (touches.object == 0) & (guesses != 0)
+        touches.object[is_guessed] = guesses[is_guessed]
+        self._registry.guessed.update(guesses[is_guessed].tolist())
         touches.offset[~is_exact] = -1
         if is_exact.any():
             with contextlib.suppress(OSError):  # it has ended, or the kernel has no NUMA
                 homes = page_homes(self.pid, touches.address[is_exact])
                 touches.home[is_exact] = np.maximum(homes, -1)
         return touches
+
+    def _attribute_thread_locals(self, pointers: Words, addresses: Words, touches: Touches) -> None:
+        if not self._library_locals:
+            files, registry = [module.elf for module in self._modules], self._registry
+            self._library_locals = LibraryLocals(self.pid, files, registry.names, registry.objects)
+        for variables in self._thread_locals, self._library_locals:
+            variables.attribute(pointers, addresses, touches.object, touches.offset)
 
     def _decode(
         self, samples: Samples, threads: Words, is_timed: NDArray[np.bool_], touches: Touches
@@ -193,7 +214,19 @@ class NativeProcess:
                 elf, bias = code
                 call = CodeAddress(elf.path, call_before(elf, address - bias))
                 calls.append(sites.site(call, 0, CALL_SIZE, 0, 0))
-        return Origin(storage, calls=tuple(calls))
+        depth = USUAL_CALLS
+        if len(calls) > depth:  # the program's own calls may lie beyond those of a container
+            inner = len(list(takewhile(self._is_in_library, calls)))
+            depth = max(depth, inner + USUAL_CALLS // 4)
+        return Origin(storage, calls=tuple(calls[:depth]))
+
+    def _is_in_library(self, site: int) -> bool:
+        where = self._registry.names.locate(site)
+        return (
+            is_runtime(where.module)
+            or is_library_source(where.file or "")
+            or is_library_function(where.function)
+        )
 
     def observe(self, threads: list[Snapshot]) -> None:
         """Names heap blocks by the variables that lead to them, and finds those of main."""

@@ -93,6 +93,7 @@ class _Session:
             from whymiss.pipeline.native.harvest import Harvest
 
             harvest = Harvest(self._log, self._target.command, began)
+            harvest.why_unlogged = self._target.why_unlogged
             if first:
                 harvest.add_reading(first)
             begin(harvest)

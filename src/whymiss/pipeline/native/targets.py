@@ -11,7 +11,7 @@ from typing import NoReturn
 from whymiss.capture.launch import environment_with
 from whymiss.capture.programs import NotExecutableError, resolve_command
 from whymiss.errors import WhymissError
-from whymiss.interpose.preloads import preloads
+from whymiss.interpose.preloads import preloads, why_unlogged
 
 
 class Target:
@@ -21,6 +21,7 @@ class Target:
     command: Sequence[str] = ()
     exit_status: int | None = None  # a signal's number is negated
     was_cut_short = False
+    why_unlogged = "only `whymiss sample -- COMMAND` can log them"  # if allocations are not seen
 
     def __init__(self) -> None:
         self._running: list[int] = []  # a pidfd for each process
@@ -58,6 +59,7 @@ class Command(Target):
         self.command = command
         path, arguments = resolve_command(list(command))
         environment = environment_with(variables, library and preloads(library, path))
+        self.why_unlogged = why_unlogged(path)
         gate, self._gate = os.pipe()
         self._failure, failure = os.pipe()
         self._pid = os.fork()
