@@ -1,5 +1,8 @@
 """Makes profiles of other tools' samples."""
 
+import contextlib
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from whymiss.api import arguments
@@ -10,9 +13,16 @@ from whymiss.api.profile import Profile
 from whymiss.processor import IS_X86
 from whymiss.profile.destination import Destination
 
-_MANY = 500_000  # samples
-_LATER: tuple[str, ...] = "whymiss.report.summary", "whymiss.report.sampled"
-_LATER += ("whymiss.symbols.x86.walks",) if IS_X86 else ()
+_LATER = (
+    "whymiss.pipeline.sampled.survey",
+    "whymiss.symbols.debug_info",
+    "numpy.ma",
+    "whymiss.pipeline.sampled.tables",
+    "whymiss.advise.findings.sampled",
+    "whymiss.report.summary",
+    "whymiss.report.sampled",
+)
+_TURN = 1e-4  # seconds
 
 
 def import_samples(
@@ -31,13 +41,23 @@ def import_samples(
 
     from whymiss.pipeline.sampled import importing, sampled_run
 
-    imported = importing.read_samples(path, arguments.texts(binary), spec)
-    # The passes over the samples leave the interpreter free.
-    with importing_ahead(_LATER if len(imported.recording.samples) > _MANY else (), delay=0):
-        run = sampled_run(*imported)
+    # Reading, and the passes over the samples, leave the interpreter free.
+    with importing_ahead(_LATER, delay=0), _quick_turns():
+        run = sampled_run(*importing.read_samples(path, arguments.texts(binary), spec))
 
     from whymiss.profile.writer import write_profile
 
     saved = destination.save(lambda directory: write_profile(directory, [run]))
     (observer or Observer())._saved(destination, saved)
     return Profile(saved)
+
+
+@contextlib.contextmanager
+def _quick_turns() -> Iterator[None]:
+    """After each pass, the thread that made it would wait 5 ms for the one that imports."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_TURN)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)

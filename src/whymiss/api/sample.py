@@ -1,6 +1,7 @@
 """Samples programs while they run at full speed."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,10 +18,12 @@ from whymiss.processor import require_x86
 
 if TYPE_CHECKING:
     from whymiss.pipeline.native.harvest import Harvest
+    from whymiss.pipeline.sampled.inputs import Setting
     from whymiss.sampling.sources import Source
 
 FREQUENCY = 1000  # samples a second in each thread
-_NEEDED_AT_THE_END = ("whymiss.pipeline.sampled.tables", "whymiss.report.summary")
+_NEEDED_AT_THE_END = ("whymiss.report.summary", "whymiss.report.sampled")
+_REHEARSALS = 0.7, 4  # seconds into a run
 
 
 def sample(
@@ -42,9 +45,7 @@ def sample(
 ) -> Profile:
     """Samples a command, processes or the system. The options are those of `whymiss sample`."""
     require_x86("sample")
-    from whymiss.machine.cpus import host_cpus
     from whymiss.pipeline.native.session import Order, sampling
-    from whymiss.pipeline.sampled.inputs import Setting
 
     words, pids = arguments.texts(command), [pid] if isinstance(pid, int) else list(pid or ())
     if bool(words) + bool(pids) + system != 1:
@@ -55,20 +56,28 @@ def sample(
     observer, rank = observer or Observer(), find_rank() if words else None
     name = words[0] if words else f"pid-{pids[0]}" if pids else "system"
     destination = arguments.destination(name, output, force, rank)
-    [host] = arguments.load_machines([])
     [model] = [None] if machine is None else arguments.load_machines(arguments.texts(machine))
     chosen = _source(source, system)
     if frequency is None and period is None:
         frequency = FREQUENCY
     order = Order(chosen, words, pids, duration, frequency, period, latency_threshold)
-    setting = Setting(
-        chosen.name, host, host_cpus(), rank=rank, notes=chosen.passed_over, estimate=model
-    )
+
+    @functools.cache
+    def setting() -> "Setting":
+        """The program need not wait for it."""
+        from whymiss.machine.cpus import host_cpus
+        from whymiss.pipeline.sampled.inputs import Setting
+
+        [host], notes = arguments.load_machines([]), chosen.passed_over
+        return Setting(chosen.name, host, host_cpus(), rank=rank, notes=notes, estimate=model)
 
     def tick(harvest: "Harvest") -> None:
         observer.count(harvest.samples)
         if lookout:
             lookout.tick()
+        elif rehearsals and harvest.seconds > rehearsals[0]:
+            del rehearsals[0]
+            harvest.rehearse(setting())
 
     def begin(harvest: "Harvest") -> None:
         if not words and not duration:
@@ -76,10 +85,10 @@ def sample(
         if lookout:
             from whymiss.monitor.sampling import Sampling
 
-            lookout.watch(Sampling(harvest, setting))
+            lookout.watch(Sampling(harvest, setting()))
             lookout.introduce()  # reading debug info can delay the first tick by seconds
 
-    lookout = None
+    lookout, rehearsals = None, list(_REHEARSALS)
     if live:
         from whymiss.monitor.lookout import Lookout
 
@@ -94,7 +103,7 @@ def sample(
 
         from whymiss.profile.writer import write_profile
 
-        ending = replace(setting, exit_status=target.exit_status, partial=target.was_cut_short)
+        ending = replace(setting(), exit_status=target.exit_status, partial=target.was_cut_short)
         runs = [harvest.run(ending)]
         path = destination.save(lambda directory: write_profile(directory, runs))
         if lookout:

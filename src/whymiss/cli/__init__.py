@@ -4,9 +4,9 @@ import gc
 import os
 import signal
 import sys
-from pathlib import Path
 from typing import NoReturn
 
+from whymiss.cli.plain import run_plainly
 from whymiss.errors import WhymissError
 from whymiss.report.text import printable
 
@@ -37,12 +37,8 @@ def status_of(arguments: list[str]) -> int:
 
 
 def _run(arguments: list[str]) -> int:
-    match arguments:
-        # A program that runs at native speed need not wait for the parser to load.
-        case ["apply", plan, "--", *command] if command and not plan.startswith("-"):
-            from whymiss.cli.apply import run_plan
-
-            return run_plan(Path(plan), command)
+    if (status := run_plainly(arguments)) is not None:
+        return status
     from whymiss.cli.commands import dispatch
 
     return dispatch(arguments)

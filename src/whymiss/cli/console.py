@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from whymiss.api.observer import Observer
-from whymiss.cli import options
+from whymiss.cli import process
 from whymiss.profile.destination import Destination
 from whymiss.profile.ranks import RankDestination
 from whymiss.report.progress import ProgressLine
@@ -23,11 +23,11 @@ class Console(ProgressLine, Observer):
 
     def __init__(self, counted: str = "accesses") -> None:
         super().__init__(counted)
-        options.import_numpy()
+        process.import_numpy()
 
     def ended(self, exit_status: int | None) -> None:
-        options.ignore_interruptions()
-        self.status = options.exit_status(exit_status)
+        process.ignore_interruptions()
+        self.status = process.exit_status(exit_status)
         self.show("naming variables")
 
     def _interruptions(self) -> contextlib.AbstractContextManager[object]:

@@ -1,7 +1,5 @@
 """What the commands that start or simulate a program have in common."""
 
-import importlib
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -34,14 +32,3 @@ def check_probes_only(probes: list[str] | None, **for_a_profile: object) -> None
     for name in filter(for_a_profile.get, for_a_profile):
         option = name.replace("_", "-")
         raise WhymissError(f"--probes-only makes no profile; leave out --{option}.")
-
-
-def ignore_interruptions() -> None:
-    """One Ctrl-C too many must not cost the user the result, nor a batch system's warning."""
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, signal.SIG_IGN)
-
-
-def import_numpy() -> None:
-    with without_blas_threads():
-        importlib.import_module("numpy")

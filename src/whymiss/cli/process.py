@@ -1,7 +1,9 @@
 """How whymiss behaves as a process that runs another."""
 
 import contextlib
+import importlib
 import os
+import signal
 from collections.abc import Iterator
 
 
@@ -23,3 +25,14 @@ def without_blas_threads() -> Iterator[None]:
             del os.environ[name]
         else:
             os.environ[name] = previous
+
+
+def ignore_interruptions() -> None:
+    """One Ctrl-C too many must not cost the user the result, nor a batch system's warning."""
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def import_numpy() -> None:
+    with without_blas_threads():
+        importlib.import_module("numpy")

@@ -2,7 +2,7 @@
 
 cimport cython
 
-from whymiss.simulate.native cimport u8, u16, u32, u64
+from whymiss.simulate.native cimport i64, u8, u16, u32, u64
 
 
 @cython.final
@@ -19,9 +19,11 @@ cdef class Layout:
 cdef class Decoder:
     cdef dict layouts, columns
     cdef list others
+    cdef object memo
+    cdef u64* recent
     cdef readonly list events
-    cdef Layout first, latest
-    cdef u64 latest_id, id_offset, count, capacity, expected, left
+    cdef Layout first
+    cdef u64 id_offset, count, capacity, expected, left
     cdef readonly u64 strays, records
     cdef u8* at
     cdef u8* end
@@ -40,7 +42,9 @@ cdef class Decoder:
     cdef u64* physical
     cdef u64* page_size
     cdef u64 column(self, str name) except? 0
-    cdef int sample(self, u64 misc) except -1
-    cdef int variable_fields(self, Layout layout) except -1
-    cdef inline u64 word(self) noexcept
-    cdef inline void skip(self, u64 count, u64 size) noexcept
+    cdef i64 split(self, u8* data, u64 size) except -1 nogil
+    cdef void* layout_at_hand(self) except? NULL nogil
+    cdef int sample(self, Layout layout, u64 misc) except -1 nogil
+    cdef int variable_fields(self, Layout layout) except -1 nogil
+    cdef inline u64 word(self) noexcept nogil
+    cdef inline void skip(self, u64 count, u64 size) noexcept nogil

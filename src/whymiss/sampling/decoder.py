@@ -11,8 +11,9 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import NULL, cast
-from cython.cimports.whymiss.simulate.native import p_u8, p_u16, p_u32, p_u64, u64
+from cython import NULL, cast, p_void
+from cython.cimports.posix.unistd import pread
+from cython.cimports.whymiss.simulate.native import i64, p_u8, p_u16, p_u32, p_u64, u64
 
 from whymiss.sampling.abi import GENERAL_REGISTERS, Attr, Field, Read, Record
 from whymiss.sampling.samples import COLUMN_TYPES, REGISTERS, Samples
@@ -24,6 +25,8 @@ GENERAL = cython.declare(u64, GENERAL_REGISTERS)
 WIDTH = cython.declare(u64, len(REGISTERS))
 KERNEL_MODE = cython.declare(cython.const[u64], 1)
 LOW_HALF = cython.declare(cython.const[u64], 0xFFFFFFFF)
+RECENT = cython.declare(cython.const[u64], 4096)  # ids; each event has one for each CPU
+PIECE = cython.declare(cython.const[u64], 1 << 17)  # holds any record, and stays in the cache
 BRANCH_INDEX, BRANCH_COUNTERS = 1 << 17, 1 << 19  # in branch_sample_type
 
 
@@ -94,8 +97,10 @@ class Decoder:
         self.strays: u64 = 0  # samples of no known event
         self.records: u64 = 0
         self.first: Layout
-        self.latest: Layout
-        self.latest_id: u64 = 0
+        self.memo = np.zeros(
+            (RECENT, 2), np.uint64
+        )  # ids and their layouts, for use without the GIL
+        self.recent: p_u64 = cast(p_u64, cast(u64, self.memo.ctypes.data))
 
     def add_event(self, attr: Attr, ids: Iterable[int], columns: Iterable[str]) -> None:
         """The columns are those of `Samples` that are wanted of it."""
@@ -103,10 +108,11 @@ class Decoder:
         layout = Layout(len(self.events), attr, "stacks" in columns)
         self.events.append(layout)
         if layout.index == 0:  # also takes what perf made up itself, which has id 0
-            self.first = self.latest = self.layouts[0] = layout
+            self.first = self.layouts[0] = layout
         else:
             self.id_offset = _id_offset(attr.sample_type)
         self.layouts.update(dict.fromkeys(ids, layout))
+        self.memo.fill(0)
         for name in columns:
             if name not in self.columns:
                 self.columns[name] = _zeros(name, self.count)
@@ -115,24 +121,44 @@ class Decoder:
     def decode(self, data: bytes, start: u64 = 0) -> int:
         """Returns where it stopped: at one of perf's own records, or at what is no whole record."""
         base = cast(p_u8, cast(cython.p_char, data))
-        left: u64 = len(data) - start
+        return start + self.split(base + start, len(data) - start)
+
+    def decode_file(self, file: cython.int, start: u64, end: u64) -> int:
+        """Likewise for a part of an open file. Other threads can run meanwhile."""
+        piece = np.empty(PIECE, np.uint8)
+        base = cast(p_u8, cast(u64, piece.ctypes.data))
+        with cython.nogil:
+            while (size := pread(file, base, min(PIECE, end - start), start)) > 0:
+                used: u64 = self.split(base, size)
+                if not used:
+                    break
+                start += used
+        return start
+
+    def split(self, data: p_u8, length: u64) -> i64:
+        left: u64 = length
         while left >= 8:
-            header: u64 = cast(p_u64, base + start)[0]
+            header: u64 = cast(p_u64, data)[0]
             type: u64 = header & LOW_HALF
             size: u64 = header >> 48
             if size < 8 or size > left or (type >= FIRST_OF_PERF and type != FINISHED_ROUND):
                 break
             if type == SAMPLE:
-                self.at: p_u8 = base + start + 8
-                self.end: p_u8 = base + start + size
+                self.at: p_u8 = data + 8
+                self.end: p_u8 = data + size
                 self.left = left
-                self.sample(header >> 32)
+                layout = self.layout_at_hand()
+                if layout == NULL:
+                    self.strays += 1
+                else:
+                    self.sample(cast(Layout, layout), header >> 32)
             elif type != FINISHED_ROUND:
-                self.others.append(data[start : start + size])
+                with cython.gil:
+                    self.others.append(cast(bytes, cast(cython.p_char, data)[:size]))
             self.records += 1
-            start += size
+            data += size
             left -= size
-        return start
+        return length - left
 
     def take_samples(self) -> Samples:
         taken = {name: column[: self.count] for name, column in self.columns.items()}
@@ -172,20 +198,26 @@ class Decoder:
         address: u64 = self.columns[name].ctypes.data if name in self.columns else 0
         return address
 
-    def sample(self, misc: u64) -> cython.int:
-        if self.id_offset:
-            body = self.at
-            self.at += self.id_offset - 8
-            id: u64 = self.word()
-            self.at = body
-            if id != self.latest_id:
-                self.latest, self.latest_id = cast(Layout, self.layouts.get(id)), id
-        layout = self.latest
-        if layout is None:
-            self.strays += 1
-            return 0
+    def layout_at_hand(self) -> p_void:
+        """That of the sample's event; NULL if that is unknown."""
+        if not self.id_offset:
+            return NULL if self.first is None else cast(p_void, self.first)
+        body = self.at
+        self.at += self.id_offset - 8
+        id: u64 = self.word()
+        self.at = body
+        memo = self.recent + id % RECENT * 2
+        if memo[0] != id or not memo[1]:
+            with cython.gil:
+                if (layout := self.layouts.get(id)) is None:
+                    return NULL
+                memo[0], memo[1] = id, cast(u64, cast(p_void, layout))
+        return cast(p_void, memo[1])
+
+    def sample(self, layout: Layout, misc: u64) -> cython.int:
         if self.count >= self.capacity:
-            self.grow()
+            with cython.gil:
+                self.grow()
 
         row = self.count
         self.event[row] = layout.index
@@ -254,8 +286,9 @@ class Decoder:
             self.skip(room, 1)
             used: u64 = self.word() if room else 0
             if layout.keeps_stack and self.at <= self.end:
-                kept = cast(cython.p_char, stack)[: min(used, room)]
-                self.columns["stacks"][self.count] = cast(bytes, kept)
+                with cython.gil:
+                    kept = cast(cython.p_char, stack)[: min(used, room)]
+                    self.columns["stacks"][self.count] = cast(bytes, kept)
         return 0
 
     def word(self) -> u64:
@@ -269,6 +302,7 @@ class Decoder:
 
 @cython.cfunc
 @cython.inline
+@cython.nogil
 @cython.exceptval(check=False)
 def _store(column: p_u64, row: u64, value: u64) -> u64:
     if column != NULL:
@@ -278,6 +312,7 @@ def _store(column: p_u64, row: u64, value: u64) -> u64:
 
 @cython.cfunc
 @cython.inline
+@cython.nogil
 @cython.exceptval(check=False)
 def _store_half(column: p_u32, row: u64, value: u64) -> cython.void:
     if column != NULL:

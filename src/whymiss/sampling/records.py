@@ -45,12 +45,20 @@ class Collector:
     def feed(self, data: bytes, start: int = 0) -> int:
         """Returns where it stopped, as `Decoder.decode` does."""
         end = self.decoder.decode(data, start)
+        self._note_others()
+        return end
+
+    def feed_file(self, file: int, start: int, end: int) -> int:
+        end = self.decoder.decode_file(file, start, end)
+        self._note_others()
+        return end
+
+    def _note_others(self) -> None:
         for record in self.decoder.take_others():
             try:
                 self._note(record)
             except struct.error:
                 raise Damage("a record is too short for its type") from None
-        return end
 
     def take(self, events: tuple[Event, ...]) -> Batch:
         batch = Batch(

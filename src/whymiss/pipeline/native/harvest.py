@@ -23,6 +23,7 @@ from whymiss.sampling.samples import Batch, Mapping
 from whymiss.symbols.snapshot import Snapshot
 
 MOST_WITNESSES = 20_000  # samples that keep their registers, in which a loop may hold its stride
+MOST_REHEARSED = 200_000  # samples; with more, the log would go unread for too long
 FINEST_READING = 1e-3  # as a share of the run so far
 
 
@@ -72,6 +73,11 @@ class Harvest:
         if kept[1:] and kept[-1].time - kept[-2].time < FINEST_READING * self.seconds * 1e9:
             kept.pop()
         kept.append(reading)
+
+    def rehearse(self, setting: Setting) -> None:
+        """Reads the modules, files and debug info that `run` will need, while there is time."""
+        if self.hoard.count < MOST_REHEARSED:
+            self.run(setting)
 
     def run(self, setting: Setting) -> Run:
         batch, touches = self.hoard.all()
@@ -144,9 +150,9 @@ class Harvest:
         most = (names.describe(origins[n]).name for n, _ in self.registry.guessed.most_common(3))
         listed = ", ".join(dict.fromkeys(most))
         return (
-            f"Small blocks were allocated in floods, of which one in {THINNING} was logged. Samples "
-            "in the others count for the nearest that was, so their variables' times and sizes are "
-            f"estimates{f' (above all {listed})' * bool(listed)}."
+            f"Small blocks were allocated in floods, of which one in {THINNING} was logged. "
+            "Samples in the others count for the nearest that was, so their variables' times and "
+            f"sizes are estimates{f' (above all {listed})' * bool(listed)}."
         )
 
 

@@ -24,6 +24,10 @@ class Hoard:
         self._mappings = 0
         self._random = np.random.default_rng(0)
 
+    @property
+    def count(self) -> int:
+        return int(self._counts.sum())
+
     def add(self, batch: Batch, touches: Touches) -> None:
         self.thinning = np.broadcast_to(self.thinning, len(batch.events))
         mappings = tuple(filter(self._has_room_for, batch.mappings))

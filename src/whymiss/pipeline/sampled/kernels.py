@@ -18,6 +18,8 @@ from whymiss.simulate.containers import Table
 Numbers = NDArray[Any]
 
 BLOCK = cython.declare(cython.const[u64], 2048)  # rows whose hashes stay in L1
+MEMO_BITS = cython.declare(cython.const[u64], 15)
+NEIGHBOURHOOD_BITS = cython.declare(cython.const[u64], 18)
 STRETCH = np.dtype([("start", "u8"), ("since", "u8"), ("label", "u8")])
 TALLY = np.dtype(
     [(name, "f8") for name in ("weight", "cycles", "squares", "burden", "untimed")]
@@ -31,8 +33,10 @@ def distinct(*columns: Numbers) -> tuple[Numbers, Numbers]:
 
     Rows are told apart by a 63-bit hash, which a million distinct ones share once in 10^7 times.
     """
-    arrays = [np.ascontiguousarray(column) for column in columns]
-    length: u64 = len(arrays[0])
+    length: u64 = len(columns[0])
+    arrays = [np.ascontiguousarray(each) for each in columns if not _is_long_and_constant(each)]
+    if not arrays:
+        return np.zeros(length, np.int32), np.zeros(1, np.intp)
     width: u64 = len(arrays)
     places = np.array([(_data(array), array.itemsize) for array in arrays], np.uint64)
     numbers, firsts = np.empty(length, np.int32), np.empty(length, np.intp)
@@ -58,6 +62,12 @@ def distinct(*columns: Numbers) -> tuple[Numbers, Numbers]:
                 codes[start + row] = code - 1
             start += count
     return numbers, firsts[: seen.count].copy()
+
+
+def _is_long_and_constant(column: Numbers) -> bool:
+    """Finding that out takes a fraction of the time of hashing it."""
+    parts = column[:: len(column) // BLOCK or 1], column
+    return len(column) > 16 * BLOCK and all(part.min() == part.max() for part in parts)
 
 
 @cython.cfunc
@@ -90,14 +100,22 @@ def label(
     chosen, wanted = cast(p_u32, _data(held[1])), cast(p_u64, _data(held[2]))
     when, found = cast(p_u64, _data(held[3])), cast(p_u32, _data(labels))
     length: u64 = len(values)
+    memo = np.zeros(1 << MEMO_BITS, np.uint32)  # the stretch last found in each neighbourhood
+    hints = cast(p_u32, _data(memo))
     with cython.nogil:
         for row in range(length):
-            low: u64 = first[chosen[row]]
-            count: u64 = first[chosen[row] + 1] - low
-            while count > 1:
-                half: u64 = count >> 1
-                low += half if every[low + half].start <= wanted[row] else 0
-                count -= half
+            value, start, end = wanted[row], first[chosen[row]], first[chosen[row] + 1]
+            hint = hints + (((value >> NEIGHBOURHOOD_BITS) + start) * GOLDEN >> 64 - MEMO_BITS)
+            low: u64 = hint[0]
+            if not (start <= low < end and every[low].start <= value) or (
+                low + 1 < end and every[low + 1].start <= value
+            ):
+                low, count = start, end - start
+                while count > 1:
+                    half: u64 = count >> 1
+                    low += half if every[low + half].start <= value else 0
+                    count -= half
+                hint[0] = low
             is_early: cython.bint = when != NULL and when[row] < every[low].since
             found[row] = ~low if is_early else every[low].label
     return labels

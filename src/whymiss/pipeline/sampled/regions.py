@@ -13,6 +13,7 @@ from whymiss.events.sites import CodeAddress
 from whymiss.pipeline.sampled.atlas import LAST_ADDRESS, Atlas, Range
 from whymiss.pipeline.sampled.binaries import Binaries
 from whymiss.pipeline.sampled.inputs import Numbers, Objects
+from whymiss.pipeline.sampled.kernels import distinct
 from whymiss.pipeline.sampled.spaces import Space, is_anonymous, is_file
 from whymiss.sampling.samples import Mapping
 from whymiss.symbols.naming import Naming
@@ -74,7 +75,7 @@ class Regions:
     def blocks(self, regions: Numbers, addresses: Numbers) -> tuple[Numbers, Blocks]:
         """The number of the variable or mapping that each address is in, and what those are."""
         used = np.zeros(len(self._regions), bool)
-        used[regions] = True
+        used[regions[distinct(regions)[1]]] = True
         lists = []
         blocks: list[tuple[int, int]] = []
         for number, region in enumerate(self._regions):

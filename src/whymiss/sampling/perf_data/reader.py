@@ -24,6 +24,7 @@ from whymiss.sampling.samples import Recording, Samples
 CHUNK = 1 << 16  # stays in the cache, and malloc does not hand it back to the kernel each time
 COMPRESSED_CHUNK = 1 << 10  # so little, because zstd can make 32,768 times as much of it
 MOST_EXPECTED = 1 << 30  # bytes; room for more is made when it is needed
+LONGEST_STRETCH = 1 << 28  # bytes that are read without a look at signals
 MOST_EVENTS = 1 << 14
 RECORDS_PER_BYTE = 2  # no two true records have the same time, so none compresses to nothing
 SMALLEST_ATTR = 64
@@ -169,6 +170,10 @@ class _Reader:
                     body = cursor.take(cursor.number(8))
                 for at in range(0, len(body), COMPRESSED_CHUNK):
                     self._read_unpacked(inner, unpacker.decompress(body[at:][:COMPRESSED_CHUNK]))
+            if self._path and self._size:
+                skipped = outer.feed_directly(file, min(left, LONGEST_STRETCH))
+                left -= skipped
+                self._bytes_read += skipped
         if size is not None and outer.rest:
             raise Damage(f"there is no record at byte {outer.offset:,} of its data")
         # With `2>&1`, perf's last words end up in the pipe.
@@ -273,6 +278,18 @@ class _Stream:
             yield type, misc, body
         self.rest = data[at:]
         self.offset += at
+
+    def feed_directly(self, file: BinaryIO, most: int) -> int:
+        """Reads on as far as the records are the kernel's, and says how many bytes that took."""
+        here = file.tell()
+        start = here - len(self.rest)
+        if self._payload or self.is_broken:
+            return 0
+        end = self._collector.feed_file(file.fileno(), start, here + most)
+        if end == start:
+            return 0
+        self.rest, self.offset = b"", self.offset + end - start
+        return file.seek(end) - here
 
 
 def _not_readable(start: bytes) -> str:
