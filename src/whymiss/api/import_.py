@@ -17,6 +17,7 @@ _LATER = (
     "whymiss.pipeline.sampled.survey",
     "whymiss.symbols.debug_info",
     "numpy.ma",
+    *["whymiss.symbols.x86.walks"] * IS_X86,
     "whymiss.pipeline.sampled.tables",
     "whymiss.advise.findings.sampled",
     "whymiss.report.summary",

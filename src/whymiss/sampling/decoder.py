@@ -201,7 +201,8 @@ class Decoder:
     def layout_at_hand(self) -> p_void:
         """That of the sample's event; NULL if that is unknown."""
         if not self.id_offset:
-            return NULL if self.first is None else cast(p_void, self.first)
+            first: p_void = NULL if self.first is None else cast(p_void, self.first)
+            return first
         body = self.at
         self.at += self.id_offset - 8
         id: u64 = self.word()
