@@ -9,6 +9,7 @@ from iced_x86 import (
     Mnemonic,
     Mnemonic_,
     OpAccess,
+    OpKind,
     Register,
     Register_,
     RegisterExt,
@@ -31,6 +32,7 @@ PREFETCHES = mnemonics("PREFETCH") - mnemonics("PREFETCHIT")
 NON_TEMPORAL_STORES = mnemonics("MOVNT", "VMOVNT", "MASKMOV", "VMASKMOVDQU", "MOVDIR")
 CACHE_CONTROLS = mnemonics("CLFLUSH", "CLWB", "CLDEMOTE", "CLZERO")
 TILE_MOVES = mnemonics("TILELOAD", "TILESTORE")
+BIT_TESTS = mnemonics("BT")
 
 READS = (OpAccess.READ, OpAccess.COND_READ)
 KINDS = {
@@ -75,6 +77,11 @@ def is_atomic(instruction: Instruction, accesses: list[Access]) -> bool:
     return instruction.has_lock_prefix or (instruction.mnemonic == Mnemonic.XCHG and bool(accesses))
 
 
+def has_bit_offset(instruction: Instruction) -> bool:
+    """Whether a register moves the access on from the operand's address, by any number of bits."""
+    return instruction.mnemonic in BIT_TESTS and instruction.op1_kind == OpKind.REGISTER
+
+
 def read_registers(info: InstructionInfo) -> set[Register_]:
     uses = info.used_registers()
     return {RegisterExt.full_register(use.register) for use in uses if use.access != OpAccess.WRITE}
@@ -87,7 +94,7 @@ def written_registers(info: InstructionInfo) -> set[Register_]:
 
 def explicit_memory(instruction: Instruction) -> Memory:
     if instruction.is_ip_rel_memory_operand:
-        return Memory(Register.RIP)
+        return Memory(Register.RIP, segment=_segment(instruction.memory_segment))
     return Memory(
         instruction.memory_base,
         _signed(instruction.memory_displacement, instruction.memory_base),
@@ -113,7 +120,7 @@ def _size(instruction: Instruction, used: UsedMemory) -> int:
 
 def _memory(instruction: Instruction, used: UsedMemory) -> Memory:
     if instruction.is_ip_rel_memory_operand and not used.base:
-        return Memory(Register.RIP)
+        return explicit_memory(instruction)
     displacement = _signed(used.displacement, used.base)
     return Memory(used.base, displacement, used.index, used.scale, _segment(used.segment))
 

@@ -11,7 +11,7 @@ from iced_x86 import Code, Instruction, MemorySizeExt, Register, Register_, Regi
 from whymiss.capture.choices import Extra
 from whymiss.capture.layout import Context
 from whymiss.capture.x86 import assembler as asm
-from whymiss.capture.x86.accesses import Access, mnemonics
+from whymiss.capture.x86.accesses import Access, has_bit_offset, mnemonics
 from whymiss.capture.x86.assembler import Memory
 from whymiss.capture.x86.fragment import Address, Fragment
 from whymiss.capture.x86.glue import CURSOR, PARKED_CURSOR, RSP, SCRATCH, in_context, spill_slot
@@ -19,7 +19,10 @@ from whymiss.events.records import RECORD_SIZE, TAG_OFFSET, Detail, Kind, detail
 
 THREAD_POINTER = Memory(segment=Register.FS)  # the ABI has the first word point to itself
 SCRATCH_32 = asm.low_32(SCRATCH)
-MASKED_MOVES = mnemonics("VMOV")
+TRUNCATE = asm.between(Code.MOV_R32_RM32, SCRATCH_32, SCRATCH_32)
+SPARE_WORD = in_context(Context.lanes.offset)
+SIGN_EXTENSIONS = {2: Code.MOVSX_R64_RM16, 4: Code.MOVSXD_R64_RM32, 8: Code.MOV_R64_RM64}
+MASKED_MOVES = mnemonics("VMOV") - mnemonics("VMOVDDUP", "VMOVSHDUP", "VMOVSLDUP")
 VECTOR_MASKED_MOVES = mnemonics("VMASKMOVP", "VPMASKMOV")
 PACKING_MOVES = mnemonics("VCOMPRESS", "VPCOMPRESS", "VEXPAND", "VPEXPAND")
 # These may leave bytes of their operand alone, which then need not be readable.
@@ -88,6 +91,14 @@ def address_in_scratch(memory: Memory) -> bytes:
     return lend(used) + asm.load_address(SCRATCH, memory) + take_back(used)
 
 
+def emit_address_in_scratch(fragment: Fragment, memory: Memory) -> None:
+    if memory.base == Register.RIP:
+        fragment.emit_address(SCRATCH, Address.OPERAND)
+        fragment.emit(_add_to_scratch(THREAD_POINTER) if memory.segment else b"")
+    else:
+        fragment.emit(address_in_scratch(memory))
+
+
 def _is_plain_register(memory: Memory) -> bool:
     base = memory.base
     return memory == Memory(base) and RegisterExt.is_gpr64(base) and base not in (CURSOR, SCRATCH)
@@ -119,9 +130,12 @@ class Recorder:
                 self.record(access, operand)
             return
         self._record_stack_pointer(accesses[0], 0)
+        if has_bit_offset(instruction):
+            self._record_bit(instruction.op1_register, accesses[0])
+            return
         if is_string:
-            pointer = RegisterExt.full_register(accesses[0].memory.base)
-            self._afterwards = asm.store(Memory(CURSOR, self._size), pointer)
+            end = address_in_scratch(accesses[0].memory)
+            self._afterwards = end + asm.store(Memory(CURSOR, self._size), SCRATCH)
             self._emit_tag(tag(Kind.STRING, len(accesses)))
         else:
             self._record_mask(instruction)
@@ -164,11 +178,14 @@ class Recorder:
         if _is_plain_register(memory):
             self._emit_site(memory.base, access, operand)
             return
-        if memory.base == Register.RIP:
-            self._fragment.emit_address(SCRATCH, Address.OPERAND)
-        else:
-            self._fragment.emit(address_in_scratch(memory))
+        emit_address_in_scratch(self._fragment, memory)
         self._emit_site(SCRATCH, access, operand)
+
+    def _record_bit(self, offset: Register_, access: Access) -> None:
+        self._fragment.emit(_bytes_to_bit(offset), asm.store(SPARE_WORD, SCRATCH))
+        emit_address_in_scratch(self._fragment, access.memory)
+        self._fragment.emit(_add_to_scratch(SPARE_WORD))
+        self._emit_site(SCRATCH, access, 0)
 
     def commit(self) -> None:
         if self._size:
@@ -240,7 +257,28 @@ def _lane_address(memory: Memory) -> bytes:
     return (
         asm.load_address(SCRATCH, sum_)
         + (_add_to_scratch(spill_slot(base)) if is_taken else b"")
+        + (TRUNCATE if RegisterExt.is_gpr32(memory.base) else b"")
         + (_add_to_scratch(THREAD_POINTER) if memory.segment else b"")
+    )
+
+
+def _bytes_to_bit(offset: Register_) -> bytes:
+    """Into the scratch register: how far it is to the word that holds the bit.
+
+    A shift would change the flags. So the offset is scaled to 256ths of a word, and read back from
+    memory without its lowest byte.
+    """
+    size, used = RegisterExt.size(offset), {RegisterExt.full_register(offset)}
+    words = in_context(Context.lanes.offset + 1)
+    return (
+        lend(used)
+        + asm.between(SIGN_EXTENSIONS[size], SCRATCH, offset)
+        + take_back(used)
+        + asm.load_address(SCRATCH, Memory(index=SCRATCH, scale=4))
+        + asm.load_address(SCRATCH, Memory(index=SCRATCH, scale=8 // size))
+        + asm.store(SPARE_WORD, SCRATCH)
+        + asm.from_memory(Code.MOVSXD_R64_RM32, SCRATCH, words)
+        + asm.load_address(SCRATCH, Memory(index=SCRATCH, scale=size))
     )
 
 

@@ -30,6 +30,7 @@ from whymiss.capture.x86.accesses import (
     Access,
     accesses_of,
     explicit_memory,
+    has_bit_offset,
     is_atomic,
     written_registers,
 )
@@ -72,7 +73,7 @@ class Template:
     spilled: int  # where it can fault, the registers whose values are in the context
     lent_from: int  # before this offset, both taken registers are in the context whatever that says
     stores: bool
-    is_plain: bool  # it goes on to the next, and its records have no prefix
+    is_plain: bool  # it goes on to the next, and its records are just its operands' addresses
     is_atomic: bool
     unseen: str  # what its records leave out
     # Of bare code alone:
@@ -162,6 +163,8 @@ class Builder:
 
     def _is_plain(self, flow: Flow) -> bool:
         has_prefix = self._recorder.count > len(self._fragment.tag_holes)
+        if self._accesses and has_bit_offset(self._instruction):
+            return False
         return flow == Flow.NEXT and not has_prefix and self._instruction.code != Code.PAUSE
 
     def _unseen(self) -> str:

@@ -71,11 +71,14 @@ def need_of_flags(read: Callable[[int, int], bytes], pc: int) -> Need:
 
 @cython.cfunc
 def _overwritten(instruction: Instruction) -> int:
-    """With a count of zero, a shift or a repeated comparison leaves the flags alone."""
+    """With a count of zero, a shift or a repeated comparison leaves the flags alone.
+
+    So may an instruction after which they are undefined, but processors clear AF in logic.
+    """
     if not (modified := instruction.rflags_modified):
         return 0
     is_counted = instruction.is_string_instruction or (
         instruction.mnemonic in SHIFTS
         and instruction.op_kind(instruction.op_count - 1) == OpKind.REGISTER
     )
-    return 0 if is_counted else modified
+    return 0 if is_counted else modified & ~(instruction.rflags_undefined & ~RflagsBits.AF)

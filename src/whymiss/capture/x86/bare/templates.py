@@ -3,7 +3,7 @@
 It finds the program's values in whichever taken registers it uses, and stores those that it writes.
 """
 
-from iced_x86 import Code, Instruction, Register, Register_
+from iced_x86 import Code, Instruction, Register_
 
 from whymiss.capture.choices import NO_EXTRAS
 from whymiss.capture.x86 import assembler as asm
@@ -12,7 +12,7 @@ from whymiss.capture.x86.assembler import Memory
 from whymiss.capture.x86.bare import glue
 from whymiss.capture.x86.fragment import Address
 from whymiss.capture.x86.glue import RSP, SCRATCH
-from whymiss.capture.x86.recording import address_in_scratch, take_back
+from whymiss.capture.x86.recording import emit_address_in_scratch, take_back
 from whymiss.capture.x86.templates import TAKEN, Builder, Flow, Template, is_verbatim
 
 # Stands for any instructions that are copied as they are, which most are.
@@ -57,10 +57,7 @@ class _BareBuilder(Builder):
         return Flow.CALL
 
     def _find_address(self, memory: Memory) -> None:
-        if memory.base == Register.RIP:
-            self._fragment.emit_address(SCRATCH, Address.OPERAND)
-        else:
-            self._fragment.emit(address_in_scratch(memory))
+        emit_address_in_scratch(self._fragment, memory)
 
     def _return(self) -> Flow:
         self._fragment.emit(asm.pop(SCRATCH))
