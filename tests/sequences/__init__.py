@@ -1,0 +1,1 @@
+"""Seeded random machine code, and what the processor itself does with it."""
