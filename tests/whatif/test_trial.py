@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 import pytest
+from driver import in_process
 from simulate.harness import cache, machine
 
 from whymiss.errors import WhymissError
 from whymiss.machine import Tlb
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.replay import replay_trace
-from whymiss.report.what_if import print_what_if
 from whymiss.trace.recording import Recording
 from whymiss.whatif import try_changes
 from whymiss.whatif.changes import parse_change
@@ -80,9 +80,8 @@ def test_each_machine_learns_for_itself(tried):
 
 
 @pytest.mark.parametrize("verb", ["block", "cyclic"])
-def test_block_is_shown_against_cyclic(verb, tried, capsys):
-    print_what_if(tried(f"{verb} results")[0])
-    shown = capsys.readouterr().err
+def test_block_is_shown_against_cyclic(verb, tried):
+    shown = in_process("report", tried(f"{verb} results")[0], "--by", "what-if").stdout
     rows = re.findall(r"^results +(as recorded|block|cyclic) +([\d.]+)%", shown, re.MULTILINE)
     # Of 7 passes, the first is thread 0's alone, and the rest are divided in blocks.
     expected = {"as recorded": 100 * 3 / 7, "block": 100 * 0.5 / 7, "cyclic": 50}

@@ -1,9 +1,8 @@
 """The machines of one profile, side by side."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
-from whymiss.profile.reader import Profile, Row, open_profile
+from whymiss.profile.reader import Profile, Row
 from whymiss.report import breakdown, variables
 from whymiss.report.terminal import Terminal
 from whymiss.report.text import UNKNOWN, count, duration, percent, plural, short
@@ -24,11 +23,6 @@ _TOTALS_IF_ANY = {
 COUNTS = _TOTALS | _TOTALS_IF_ANY  # by title
 
 Rows = list[Row | None]  # one for each machine
-
-
-def print_comparison(path: Path, top: int | None = 10, *, stderr: bool = False) -> None:
-    with open_profile(path) as profile:
-        side_by_side(Terminal(stderr=stderr), profile, top)
 
 
 def side_by_side(terminal: Terminal, profile: Profile, top: int | None) -> None:

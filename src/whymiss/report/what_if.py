@@ -1,12 +1,11 @@
 """A run with changes, beside the same run without them."""
 
 from collections import defaultdict
-from pathlib import Path
 
-from whymiss.profile.reader import Row, open_profile
+from whymiss.profile.reader import Row
 from whymiss.report.extract import Extract
 from whymiss.report.sheet import Sheet
-from whymiss.report.terminal import Heading, Terminal, figures
+from whymiss.report.terminal import Heading, figures
 from whymiss.report.text import count, duration, percent, short
 
 _MEASURES = {
@@ -17,7 +16,6 @@ _MEASURES = {
     "false sharing": "false_sharing_misses",
     "remote reads": "remote_dram",
 }
-_VARIABLES = 6
 _WORTH_A_ROW = 0.005  # of memory time, as a variable's difference
 _MOST_NODES = 8  # that get a column each
 _RUNS = """
@@ -40,14 +38,6 @@ PLACEMENTS = """
     WHERE machine = $1 GROUP BY part, object, distribution, to_node
     ORDER BY part, object, distribution
 """
-
-
-def print_what_if(path: Path, *, stderr: bool = True) -> None:
-    terminal = Terminal(stderr=stderr)
-    with open_profile(path) as profile:
-        for row in profile.rows("SELECT machine FROM what_ifs GROUP BY ALL ORDER BY min(run)"):
-            terminal.say()
-            by_change(Sheet(terminal, profile, row["machine"], _VARIABLES))
 
 
 def by_change(sheet: Sheet) -> None:
