@@ -1,10 +1,10 @@
 """A wheel built from the source distribution works away from the checkout."""
 
-import os
 import shutil
 import sys
 
-from driver import execute, totals
+from documented import run_examples
+from driver import execute
 from toolchain import EXAMPLES
 
 ROOT = EXAMPLES.parent
@@ -17,7 +17,7 @@ def succeed(*command, **options):
     return result.stdout
 
 
-def test_wheel(tmp_path):
+def test_a_new_user_follows_the_tutorial(tmp_path, monkeypatch):
     source, installed = tmp_path / "source", tmp_path / "installed"
     products = shutil.ignore_patterns(".*", "build", "dist", "*.so", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, source, ignore=products)
@@ -30,13 +30,14 @@ def test_wheel(tmp_path):
     offline = "--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"
     succeed(sys.executable, "-m", "pip", "install", *offline, "--target", installed, sdist)
 
-    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(installed)}}
-    where = succeed(sys.executable, "-c", "import whymiss; print(whymiss.__file__)", **outside)
+    monkeypatch.setenv("PYTHONPATH", str(installed))
+    where = succeed(sys.executable, "-c", "import whymiss; print(whymiss.__file__)", cwd=tmp_path)
     assert where.startswith(str(installed))
-    script = installed / "bin" / "whymiss"
-    assert "zen4" in succeed(script, "machine", "list", **outside)
-    assert succeed(script, "run", "-o", "echo.whymiss", "--", "echo", "hi", **outside) == "hi\n"
-    assert succeed(script, "report", "echo.whymiss", **outside)
-    succeed(script, "report", "echo.whymiss", "--html", "echo.html", **outside)
-    assert "views/overview.js" in (tmp_path / "echo.html").read_text()
-    assert sum(loads for (loads,) in totals(tmp_path / "echo.whymiss", "loads").values()) > 0
+    assert "zen4" in succeed(installed / "bin" / "whymiss", "machine", "list", cwd=tmp_path)
+
+    outputs = run_examples("tutorial.md", tmp_path)
+    assert "rainfall is walked in steps of 8,000 bytes" in outputs.of("run -o slow.whymiss")
+    assert "views/overview.js" in (tmp_path / "slow.html").read_text()
+    assert "Gain:" in outputs.of("--what-if")
+    assert "is walked in steps" not in outputs.of("whymiss diff")
+    assert "Memory time on host: -" in outputs.of("whymiss diff")
