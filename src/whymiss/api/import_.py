@@ -40,15 +40,12 @@ def import_samples(
     stem = "samples" if path == "-" else Path(path).stem
     destination = Destination.checked(stem, arguments.optional_path(output), force)
 
-    from whymiss.pipeline.sampled import importing, sampled_run
+    from whymiss.pipeline.sampled import importing, sampled_writer
 
     # Reading, and the passes over the samples, leave the interpreter free.
     with importing_ahead(_LATER, delay=0), _quick_turns():
-        run = sampled_run(*importing.read_samples(path, arguments.texts(binary), spec))
-
-    from whymiss.profile.writer import write_profile
-
-    saved = destination.save(lambda directory: write_profile(directory, [run]))
+        write = sampled_writer(*importing.read_samples(path, arguments.texts(binary), spec))
+        saved = destination.save(write)
     (observer or Observer())._saved(destination, saved)
     return Profile(saved)
 

@@ -1,6 +1,6 @@
 """Writes tables of columns as a profile."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +16,7 @@ from whymiss.profile.layout import run_directory, write_contents, write_manifest
 from whymiss.profile.schema import TABLES
 
 _INTEGERS = {"BIGINT": np.int64, "UBIGINT": np.uint64}
+_SAMPLE_ROWS = "sample_rows"
 _WORTH_A_LIST = 1000  # rows for each value; DuckDB is slow to bind a list, but quick to index it
 _AS_DIFFERENCES = "PARQUET_VERSION v2, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
 
@@ -46,13 +47,21 @@ def write_profile(directory: Path, runs: Sequence[Run]) -> None:
         for number, run in enumerate(runs):
             if run.rank:  # ranks save apart, so each must know its number alone
                 number = machines.index(run.machine) * run.rank.job.size + run.rank.number
-            folder = root / run_directory(number)
-            folder.mkdir()
-            constants = [_valid(run.machine), number, run.rank and run.rank.number]
-            tables = {name: table for name, table in run.tables.items() if _length(table)}
-            _write_tables(connection, folder, tables, constants)
-            write_contents(folder, list(tables))
+            with _run_folder(root, number, run.tables.get(_SAMPLE_ROWS, {})) as folder:
+                _write_run(connection, folder, number, run)
     write_manifest(directory, ["runs"], runs[0].rank.job if runs[0].rank else None)
+
+
+def write_samples_first(directory: Path, sample_rows: Table, tabulate: Callable[[], Run]) -> None:
+    """Likewise for one run, which is worked out while those of its rows are being written."""
+    with (
+        connect() as connection,
+        _one_thread(connection),
+        plain_path(directory) as root,
+        _run_folder(root, 0, sample_rows) as folder,
+    ):
+        _write_run(connection, folder, 0, tabulate())
+    write_manifest(directory, ["runs"])
 
 
 @contextmanager
@@ -70,22 +79,27 @@ def _length(table: Table) -> int:
     return len(column.codes if isinstance(column, Coded) else column)
 
 
-def _write_tables(
-    connection: duckdb.DuckDBPyConnection,
-    folder: Path,
-    tables: Mapping[str, Table],
-    constants: list[object],
-) -> None:
+@contextmanager
+def _run_folder(root: str, number: int, sample_rows: Table) -> Iterator[Path]:
     """The rows of samples take as long as all the rest, and get a thread of their own."""
-    with ThreadPoolExecutor(1) as pool, connect() as other:
-        aside = [
-            pool.submit(_write_table, other, folder, name, tables[name], constants)
-            for name in tables.keys() & {"sample_rows"}
-        ]
-        for name in tables.keys() - {"sample_rows"}:
-            _write_table(connection, folder, name, tables[name], constants)
-        for job in aside:
-            job.result()
+    folder = root / run_directory(number)
+    folder.mkdir()
+    if not _length(sample_rows):
+        yield folder
+        return
+    with connect() as other, ThreadPoolExecutor(1) as pool:
+        aside = pool.submit(_write_table, other, folder, _SAMPLE_ROWS, sample_rows, [None, number])
+        yield folder
+        aside.result()
+
+
+def _write_run(connection: duckdb.DuckDBPyConnection, folder: Path, number: int, run: Run) -> None:
+    """All but its rows of samples."""
+    constants = [_valid(run.machine), number, run.rank and run.rank.number]
+    tables = {name: table for name, table in run.tables.items() if _length(table)}
+    for name in tables.keys() - {_SAMPLE_ROWS}:
+        _write_table(connection, folder, name, tables[name], constants)
+    write_contents(folder, list(tables))
 
 
 def _write_table(
@@ -108,7 +122,7 @@ def _write_table(
             selected.append(f'"{key}"::{sql_type} AS "{key}"')
     run = "$1::VARCHAR AS machine, $2::BIGINT AS run, $3::BIGINT AS mpi_rank"
     options = "FORMAT parquet"
-    if name == "sample_rows":  # millions of rows; a name in each would double the time
+    if name == _SAMPLE_ROWS:  # millions of rows; a name in each would double the time
         run, parameters = "$1::BIGINT AS run", constants[1:2]
         options += ", " + _AS_DIFFERENCES
     connection.register("source", arrays)

@@ -19,7 +19,10 @@ cdef class Layout:
 cdef class Decoder:
     cdef dict layouts, columns
     cdef list others
-    cdef object memo
+    cdef object memo, table
+    cdef u32* slots
+    cdef u32* context
+    cdef u64 contexts
     cdef u64* recent
     cdef readonly list events
     cdef Layout first
@@ -45,6 +48,12 @@ cdef class Decoder:
     cdef i64 split(self, u8* data, u64 size) except -1 nogil
     cdef void* layout_at_hand(self) except? NULL nogil
     cdef int sample(self, Layout layout, u64 misc) except -1 nogil
+    cdef int keep_other(self, u8* record, u64 size) except -1 with gil
+    cdef int keep_stack(self, u8* stack, u64 size) except -1 with gil
+    cdef int recall(self, u64 id, u64* memo) except -1 with gil
+    cdef int grow(self) except -1 with gil
+    cdef u64 shared_context(self) noexcept nogil
+    cdef bint is_like(self, u64 row, u64 other) noexcept nogil
     cdef int variable_fields(self, Layout layout) except -1 nogil
     cdef inline u64 word(self) noexcept nogil
     cdef inline void skip(self, u64 count, u64 size) noexcept nogil

@@ -6,6 +6,8 @@ The order of a sample's fields is that of perf_output_sample() in kernel/events/
 
 from __future__ import annotations
 
+import math
+import mmap
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,10 +15,10 @@ import cython
 import numpy as np
 from cython import NULL, cast, p_void
 from cython.cimports.posix.unistd import pread
-from cython.cimports.whymiss.simulate.native import i64, p_u8, p_u16, p_u32, p_u64, u64
+from cython.cimports.whymiss.simulate.native import GOLDEN, i64, p_u8, p_u16, p_u32, p_u64, u64
 
 from whymiss.sampling.abi import GENERAL_REGISTERS, Attr, Field, Read, Record
-from whymiss.sampling.samples import COLUMN_TYPES, REGISTERS, Samples
+from whymiss.sampling.samples import COLUMN_TYPES, CONTEXT, REGISTERS, Details, Samples
 
 SAMPLE = cython.declare(u64, Record.SAMPLE)
 FIRST_OF_PERF = cython.declare(u64, Record.ATTR)
@@ -26,7 +28,12 @@ WIDTH = cython.declare(u64, len(REGISTERS))
 KERNEL_MODE = cython.declare(cython.const[u64], 1)
 LOW_HALF = cython.declare(cython.const[u64], 0xFFFFFFFF)
 RECENT = cython.declare(cython.const[u64], 4096)  # ids; each event has one for each CPU
+SLOT_BITS = cython.declare(cython.const[u64], 19)
+PROBES = cython.declare(
+    cython.const[u64], 8
+)  # a context that finds no slot in so many is not shared
 PIECE = cython.declare(cython.const[u64], 1 << 17)  # holds any record, and stays in the cache
+MANY_ROWS = 1 << 18
 BRANCH_INDEX, BRANCH_COUNTERS = 1 << 17, 1 << 19  # in branch_sample_type
 
 
@@ -83,13 +90,21 @@ class Layout:
 
 
 class Decoder:
-    def __init__(self, expected: int = 0) -> None:
-        """Room for the expected bytes of records costs nothing until it is used."""
+    def __init__(self, expected: int = 0, packs: bool = False) -> None:
+        """Room for the expected bytes of records costs nothing until it is used.
+
+        If it packs, samples share their contexts, which halves the memory that they take.
+        """
+        self.table = np.zeros(packs << SLOT_BITS, np.uint32)  # of contexts, from 1, by their hash
+        self.slots: p_u32 = cast(p_u32, cast(u64, self.table.ctypes.data if packs else 0))
+        self.contexts: u64 = 0  # the rows of those columns
         self.expected: u64 = expected
         self.left: u64 = 0  # of the data that is being decoded
         self.events: list[Layout] = []
         self.layouts: dict[int, Layout] = {}  # by id
         self.columns: dict[str, Any] = {"event": np.zeros(0, np.uint16)}
+        if packs:
+            self.columns["context"] = _zeros("context", 0)
         self.others: list[bytes] = []
         self.count: u64 = 0
         self.capacity: u64 = 0
@@ -153,17 +168,23 @@ class Decoder:
                 else:
                     self.sample(cast(Layout, layout), header >> 32)
             elif type != FINISHED_ROUND:
-                with cython.gil:
-                    self.others.append(cast(bytes, cast(cython.p_char, data)[:size]))
+                self.keep_other(data, size)
             self.records += 1
             data += size
             left -= size
         return length - left
 
+    def take_details(self) -> Details | None:
+        """If it packs. They must be taken before the samples, which are their contexts."""
+        if self.slots == NULL:
+            return None
+        names = self.columns.keys() - CONTEXT
+        return Details(**{name: self.columns.pop(name)[: self.count] for name in names})
+
     def take_samples(self) -> Samples:
-        taken = {name: column[: self.count] for name, column in self.columns.items()}
+        taken = {name: column[: self.contexts] for name, column in self.columns.items()}
         self.columns = {name: _zeros(name, 0) for name in taken}
-        self.count = self.capacity = 0
+        self.count = self.contexts = self.capacity = 0
         return Samples(**taken)
 
     def take_others(self) -> list[bytes]:
@@ -171,13 +192,15 @@ class Decoder:
         taken, self.others = self.others, []
         return taken
 
-    def grow(self) -> None:
+    def grow(self) -> cython.int:
         """Takes the samples to come to be as large as the one at hand."""
         size: u64 = self.end - self.at + 8
         self.capacity = self.count + max(self.count, max(self.expected, self.left) // size)
         for name, old in self.columns.items():
             self.columns[name] = _zeros(name, self.capacity)
-            self.columns[name][: self.count] = old[: self.count]
+            rows = self.contexts if name in CONTEXT else self.count
+            self.columns[name][:rows] = old[:rows]
+        self.context = cast(p_u32, self.column("context"))
         self.event = cast(p_u16, self.column("event"))
         self.in_kernel = cast(p_u8, self.column("in_kernel"))
         self.pid = cast(p_u32, self.column("pid"))
@@ -192,6 +215,7 @@ class Decoder:
         self.registers = cast(p_u64, self.column("registers"))
         self.physical = cast(p_u64, self.column("physical"))
         self.page_size = cast(p_u64, self.column("page_size"))
+        return 0
 
     def column(self, name: str) -> u64:
         """Its address, or 0 if it is not wanted."""
@@ -209,35 +233,31 @@ class Decoder:
         self.at = body
         memo = self.recent + id % RECENT * 2
         if memo[0] != id or not memo[1]:
-            with cython.gil:
-                if (layout := self.layouts.get(id)) is None:
-                    return NULL
-                memo[0], memo[1] = id, cast(u64, cast(p_void, layout))
+            self.recall(id, memo)
         return cast(p_void, memo[1])
 
     def sample(self, layout: Layout, misc: u64) -> cython.int:
         if self.count >= self.capacity:
-            with cython.gil:
-                self.grow()
+            self.grow()
 
-        row = self.count
-        self.event[row] = layout.index
+        row, new = self.count, self.contexts
+        self.event[new] = layout.index
         if self.in_kernel != NULL:
-            self.in_kernel[row] = misc & 7 == KERNEL_MODE
+            self.in_kernel[new] = misc & 7 == KERNEL_MODE
         self.skip(layout.before_ip, 8)
         if layout.ip:
-            _store(self.ip, row, self.word())
+            _store(self.ip, new, self.word())
         if layout.tid:
             pair: u64 = self.word()
-            _store_half(self.pid, row, pair)
-            _store_half(self.tid, row, pair >> 32)
+            _store_half(self.pid, new, pair)
+            _store_half(self.tid, new, pair >> 32)
         if layout.time:
             _store(self.time, row, self.word())
         if layout.address:
             layout.address_bits |= _store(self.address, row, self.word())
         self.skip(layout.before_cpu, 8)
         if layout.cpu:
-            _store_half(self.cpu, row, self.word())
+            _store_half(self.cpu, new, self.word())
         _store(self.period, row, self.word() if layout.has_period else layout.period)
         self.variable_fields(layout)
         if layout.weight:
@@ -245,7 +265,7 @@ class Decoder:
             _store_half(self.latency, row, min(weight, LOW_HALF))
             layout.latency_bits |= weight
         if layout.data_source:
-            layout.source_bits |= _store(self.data_source, row, self.word())
+            layout.source_bits |= _store(self.data_source, new, self.word())
         self.skip(layout.before_physical, 8)
         if layout.interrupt_registers and self.word():
             self.skip(layout.interrupt_registers, 8)
@@ -256,8 +276,43 @@ class Decoder:
             layout.size_bits |= _store(self.page_size, row, self.word())
         if self.at > self.end:
             raise Damage("a sample is shorter than its event says")
+        shared = self.shared_context() if self.slots != NULL else new
+        _store_half(self.context, row, shared)
+        self.contexts += shared == new
         self.count += 1
         return 0
+
+    def shared_context(self) -> u64:
+        """The first row like the newest. If that is an earlier one, the newest is cleared."""
+        new = self.contexts
+        hash: u64 = _load(self.ip, new) * GOLDEN + _load(self.data_source, new)
+        hash = (hash ^ hash >> 29) * GOLDEN + (_load_half(self.tid, new) << 16) + self.event[new]
+        hash = (hash ^ hash >> 29) * GOLDEN + _load_half(self.cpu, new)
+        slot: u64 = hash * GOLDEN >> 64 - SLOT_BITS
+        for _ in range(PROBES):
+            if not self.slots[slot]:
+                self.slots[slot] = new + 1
+                break
+            if self.is_like(new, self.slots[slot] - 1):
+                _store(self.ip, new, 0)
+                _store(self.data_source, new, 0)
+                _store_half(self.pid, new, 0)
+                _store_half(self.tid, new, 0)
+                _store_half(self.cpu, new, 0)
+                return self.slots[slot] - 1
+            slot = (slot + 1) % (1 << SLOT_BITS)
+        return new
+
+    def is_like(self, row: u64, other: u64) -> cython.bint:
+        return (
+            _load(self.ip, row) == _load(self.ip, other)
+            and _load(self.data_source, row) == _load(self.data_source, other)
+            and _load_half(self.tid, row) == _load_half(self.tid, other)
+            and _load_half(self.pid, row) == _load_half(self.pid, other)
+            and _load_half(self.cpu, row) == _load_half(self.cpu, other)
+            and self.event[row] == self.event[other]
+            and (self.in_kernel == NULL or self.in_kernel[row] == self.in_kernel[other])
+        )
 
     def variable_fields(self, layout: Layout) -> cython.int:
         if layout.read:
@@ -287,9 +342,22 @@ class Decoder:
             self.skip(room, 1)
             used: u64 = self.word() if room else 0
             if layout.keeps_stack and self.at <= self.end:
-                with cython.gil:
-                    kept = cast(cython.p_char, stack)[: min(used, room)]
-                    self.columns["stacks"][self.count] = cast(bytes, kept)
+                self.keep_stack(stack, min(used, room))
+        return 0
+
+    # These take the GIL. Cython would do so on every return from a function that ever needs it.
+
+    def keep_other(self, record: p_u8, size: u64) -> cython.int:
+        self.others.append(cast(bytes, cast(cython.p_char, record)[:size]))
+        return 0
+
+    def keep_stack(self, stack: p_u8, size: u64) -> cython.int:
+        self.columns["stacks"][self.count] = cast(bytes, cast(cython.p_char, stack)[:size])
+        return 0
+
+    def recall(self, id: u64, memo: p_u64) -> cython.int:
+        layout = self.layouts.get(id)
+        memo[0], memo[1] = id, 0 if layout is None else cast(u64, cast(p_void, layout))
         return 0
 
     def word(self) -> u64:
@@ -320,10 +388,32 @@ def _store_half(column: p_u32, row: u64, value: u64) -> cython.void:
         column[row] = value & LOW_HALF
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _load(column: p_u64, row: u64) -> u64:
+    return column[row] if column != NULL else 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _load_half(column: p_u32, row: u64) -> u64:
+    return column[row] if column != NULL else 0
+
+
 def _zeros(name: str, rows: int) -> Any:
     if name == "stacks":
         return np.full(rows, b"", object)
-    return np.zeros((rows, len(REGISTERS)) if name == "registers" else rows, COLUMN_TYPES[name])
+    shape = (rows, len(REGISTERS)) if name == "registers" else (rows,)
+    if rows < MANY_ROWS:
+        return np.zeros(shape, COLUMN_TYPES[name])
+    # NumPy would ask for huge pages. Those are wasted on contexts, and a virtual machine may have
+    # to get each from its host, which takes longer than decoding.
+    size = math.prod(shape) * np.dtype(COLUMN_TYPES[name]).itemsize
+    return np.ndarray(shape, COLUMN_TYPES[name], mmap.mmap(-1, size, mmap.MAP_PRIVATE))
 
 
 def _id_offset(sample_type: int) -> int:

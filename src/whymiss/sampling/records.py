@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from operator import attrgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from whymiss.sampling import abi, data_source
 from whymiss.sampling.abi import HEADER, Attr, Field, Record
@@ -27,8 +28,8 @@ TRAILER = (Field.TID, Field.TIME, Field.ID, Field.STREAM_ID, Field.CPU, Field.ID
 class Collector:
     """Feed it records, and take what they said."""
 
-    def __init__(self, expected_bytes: int = 0) -> None:
-        self.decoder = Decoder(expected_bytes)
+    def __init__(self, expected_bytes: int = 0, packs: bool = False) -> None:
+        self.decoder = Decoder(expected_bytes, packs)
         self.attrs: list[Attr] = []
         self.index_of_id: dict[int, int] = {}
         self._trailers: list[list[Field]] = []
@@ -132,9 +133,13 @@ class Collector:
         return read(self._trailers[self.index_of_id.get(id, 0)], Field.TIME)
 
 
+def mixed_events(events: tuple[Event, ...]) -> NDArray[np.bool_]:
+    """Which of them also sample operations that neither load nor store, as AMD IBS does."""
+    return np.array([e.role == "accesses" and "data_source" in e.fields for e in events], bool)
+
+
 def only_accesses(samples: Samples, events: tuple[Event, ...]) -> Samples:
-    """AMD IBS samples every kind of operation. Drops those that neither load nor store."""
-    mixed = np.array([e.role == "accesses" and "data_source" in e.fields for e in events], bool)
+    mixed = mixed_events(events)
     if samples.data_source is None or not mixed.any():
         return samples
     kinds = data_source.decode(samples.data_source).kind

@@ -19,9 +19,13 @@ COLUMN_TYPES: dict[str, type] = {
     **dict.fromkeys(("time", "ip", "address", "period", "data_source"), np.uint64),
     **dict.fromkeys(("registers", "physical", "page_size"), np.uint64),
     "latency": np.uint32,
+    "context": np.int32,
     "in_kernel": np.bool_,
     "stacks": object,
 }
+
+# What millions of samples have only thousands of values of, between them.
+CONTEXT = frozenset(("event", "pid", "tid", "cpu", "ip", "data_source", "in_kernel"))
 
 # "accesses" are loads and stores from one event, as with AMD IBS; "other" touches no data.
 Role = Literal["loads", "stores", "accesses", "faults", "timer", "other"]
@@ -71,6 +75,27 @@ class Samples:
             return parts[0]
         names = parts[0].columns()
         return Samples(**{n: np.concatenate([getattr(p, n) for p in parts]) for n in names})
+
+
+@dataclass(frozen=True)
+class Details:
+    """The columns of samples other than their CONTEXT, which is kept once for all that share it."""
+
+    context: NDArray[np.int32]  # a row of the Samples that hold those
+    time: NDArray[np.uint64] | None = None
+    address: NDArray[np.uint64] | None = None
+    latency: NDArray[np.uint32] | None = None
+    period: NDArray[np.uint64] | None = None
+    registers: NDArray[np.uint64] | None = None
+    physical: NDArray[np.uint64] | None = None
+    page_size: NDArray[np.uint64] | None = None
+
+    def __len__(self) -> int:
+        return len(self.context)
+
+    def with_contexts(self, contexts: Samples) -> Samples:
+        own = {name: column for name, column in vars(self).items() if name != "context"}
+        return replace(contexts[self.context], **own)
 
 
 @dataclass(frozen=True)
@@ -157,3 +182,4 @@ class Recording(Batch):
     architecture: str | None = None  # as in `uname -m`
     build_ids: dict[str, str] = field(default_factory=dict)  # by path; also in the mappings
     warnings: tuple[str, ...] = ()  # sentences on what could not be read, as of a file cut short
+    details: Details | None = None  # only if it was read packed; `samples` are then the contexts

@@ -17,9 +17,9 @@ _KINDS = None, "load", "store", "modify"  # by Access
 _FEW_FAULTS = 8  # pages for each
 
 
-def sample_tables(survey: Survey) -> dict[str, Table]:
-    """The view `samples` joins these two."""
-    samples, groups = survey.samples, np.flatnonzero(survey.is_kept)
+def sample_rows_table(survey: Survey) -> Table:
+    """The view `samples` joins it with the groups."""
+    samples = survey.samples
     rows = slice(None) if survey.is_kept.all() else survey.rows_of(survey.is_kept)
     columns = {
         "group_id": survey.group,
@@ -30,6 +30,11 @@ def sample_tables(survey: Survey) -> dict[str, Table]:
         "block_offset": survey.offset,
         "element": survey.element,
     }
+    return {name: each[rows] for name, each in columns.items() if each is not None}
+
+
+def sample_tables(survey: Survey) -> dict[str, Table]:
+    groups = np.flatnonzero(survey.is_kept)
     has_source = survey.data_source != 0
     every_group: dict[str, Column] = {
         "group_id": np.arange(len(survey)),
@@ -55,7 +60,7 @@ def sample_tables(survey: Survey) -> dict[str, Table]:
     assert isinstance(names, Coded)
     is_access = survey.is_access[groups]
     return {
-        "sample_rows": {name: each[rows] for name, each in columns.items() if each is not None},
+        "sample_rows": sample_rows_table(survey),
         "sample_groups": {
             **{name: _chosen(column, groups) for name, column in every_group.items()},
             **survey.owners(groups),

@@ -16,7 +16,8 @@ from whymiss.errors import WhymissError
 from whymiss.machine import Machine, defaults, load_machine
 from whymiss.machine.cpus import CpuMap, described_cpus
 from whymiss.pipeline.sampled.inputs import Attribution, Setting
-from whymiss.sampling import Recording, is_perf_data, read_perf_data, require_memory_samples
+from whymiss.sampling import Recording, is_perf_data, require_memory_samples
+from whymiss.sampling.perf_data.reader import read_packed
 
 if TYPE_CHECKING:
     from whymiss.sampling.foreign.listing import Listing
@@ -66,12 +67,10 @@ def read_samples(path: str, binaries: Sequence[str], machine: str | None) -> Imp
 
 def _read(path: str, name: str) -> tuple[Recording, Listing | None]:
     if os.path.isfile(os.path.join(path, "data")):  # as `perf record --threads` writes
-        return read_perf_data(path), None
+        return read_packed(path), None
     with _opened(path) as file:
         if is_perf_data(file.peek()) or not file.peek():
-            return read_perf_data(
-                path if file.seekable() and path != STANDARD_INPUT else file
-            ), None
+            return read_packed(path if file.seekable() and path != STANDARD_INPUT else file), None
         from whymiss.sampling.foreign import memaxes, perf_script, text
 
         lines = text.lines_of(file, name)

@@ -6,6 +6,7 @@ There are thousands of groups for millions of samples, so all else is worked out
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +24,7 @@ from whymiss.pipeline.sampled.spaces import address_spaces
 from whymiss.pipeline.tabulate.labels import Labels
 from whymiss.profile.writer import Table
 from whymiss.sampling.data_source import Level, decode
-from whymiss.sampling.samples import REGISTERS, Batch
+from whymiss.sampling.samples import REGISTERS, Batch, Details, Recording, Samples
 from whymiss.symbols.module import Modules
 from whymiss.symbols.names import Names
 
@@ -38,17 +39,23 @@ class Survey:
     """
 
     def __init__(self, batch: Batch, setting: Setting, told: Attribution | None) -> None:
-        self.batch, self.samples, self.setting = batch, batch.samples, setting
-        self._told = told = told or unattributed(len(batch.samples))
+        self.spaces, space = address_spaces(batch)
+        details = batch.details if isinstance(batch, Recording) else None
+        is_one_each = len(self.spaces) == len({each.pid for each in self.spaces})
+        if details is not None and not (is_one_each and details.registers is None):
+            batch, details = replace(batch, samples=details.with_contexts(batch.samples)), None
+            self.spaces, space = address_spaces(batch)
+        self.batch, self.setting, self._details = batch, setting, details
+        self.samples: Samples | Details = batch.samples if details is None else details
+        self._told = told = told or unattributed(len(self.samples))
         self.sites, self.names, self.element = told.sites, told.names, told.element
         self.modules = Modules()
-        self.spaces, space = address_spaces(batch)
         self.binaries = Binaries(setting.binaries, batch.mappings)
         regions = Regions(self.spaces, told.names, self.binaries, told.objects)
         code = self._gather(regions, space)
         self.objects = regions.objects
         self.labels = Labels(self.names, self.objects)
-        self.event, self.space = self._of_groups(self.samples.event), self._of_groups(space)
+        self.event, self.space = self._of_contexts(batch.samples.event), self._of_contexts(space)
         self.process = np.array([each.pid for each in self.spaces], np.int64)[self.space]
         self.thread, self.cpu = self._column("tid", -1), self._column("cpu", -1)
         self.node = _looked_up(setting.cpus.nodes, self.cpu)
@@ -108,7 +115,7 @@ class Survey:
 
     def registers(self, group: int) -> dict[str, int] | None:
         """Those of one sample of the same instruction and process."""
-        samples = self._told.witnesses or self.samples
+        samples = self._told.witnesses or self.batch.samples
         if samples.registers is None:
             return None
         is_like = samples.ip == self.ip[group]
@@ -117,24 +124,30 @@ class Survey:
         values = samples.registers[is_like.argmax()].tolist()
         return dict(zip(REGISTERS, values, strict=True)) if is_like.any() and any(values) else None
 
-    def _gather(self, regions: Regions, space: Numbers) -> Numbers:
-        """Makes the groups, and returns the region of each's code."""
-        told, samples = self._told, self.samples
+    def _gather(self, regions: Regions, spaces: Numbers) -> Numbers:
+        """Makes the groups, and returns the region of each's code. `spaces` are by context."""
+        told, samples, contexts = self._told, self.samples, self.batch.samples
+        space = self._of_samples(spaces) if spaces.any() else np.zeros(len(samples), np.int32)
         blocks, block, self.offset = None, told.object, told.offset
         if samples.address is not None and told.object.any():
             block, self.offset = self._completed(regions, space, samples.address)
         elif samples.address is not None:  # a group is in one block, so offsets need no column
-            found, self.offset = regions.find(space, samples.address, samples.time), None
-            block, blocks = regions.blocks(found, samples.address)
+            block, self.offset = regions.find(space, samples.address, samples.time), None
+            block, blocks = regions.blocks(block, samples.address)
         places = self.offset
         if blocks and samples.address is not None:
             places = samples.address.view(np.int64)
-        keys = [samples.event, space, samples.tid, samples.cpu, samples.ip, samples.data_source]
+        keys: list[Numbers | None] = [contexts.event, spaces, contexts.tid, contexts.cpu]
+        keys += [contexts.ip, contexts.data_source]
+        if self._details is not None:
+            alike = Buckets(*(key for key in keys if key is not None))
+            is_repeated = len(alike) < len(contexts)
+            keys = [self._of_samples(alike.codes) if is_repeated else self._details.context]
         keys += [block, told.access, told.size, told.home, told.site]
-        code = self._group_by(keys, places, regions, space)
-        if code is None and samples.ip is not None:
-            keys.append(regions.find(space, samples.ip, samples.time))
-            code = self._group_by(keys, places, regions, space)
+        code = self._group_by(keys, places, regions, spaces)
+        if code is None and contexts.ip is not None:
+            keys.append(regions.find(space, self._of_samples(contexts.ip), samples.time))
+            code = self._group_by(keys, places, regions, spaces)
         assert code is not None
         self.object, self.start = self._of_groups(block), np.full(len(self), -1)
         if blocks:
@@ -147,17 +160,17 @@ class Survey:
         self, keys: list[Numbers | None], places: Numbers | None, regions: Regions, space: Numbers
     ) -> Numbers | None:
         """Each group's region of code; None if other code took the place of some meanwhile."""
-        samples = self.samples
+        samples, ips = self.samples, self.batch.samples.ip
         self._groups = Buckets(*(key for key in keys if key is not None))
         self.group = self._groups.codes
         self.tally = tally(
             self.group, len(self), samples.period, samples.latency, places, samples.time
         )
-        where = self._of_groups(space), self._of_groups(samples.ip)
+        where = self._of_contexts(space), self._of_contexts(ips)
         if samples.time is None:
             return regions.find(*where, None)
         first, last = (regions.find(*where, self.tally[end]) for end in ("started", "ended"))
-        return first if samples.ip is None or np.array_equal(first, last) else None
+        return first if ips is None or np.array_equal(first, last) else None
 
     def _completed(
         self, regions: Regions, space: Numbers, addresses: Numbers
@@ -176,9 +189,20 @@ class Survey:
     def _of_groups(self, column: Numbers | None, unknown: int = 0) -> Numbers:
         return np.full(len(self), unknown) if column is None else self._groups.first(column)
 
+    def _of_contexts(self, column: Numbers | None, unknown: int = 0) -> Numbers:
+        """For each group, from a column of the batch's samples, which may be only contexts."""
+        if column is None or self._details is None:
+            return self._of_groups(column, unknown)
+        return column[self._of_groups(self._details.context)]
+
+    def _of_samples(self, column: Numbers) -> Numbers:
+        """Likewise for each sample."""
+        return column if self._details is None else column[self._details.context]
+
     def _column(self, name: str, unknown: int) -> Numbers:
         is_known = np.array([name in each.fields for each in self.batch.events], bool)[self.event]
-        return np.where(is_known, self._of_groups(getattr(self.samples, name), unknown), unknown)
+        column = getattr(self.batch.samples, name)
+        return np.where(is_known, self._of_contexts(column, unknown), unknown)
 
     def _sites(self, regions: Regions, code: Numbers) -> Numbers:
         """A site that was told, but has no file, gives way to one that has."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import zstandard
 
@@ -18,7 +18,7 @@ from whymiss.sampling.decoder import Damage
 from whymiss.sampling.perf_data import roles
 from whymiss.sampling.perf_data.features import Cursor, Features
 from whymiss.sampling.perf_data.layout import FILE_HEADER, MAGIC, PIPE_HEADER, SECTION, Feature
-from whymiss.sampling.records import Collector, only_accesses
+from whymiss.sampling.records import Collector, mixed_events, only_accesses
 from whymiss.sampling.samples import Recording, Samples
 
 CHUNK = 1 << 16  # stays in the cache, and malloc does not hand it back to the kernel each time
@@ -40,13 +40,22 @@ def is_perf_data(first_bytes: bytes) -> bool:
 
 def read_perf_data(source: str | os.PathLike[str] | BinaryIO) -> Recording:
     """Reads a path, or a binary stream from its start. Only the pipe form needs no seeking."""
+    return _read(source, packs=False)
+
+
+def read_packed(source: str | os.PathLike[str] | BinaryIO) -> Recording:
+    """Likewise, but the recording may have `details`."""
+    return _read(source, packs=True)
+
+
+def _read(source: str | os.PathLike[str] | BinaryIO, packs: bool) -> Recording:
     name = str(source if isinstance(source, str | os.PathLike) else getattr(source, "name", "It"))
     try:
         if not isinstance(source, str | os.PathLike):
-            return _Reader(source, name, None).read()
+            return _Reader(source, name, None, packs).read()
         path = Path(source, "data") if os.path.isdir(source) else Path(source)
         with path.open("rb") as file:
-            return _Reader(file, name, path).read()
+            return _Reader(file, name, path, packs).read()
     except OSError as error:
         raise WhymissError(f"Cannot read {name} ({error.strerror}); check the path.") from None
     except (Damage, zstandard.ZstdError) as damage:
@@ -66,7 +75,7 @@ def require_memory_samples(recording: Recording, name: str) -> None:
             f"{name} holds Arm SPE packets, which only perf can decode; import the output of "
             f"`perf script --itrace=M -F {FIELDS}`."
         )
-    count = len(recording.samples)
+    count = len(recording.details or recording.samples)
     listed = ", ".join(events[:3]) + " and others" * (len(events) > 3) or "no event"
     raise WhymissError(
         f"{name} has no memory samples, only {count:,} of {listed}; "
@@ -80,13 +89,13 @@ def _program(command: tuple[str, ...]) -> str:
 
 
 class _Reader:
-    def __init__(self, file: BinaryIO, name: str, path: Path | None) -> None:
+    def __init__(self, file: BinaryIO, name: str, path: Path | None, packs: bool) -> None:
         self._file, self._name, self._path = file, name, path
         self._size = 0
         if file.seekable():
             self._size = file.seek(0, os.SEEK_END)
             file.seek(0)
-        self._collector = Collector(min(self._size, MOST_EXPECTED))
+        self._collector = Collector(min(self._size, MOST_EXPECTED), packs)
         self._features = Features()
         self._warnings: dict[str, None] = {}
         self._bytes_read = 0
@@ -216,6 +225,7 @@ class _Reader:
         self._warnings[f"{self._name} {predicate}."] = None
 
     def _recording(self) -> Recording:
+        details = self._collector.decoder.take_details()
         batch, features = self._collector.take(()), self._features
         if strays := self._collector.decoder.strays:
             self._warn(f"has samples of events that it does not describe ({strays:,})")
@@ -225,6 +235,11 @@ class _Reader:
         )
         known = {"event"}.union(*(event.fields for event in events))
         samples = Samples(**{n: c for n, c in batch.samples.columns().items() if n in known})
+        if details is not None:
+            unknown: dict[str, Any] = dict.fromkeys(vars(details).keys() - known - {"context"})
+            details = replace(details, **unknown)
+            if mixed_events(events).any():
+                samples, details = details.with_contexts(samples), None
         mappings = tuple(
             replace(each, build_id=features.build_ids[each.path])
             if each.path in features.build_ids and not each.build_id
@@ -246,6 +261,7 @@ class _Reader:
             build_ids={each.path: each.build_id for each in mappings if each.build_id}
             | features.build_ids,
             warnings=tuple(self._warnings),
+            details=details,
         )
 
 
