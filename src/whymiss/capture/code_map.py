@@ -14,6 +14,8 @@ from whymiss.errors import WhymissError
 from whymiss.events.sites import CodeAddress, SiteFlag, Sites
 from whymiss.kernel_files import Mapping
 from whymiss.symbols.elf import Elf, load_elf
+from whymiss.symbols.linked_libraries import linked_libraries
+from whymiss.symbols.module import Module
 from whymiss.symbols.string_functions import string_functions
 
 GENERATED = "[generated code]"
@@ -29,16 +31,22 @@ class Function(NamedTuple):
     hooks: tuple[Hook, ...] = ()
     site_flags: int = 0
     extras: Extra = NO_EXTRAS
+    is_openmp: bool = False  # whether it belongs to an OpenMP runtime
 
 
 class _Landmarks(NamedTuple):
     hooks: dict[int, Hook]
     string_functions: set[int]
+    openmp: list[range]
 
 
 @lru_cache(maxsize=512)
 def _landmarks(elf: Elf) -> _Landmarks:
-    return _Landmarks(hooks_in(elf), string_functions(elf))
+    """A static program exports nothing, so once it is stripped only its debug file has names."""
+    named = elf if elf.linked_names.strip(b"\0") else Module(elf.path, elf).symbol_file
+    openmp = [span for name, span in linked_libraries(named).items() if is_openmp_runtime(name)]
+    whole = [range(2**64)] if is_openmp_runtime(elf.path) else []
+    return _Landmarks(hooks_in(named), string_functions(elf), whole or openmp)
 
 
 class Region:
@@ -52,7 +60,6 @@ class Region:
         self.start, self.end = mapping.start, mapping.end
         # Such code can change with no system call to give warning.
         self.volatile = "w" in mapping.permissions or "s" in mapping.permissions
-        self.is_openmp = is_openmp_runtime(mapping.path)
         self._sites = sites
         self._choices = choices
         self.elf: Elf | None
@@ -93,6 +100,7 @@ class Region:
             tuple(hooks),
             int(SiteFlag.CHARGE_CALLER) if start in landmarks.string_functions else 0,
             extras,
+            any(start in span for span in landmarks.openmp),
         )
 
 

@@ -1,26 +1,16 @@
 """The functions whose entries the runtime is told of."""
 
-import os
 import re
 from functools import cache
 from typing import NamedTuple
 
+from whymiss.capture.allocators import allocators_in
 from whymiss.capture.layout import ROLE_BITS, Reason, Role
 from whymiss.events.controls import Allocator
 from whymiss.events.records import Sync
 from whymiss.symbols.elf import Elf, SymbolKind
-
-ALLOCATORS = (
-    Allocator("malloc", size=1),
-    Allocator("valloc", size=1),
-    Allocator("pvalloc", size=1),
-    Allocator("calloc", count=1, size=2),
-    Allocator("realloc", block=1, size=2),
-    Allocator("memalign", size=2),
-    Allocator("aligned_alloc", size=2),
-    Allocator("posix_memalign", out=1, size=3),
-    Allocator("free", block=1),
-)
+from whymiss.symbols.libraries import library_name
+from whymiss.symbols.linked_libraries import linked_libraries
 
 # A pattern of names, and which parameter is the object, counted from 1.
 SYNCHRONISERS = (
@@ -52,7 +42,7 @@ SYNCHRONISER_PREFIXES = "pthread_", "mtx_", "cnd_", "thrd_", "sem_", "omp_", "GO
 
 # Wheels rename the libraries that they bundle, as in libgomp-a34b3233.so.1.
 OPENMP_RUNTIME = re.compile(r"lib(gomp|omp|iomp5)[-.]")
-C_LIBRARY = re.compile(r"lib(c|pthread)[-.]|ld-linux")
+C_LIBRARY = re.compile(r"lib(c|pthread)[-.]|ld-")
 
 
 class Hook(NamedTuple):
@@ -73,22 +63,21 @@ def allocator_hook(allocator: Allocator, is_pool: bool) -> Hook:
 
 
 def is_openmp_runtime(path: str) -> bool:
-    return bool(OPENMP_RUNTIME.match(os.path.basename(path)))
+    return bool(OPENMP_RUNTIME.match(library_name(path)))
 
 
 @cache
 def is_threading_library(path: str) -> bool:
-    return is_openmp_runtime(path) or bool(C_LIBRARY.match(os.path.basename(path)))
+    return is_openmp_runtime(path) or bool(C_LIBRARY.match(library_name(path)))
 
 
 def hooks_in(elf: Elf) -> dict[int, Hook]:
     """By the function's address in the file."""
     hooks = {
         address: allocator_hook(allocator, is_pool=False)
-        for allocator in ALLOCATORS
-        if (address := elf.lookup(allocator.function)) is not None
+        for address, allocator in allocators_in(elf).items()
     }
-    if is_threading_library(elf.path):
+    if is_threading_library(elf.path) or any(map(is_threading_library, linked_libraries(elf))):
         if (address := elf.lookup("sched_getcpu")) is not None:
             hooks[address] = Hook(Reason.GET_CPU_ENTRY, 0)
         # Not by lookup, since a name may have a function for each of its versions.

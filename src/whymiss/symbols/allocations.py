@@ -74,7 +74,8 @@ def _improve(
 
 @cache
 def _is_library(module: Module, address: int) -> bool:
-    if module.is_runtime or module.elf.function_at(address) == module.elf.entry:
+    is_entry = module.elf.function_at(address) == module.elf.entry
+    if module.is_runtime or is_entry or module.library_at(address):
         return True
     with module.reading():
         if frames := module.frames_at(address):

@@ -8,7 +8,7 @@ import mmap
 import os
 import struct
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import IntEnum, IntFlag
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -35,6 +35,7 @@ PLT_SECTIONS = (".plt", ".plt.got", ".plt.sec")
 
 FILE_HEADER = struct.Struct("<18xH4xQQQ8xHxxHH")
 PROGRAM_HEADER = struct.Struct("<IIQQ8xQQQ")
+UNWIND_ENTRY = struct.Struct("<IIi")  # its size, its CIE or 0 in one, its function relatively
 SECTION_HEADER = struct.Struct("<IIQQQQI20x")
 SYMBOL_DTYPE = np.dtype(
     [
@@ -269,10 +270,21 @@ class Elf:
         segment = self._special_segments.get(PT_GNU_EH_FRAME)
         data = self._stored(segment.offset, segment.file_size) if segment else b""
         if not segment or len(data) < 12 or not data.startswith(SEARCH_TABLE_HEADER):
-            return np.empty((0, 2), np.int64)
+            return np.array(sorted(self._unwind_rows()), np.int64).reshape(-1, 2)
         count = min(int.from_bytes(data[8:12], "little"), (len(data) - 12) // 8)
         offsets = np.frombuffer(data, "<i4", 2 * count, 12).reshape(-1, 2)
         return offsets.astype(np.int64) + segment.address % 2**63
+
+    def _unwind_rows(self) -> Iterator[tuple[int, int]]:
+        """From .eh_frame itself, since GCC gives static programs no search table."""
+        if not (section := self.sections.get(".eh_frame")) or section.address >= 2**62:
+            return
+        data, at = self.contents(section), 0
+        while at + UNWIND_ENTRY.size <= len(data):
+            size, common, offset = UNWIND_ENTRY.unpack_from(data, at)
+            if size and common and self.read(start := section.address + at + 8 + offset, 1):
+                yield start, section.address + at
+            at += 4 + size
 
     @cached_property
     def function_starts(self) -> list[int]:

@@ -4,9 +4,11 @@ import os
 import re
 
 RUNTIME_FILE = re.compile(
-    r"(ld-linux-x86-64|ld-musl-x86_64|lib(c|m|mvec|pthread|dl|rt|gcc_s|stdc\+\+|c\+\+|c\+\+abi"
-    r"|gomp|omp|iomp5|gfortran|quadmath|atomic|unwind|std))(-[\w.]+)?\.so"
+    r"(ld(?=-(linux|musl|\d))|lib(c|m|mvec|pthread|dl|rt|gcc_s|stdc\+\+|c\+\+|c\+\+abi"
+    r"|gomp|omp|iomp5|gfortran|quadmath|atomic|unwind|std|jemalloc|tcmalloc\w*|mimalloc))"
+    r"(-[\w.-]+)?\.(so|a$)"
 )
+LINKED_LIBRARY = re.compile(r".* \((lib\w+\.a)\)")  # as a module: /bin/solver (libc.a)
 # MPI libraries, their plug-ins and their transports. DuckDB reads this pattern too.
 MPI_FILE = (
     r"/(lib(mpi|mpich|mpichcxx|mpichfort|mpicxx|mpifort|mpi_\w+|open-pal|open-rte|pmi[x2]?|uc[mpst]"
@@ -24,10 +26,15 @@ LIBRARY_FUNCTION = re.compile(
 )
 
 
+def library_name(path: str) -> str:
+    linked = LINKED_LIBRARY.fullmatch(path)
+    return linked[1] if linked else os.path.basename(path)
+
+
 def is_runtime(path: str) -> bool:
     """Whether a file is a language's run-time library, which nobody is going to edit."""
     is_own = OWN_RUNTIME in path or OWN_INTERPOSER in path
-    return is_own or bool(RUNTIME_FILE.match(os.path.basename(path)))
+    return is_own or bool(RUNTIME_FILE.match(library_name(path)))
 
 
 def is_library_source(path: str) -> bool:

@@ -13,6 +13,7 @@ from whymiss.symbols.demangle import demangle
 from whymiss.symbols.descriptions import Location
 from whymiss.symbols.elf import Elf, SymbolKind, load_elf, plainest
 from whymiss.symbols.libraries import is_runtime
+from whymiss.symbols.linked_libraries import library_at
 
 if TYPE_CHECKING:
     from whymiss.symbols.debug_info import DebugInfo
@@ -87,6 +88,12 @@ class Module:
                 return self.debug_info.frames_at(address)
         return []
 
+    def library_at(self, address: int) -> str | None:
+        """The run-time library whose code this is, if that was linked into the file."""
+        library = None if self.is_runtime else library_at(self.symbol_file, address)
+        frames = self.frames_at(address) if library else []
+        return library if all(frame.is_library for frame in frames) else None
+
     def function_name(self, start: int) -> str:
         if start not in self._function_names:
             with self.reading():
@@ -100,6 +107,8 @@ class Module:
 
     def locate(self, address: int) -> Location:
         """Code that was inlined from a library, such as operator[], is put at the user's line."""
+        if library := self.library_at(address):
+            return Location(self._enclosing(address), None, None, f"{self.path} ({library})")
         if self.debug_info:
             with self.reading():
                 function, (file, line, _) = self.debug_info.own_line_at(address)

@@ -6,7 +6,9 @@ from whymiss.events.objects import Extent, Origin, Storage
 from whymiss.symbols.elf import PAGE_SIZE, Elf, Symbol, SymbolKind, plainest
 from whymiss.symbols.module import Module
 
-CONTROL_BLOCK_SIZE = 2304  # glibc's struct pthread, which holds the stack protector's canary
+# The sizes of struct pthread, which holds the stack protector's canary.
+GLIBC_CONTROL_BLOCK, MUSL_CONTROL_BLOCK = 2304, 200
+MUSL_FUNCTIONS = "__init_tp", "__dls2b"  # of a static program, and of the shared library
 
 
 def static_extents(module: Module, bias: int) -> list[Extent]:
@@ -30,7 +32,10 @@ def static_extents(module: Module, bias: int) -> list[Extent]:
 
 def thread_local_extents(modules: Iterable[Module]) -> list[Extent]:
     """Relative to the thread pointer."""
-    extents = [Extent(0, CONTROL_BLOCK_SIZE, Origin(Storage.THREAD_LOCAL))]
+    modules = list(modules)
+    is_musl = any(_symbol_file(each).lookup(name) for each in modules for name in MUSL_FUNCTIONS)
+    size = MUSL_CONTROL_BLOCK if is_musl else GLIBC_CONTROL_BLOCK
+    extents = [Extent(0, size, Origin(Storage.THREAD_LOCAL))]
     for module, start, size in thread_local_blocks(modules):
         extents.append(Extent(start, size, Origin(Storage.THREAD_LOCAL, module.path)))
         extents += [

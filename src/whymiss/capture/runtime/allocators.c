@@ -3,6 +3,9 @@
  * The user's own allocators are pools, which may get their memory from the system's. */
 #include "runtime.h"
 
+#define SIZE_OF_TEXT ((1 << ROLE_BITS) - 1)
+#define UNKNOWN_SIZE -1ul /* no block is that large */
+
 void emit_allocation(struct thread *thread, bool is_pool, u64 block, u64 size)
 {
     emit(thread, KIND_ALLOCATE, is_pool * FROM_POOL, block);
@@ -31,6 +34,8 @@ static void report_allocation(struct thread *thread, bool is_pool)
         report_free(thread, is_pool, call->old_block);
     if (!block)
         return;
+    if (call->size == UNKNOWN_SIZE)
+        call->size = text_length((char *)block) + 1;
     (thread->is_bare ? log_allocation : emit_allocation)(thread, is_pool, block, call->size);
     consider_allocation(thread, block, call->size);
 }
@@ -70,11 +75,11 @@ void allocator_entered(struct thread *thread, u64 signature)
         consider_free(thread, old_block);
     if (!parameter(signature, ROLE_SIZE))
         return report_free(thread, is_pool, old_block);
-    int counter = parameter(signature, ROLE_COUNT);
+    int counter = parameter(signature, ROLE_COUNT), sizer = parameter(signature, ROLE_SIZE);
     u64 count = counter ? argument(thread, counter) : 1;
     watch_return(thread, is_pool ? pool_returns : system_returns);
     thread->allocations[is_pool] = (struct allocation){
-        .size = count * argument(thread, parameter(signature, ROLE_SIZE)),
+        .size = sizer == SIZE_OF_TEXT ? UNKNOWN_SIZE : count * argument(thread, sizer),
         .old_block = old_block,
         .destination = (u64 *)argument(thread, parameter(signature, ROLE_OUT)),
         .sp = thread->context.registers[RSP],

@@ -19,11 +19,10 @@ static void forget_code(struct thread *thread, u64 start, u64 size)
 /* By the time that whymiss reads the record, the descriptor may be closed. */
 static void emit_path(struct thread *thread, int file)
 {
-    char link[40];
+    char link[DESCRIPTOR_PATH_SIZE];
     long length = 0;
     if (file >= 0) {
-        append_number(append(link, "/proc/thread-self/fd/"), file);
-        length = SYS(readlink, link, thread->text, PATH_MAX);
+        length = SYS(readlink, descriptor_path(link, file), thread->text, PATH_MAX);
         length = failed(length) ? 0 : length;
     }
     emit_bytes(thread, thread->text, length);

@@ -82,7 +82,9 @@ class Run(Writer):
             self._emit_verification(pc, original)
         if pc == self._function.start:
             self._emit_function_entry(pc)
-        may_summarise = not flags_live and not self._region.is_openmp and end_pc not in self._probes
+        may_summarise = (
+            not flags_live and not self._function.is_openmp and end_pc not in self._probes
+        )
         if may_summarise and pc != self._replaced and (loop := strided_loop(steps, original)):
             self._emit_loop(loop, entry, end_pc)
         else:
@@ -115,7 +117,7 @@ class Run(Writer):
 
     def _emit_steps(self, steps: list[Step]) -> None:
         emit = self._emit
-        has_extras = self._probes or self._computing or self._region.is_openmp
+        has_extras = self._probes or self._computing or self._function.is_openmp
         for step in steps:
             if has_extras:
                 self._emit_before(step)
@@ -126,7 +128,7 @@ class Run(Writer):
             self._code += glue.call_runtime(Reason.SPIN_PROBE, step.pc)
         if step.next_pc in self._computing:
             self._code += glue.count_computing(self._computing[step.next_pc])
-        if step.template.is_atomic and self._region.is_openmp:
+        if step.template.is_atomic and self._function.is_openmp:
             self._code += glue.call_runtime(Reason.ATOMIC, step.pc)
 
 

@@ -14,6 +14,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef MADV_COLD
+#define MADV_COLD 20 /* since Linux 5.4 */
+#endif
+
 #define FRAME_MASK ((1ul << 55) - 1)
 #define BATCH 128 /* pages */
 #define MOST_ATTEMPTS 64

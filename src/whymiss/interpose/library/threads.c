@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static unsigned occupants[MAX_SEATS];
@@ -117,7 +118,7 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 EXPORTED int sched_setaffinity(pid_t thread, size_t size, const cpu_set_t *cpus)
 {
     int result = HIDDEN_AFFINITY(sched_setaffinity)(thread, size, cpus);
-    has_own_binding |= !result && (!thread || thread == gettid());
+    has_own_binding |= !result && (!thread || thread == syscall(SYS_gettid));
     return result;
 }
 

@@ -1,0 +1,45 @@
+"""Finds the run-time libraries that were linked into a file from their archives.
+
+A linker keeps an archive's members together, so a library reaches from the first to the last
+function that has one of its private names.
+"""
+
+import re
+from functools import lru_cache
+
+from whymiss.symbols.elf import Elf
+
+START_MAIN = "__libc_start_main"
+# Functions of which any use of the library brings one in, and its private names.
+LIBRARIES = {
+    "libc.a": ([START_MAIN], r"__(libc|pthread|stdio|init)_|_(IO|dl)_"),
+    "libgomp.a": (["gomp_malloc"], r"(GOMP|gomp)_"),
+    "libomp.a": (["__kmpc_fork_call"], r"__kmpc?_"),
+    "libgfortran.a": (["_gfortran_set_args"], r"_gfortrani?_"),
+    "libjemalloc.a": (["je_arena_boot", "_rjem_je_arena_boot"], r"(_rjem_)?je_"),
+    "libtcmalloc.a": (["tc_malloc"], r"_ZN8tcmalloc"),
+    "libmimalloc.a": (["_mi_malloc_generic"], r"_mi_"),
+}
+
+
+@lru_cache(maxsize=512)
+def linked_libraries(elf: Elf) -> dict[str, range]:
+    """The code of each. The cold parts of all files lie together before the entry point."""
+    found = {}
+    for library, (witnesses, private) in LIBRARIES.items():
+        if any(elf.lookup(name) is not None for name in witnesses):
+            is_private = re.compile(private).match
+            starts = [
+                start
+                for start, names in elf.functions.items()
+                if start > elf.entry and any(is_private(n) and ".cold" not in n for n in names)
+            ]
+            if starts:
+                found[library] = range(min(starts), elf.function_end(max(starts)) or max(starts))
+    return found
+
+
+def library_at(elf: Elf, address: int) -> str | None:
+    """The narrowest, since an allocator takes over some of the C library's names."""
+    spans = [(len(span), name) for name, span in linked_libraries(elf).items() if address in span]
+    return min(spans)[1] if spans else None

@@ -1,0 +1,47 @@
+"""The blocks of jemalloc, tcmalloc and mimalloc have names, from their allocation to their end."""
+
+import os
+import re
+from collections import Counter
+from ctypes.util import find_library
+from pathlib import Path
+
+import pytest
+from driver import TWO_SOCKET, query, run_like_native
+from toolchain import MISSING
+
+SOURCE = Path(__file__).parent / "programs" / "allocators.cpp"
+FLAGS = "-O2", "-g", "-pthread", "-fno-builtin"
+
+
+@pytest.mark.parametrize(
+    ("allocator", "how"),
+    [
+        ("jemalloc", "dynamic"),
+        ("jemalloc", "static"),
+        ("tcmalloc_minimal", "static"),
+        ("tcmalloc_minimal", "preloaded"),
+        ("mimalloc", "dynamic"),
+    ],
+)
+def test_blocks_are_named(build, tmp_path, allocator, how):
+    if not (library := find_library(allocator)):
+        pytest.skip(f"{MISSING}: {allocator}")
+    environment = os.environ | {"MALLOC_CONF": "background_thread:true,percpu_arena:percpu"}
+    flags = ["-DABORTS"] if allocator == "mimalloc" else []
+    if how == "preloaded":
+        environment["LD_PRELOAD"] = library
+    else:
+        flags += [f"-D{allocator}", f"-l{allocator}", *["-static"] * (how == "static")]
+    profile = tmp_path / "out.whymiss"
+    result = run_like_native(profile, [build(SOURCE, *FLAGS, *flags)], TWO_SOCKET, env=environment)
+    assert result.returncode == 0, result.stderr
+
+    expected = Counter()
+    for name, stores in re.findall(r"expect (\w+): 0 loads, (\d+) stores", result.stderr):
+        expected[name] += int(stores)
+    sql = "SELECT object, sum(stores) AS stores FROM costs WHERE function = 'fill' GROUP BY 1"
+    seen = {row["object"]: row["stores"] for row in query(profile, sql) if row["stores"]}
+    assert seen.pop("[heap]"), "what is written to freed blocks"
+    assert seen == expected
+    assert "with -g" not in result.stderr
