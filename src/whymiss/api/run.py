@@ -11,6 +11,7 @@ from whymiss.api.importing import importing_ahead
 from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
 from whymiss.errors import WhymissError
+from whymiss.events.controls import Controls
 from whymiss.mpi import find_rank
 from whymiss.processor import require_x86
 
@@ -31,6 +32,7 @@ def run(
     *,
     machine: OneOrMore | None = None,
     threads: int | None = None,
+    fast: bool = False,
     bind: str = arguments.DEFAULT_BIND,
     section_size: Size = 64,
     dram: bool = False,
@@ -56,6 +58,8 @@ def run(
     observer, rank = observer or Observer(), find_rank()
     arguments.check_port(port, live)
     controls = read_controls(only_in, skip, start_paused, allocator, replace)
+    if fast:
+        _check_fast(len(specs), dram, bool(probes), live, controls)
     models = [
         arguments.model_of(each, rank, ranks_per_machine, bind, section_size, dram)
         for each in arguments.load_machines(specs)
@@ -66,7 +70,7 @@ def run(
         )
     destination = arguments.destination(words[0], output, force, rank)
 
-    from whymiss.pipeline.run import profile_command
+    from whymiss.pipeline.run import estimate_command, profile_command
 
     if probing := arguments.probing_of(probes):
         models[0], controls = probing.attach(models[0], rank), probing.detailing(controls)
@@ -95,9 +99,14 @@ def run(
     with observer._interruptions(), monitor or contextlib.nullcontext():
         # A monitor forks, and neither a half-done import nor DuckDB's threads would survive that.
         with contextlib.nullcontext() if monitor else importing_ahead(_NEEDED_AT_THE_END):
-            outcomes = profile_command(
-                words, models, threads, count, observer.say, watcher, controls
-            )
+            if fast:
+                outcomes = [
+                    estimate_command(words, models[0], threads, count, observer.say, controls)
+                ]
+            else:
+                outcomes = profile_command(
+                    words, models, threads, count, observer.say, watcher, controls
+                )
             if probing:
                 probing.drain(outcomes)
                 probing.finish()
@@ -115,3 +124,17 @@ def run(
     if probing:
         probing.raise_failure(path)
     return Profile(path)
+
+
+def _check_fast(machines: int, dram: bool, probes: bool, live: bool, controls: Controls) -> None:
+    obstacles = {
+        "several machines, whose caches need different warm-ups": machines > 1,
+        "--dram, whose queues and row buffers it cannot estimate": dram,
+        "probes, which would miss most events": probes,
+        "--live, since its estimates are made at the end": live,
+        "--only-in, since it cannot tell which calls it skips": controls.only_in,
+        "--skip, since it counts from the start": controls.skip_seconds,
+    }
+    for obstacle, applies in obstacles.items():
+        if applies:
+            raise WhymissError(f"--fast does not work with {obstacle}; leave one of them out.")

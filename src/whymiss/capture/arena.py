@@ -24,7 +24,9 @@ class Arena:
         self.file = SharedFile("whymiss-arena", ARENA_SIZE)
         self.header = Header.from_buffer(self.file.view)
         self._code_map = CodeMap(self.header, sites, choices)
-        self.translator = Translator(self.file.view, self._code_map, sites, notes)
+        self.translator = Translator(
+            self.file.view, self._code_map, sites, notes, choices.witnesses
+        )
 
     def attach(self, memory: ProcessMemory) -> None:
         for page in self._code_map.attach(memory):

@@ -7,6 +7,7 @@ from whymiss.capture.hooks import Hook, allocator_hook
 from whymiss.capture.layout import Reason
 from whymiss.capture.lookup import functions_named, is_variant
 from whymiss.capture.signatures import complete
+from whymiss.capture.witnesses import Witnesses
 from whymiss.events.controls import EVERY_FUNCTION, Controls
 from whymiss.symbols.elf import Elf
 
@@ -24,8 +25,9 @@ NO_EXTRAS = Extra(0)
 
 
 class Choices:
-    def __init__(self, controls: Controls) -> None:
+    def __init__(self, controls: Controls, witnesses: Witnesses | None = None) -> None:
         self.controls = controls
+        self.witnesses = witnesses  # if bare code is to count
         self.files: dict[Elf, None] = {}  # that have run, in order
         self.replaced: dict[str, Elf] = {}  # the file of each original that was found
         self.named = cache(functions_named)

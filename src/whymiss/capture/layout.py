@@ -45,7 +45,10 @@ ARENA_SIZE = RINGS_OFFSET + MAX_THREADS * RING_SIZE
 
 # Each thread's private state, which starts with its Context.
 PRIVATE_AREA = ARENA + ARENA_SIZE + MIB
-SLOT_SIZE = 2 * MIB
+COUNTERS_OFFSET = 2 * MIB  # in a slot; only --fast maps them, one for each witness
+MAX_WITNESSES = 1 << 18
+SLOT_SIZE = COUNTERS_OFFSET + 8 * MAX_WITNESSES
+PRIVATE_END = PRIVATE_AREA + MAX_THREADS * SLOT_SIZE
 
 
 class Reason(IntEnum):
@@ -88,7 +91,7 @@ class Request(IntEnum):
     CRASHED = 12  # the id of a child that was waited for, the signal that ended it
     RULE = 13  # pc -> the index of its Rule
     # These two are answered by the consumer, when the thread's time comes.
-    TURN = 14
+    TURN = 14  # the bits of News
     SPIN = 15  # address and count of Polled -> 0 if one has changed, or else spins to go on for
 
 
@@ -98,6 +101,14 @@ class Start(IntEnum):
     NATIVE = 0  # it does not
     PRELOADED = 1
     LOADING = 2  # it is executed in the program's place, and loads that
+
+
+class News(IntEnum):
+    """What --fast is to take note of, before the thread goes on."""
+
+    FAULTS = 1
+    COUNTS = 2  # its own
+    ALL_COUNTS = 4  # those of all threads
 
 
 class Role(IntEnum):
@@ -202,6 +213,9 @@ class Header(Structure):
         ("has_scopes", c_uint8),
         ("starts_paused", c_uint8),
         ("started_needlessly", c_uint8),  # the program's first start found it measured already
+        ("is_fast", c_uint16),
+        ("wants_faults", c_uint16),
+        ("is_stopped", c_uint32),  # by the program, for whymiss to read
         ("calls_to_skip", c_uint64),
         ("replacements", c_uint64 * MAX_REPLACEMENTS),
         ("shelters", c_uint8 * MAX_REPLACEMENTS),  # bits of Result, or 0 if none is needed

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from whymiss.capture.arena import ArenaPool
-from whymiss.capture.layout import PRIVATE_AREA, SLOT_SIZE, Context, Header, Hello
+from whymiss.capture.layout import COUNTERS_OFFSET, PRIVATE_AREA, SLOT_SIZE, Context, Header, Hello
 from whymiss.capture.memory import ProcessMemory
 from whymiss.capture.ring import Ring
 
@@ -53,6 +53,10 @@ class Process:
         """Each thread asks at its next call or loop whether it is to be measured."""
         for slot in range(self.header.channel_count):
             self.memory.write_word(PRIVATE_AREA + slot * SLOT_SIZE + Context.poll.offset, 0)
+
+    def counters(self, slot: int, count: int) -> bytes:
+        """A word for each of the first witnesses. A new thread goes on from the slot's last."""
+        return self.memory.read(PRIVATE_AREA + slot * SLOT_SIZE + COUNTERS_OFFSET, 8 * count)
 
     def registers(self, context_address: int, thread_pointer: int) -> dict[str, int] | None:
         """Of a thread that stands still in the runtime. None if it has been killed since."""

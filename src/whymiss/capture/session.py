@@ -33,6 +33,7 @@ from whymiss.capture.process import Process
 from whymiss.capture.programs import check_command
 from whymiss.capture.ring import Ring
 from whymiss.capture.topology import Topology
+from whymiss.capture.witnesses import Witnesses
 from whymiss.errors import WhymissError
 from whymiss.events.controls import NO_CONTROLS, Controls
 from whymiss.events.sites import Sites
@@ -64,7 +65,12 @@ class Consumer(Protocol):
 
 class Session:
     def __init__(
-        self, sites: Sites, topology: Topology, adopt: Adopter, controls: Controls = NO_CONTROLS
+        self,
+        sites: Sites,
+        topology: Topology,
+        adopt: Adopter,
+        controls: Controls = NO_CONTROLS,
+        witnesses: Witnesses | None = None,
     ) -> None:
         """`adopt` takes each program executed."""
         self.notes: set[str] = set()
@@ -72,7 +78,7 @@ class Session:
         self.warnings: list[str] = []  # that cannot wait for the end
         self.nap = NAP  # the longest that it sleeps when nobody rings
         self._controls = controls
-        self._account = Account(choices := Choices(controls))
+        self._account = Account(choices := Choices(controls, witnesses))
         self._arenas = ArenaPool(sites, choices, self.notes)
         self._topology = topology
         self._adopt = adopt

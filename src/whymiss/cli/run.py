@@ -8,6 +8,7 @@ def run(
     *command: str,
     machine: options.Repeated = None,
     threads: options.Threads = None,
+    fast: bool = False,
     bind: str = options.DEFAULT_BIND,
     section_size: str = "64",
     dram: bool = False,
@@ -35,6 +36,8 @@ def run(
         again to compare machines; the first decides what the program is shown.
     threads
         Show the program this many CPUs, and set OMP_NUM_THREADS.
+    fast
+        Simulate only bursts of a long run, and estimate the whole with error bars.
     bind
         Where threads go: compact, spread, or a list of CPUs such as 0,2,4-7.
     section_size
@@ -65,7 +68,7 @@ def run(
         if probes_only:
             from whymiss import probes
 
-            options.check_probes_only(probe, output=output, dram=dram, live=live)
+            options.check_probes_only(probe, output=output, dram=dram, live=live, fast=fast)
             status = probes.run(
                 command,
                 probe or (),
@@ -85,6 +88,7 @@ def run(
             command,
             machine=machine,
             threads=threads,
+            fast=fast,
             bind=bind,
             section_size=section_size,
             dram=dram,

@@ -11,7 +11,7 @@ from whymiss.events.tape import Tape
 from whymiss.pipeline.job import Job
 from whymiss.pipeline.lane import AnyTape, Lane
 from whymiss.pipeline.mappings import Mappings
-from whymiss.pipeline.outcome import ThreadInfo
+from whymiss.pipeline.outcome import PhaseInfo, ThreadInfo, Waits
 from whymiss.pipeline.roster import Roster
 from whymiss.pipeline.waits import WaitBook
 from whymiss.simulate import Thread
@@ -57,6 +57,10 @@ class Feed(Generic[AnyTape]):
         thread.inherit(parent.thread)
         return Forked(mappings, thread, info, parent.affinity)
 
+    def waits_and_phases(self) -> tuple[list[Waits], list[PhaseInfo]]:
+        """So far. The same objects go on growing."""
+        return self._book.results()
+
     def close(self) -> None:
         self._roster.finish()
         self.hand_over()
@@ -64,7 +68,7 @@ class Feed(Generic[AnyTape]):
     def hand_over(self) -> None:
         """Gives the job what has been consumed so far, and ends the process's threads."""
         self._job.feeds.remove(self)
-        waits, phases = self._book.results()
+        waits, phases = self.waits_and_phases()
         self._job.waits += waits
         self._job.phases += phases
         self._job.stalls += self._roster.stalls

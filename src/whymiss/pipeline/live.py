@@ -56,6 +56,9 @@ class LiveProcess:
         if self._transcript:
             self._transcript.mark(ring, Control.FORK, child)
         forked = self._feed.fork(self._schedule.lanes[ring.number], child)
+        return self._adopter(forked)
+
+    def _adopter(self, forked: Forked) -> Adopter:
         return partial(LiveProcess, self._job, self._names, self._scribe, forked)
 
     def cpu(self, ring: Ring) -> int:

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from whymiss.events.journal import Unfollowed
     from whymiss.events.sites import Sites
     from whymiss.machine import Machine
@@ -73,6 +76,25 @@ class Waits:
 
 
 @dataclass
+class Burst:
+    burst: int
+    ended: float  # wall seconds
+    staleness: float  # the share of the last cache that its warm-up did not replace
+    cycles: float  # of memory time, as simulated
+    estimated_cycles: float  # with those of the gaps that it stands for
+
+
+@dataclass
+class Estimation:
+    """How the results were scaled up from bursts."""
+
+    simulated_share: float  # of the accesses
+    unseen_share: float  # of the run: the code that no burst saw
+    deviations: NDArray[np.float64]  # by resample and row: its cycles, less the estimate
+    bursts: list[Burst]
+
+
+@dataclass
 class Outcome:
     command: list[str]
     machine: Machine
@@ -90,3 +112,4 @@ class Outcome:
     waits: list[Waits] = field(default_factory=list)
     source: str = "simulation"  # or "replay", or the format of another tool's trace
     rank: Rank | None = None  # that a trace was recorded as
+    estimation: Estimation | None = None  # if only bursts were simulated

@@ -29,6 +29,9 @@ class Roster(ABC, Generic[AnyTape]):
     def now(self) -> int:
         return self._race.now
 
+    def lane_of(self, thread: Thread) -> Lane[AnyTape]:
+        return self._by_thread[thread]
+
     def add(self, lane: Lane[AnyTape]) -> None:
         self.lanes[lane.ring.number] = self._by_thread[lane.thread] = lane
         lane.thread.wait_until(self.now)

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from whymiss.capture.layout import MAX_THREADS
 from whymiss.capture.session import Session
@@ -23,6 +23,9 @@ from whymiss.pipeline.outcome import Outcome
 from whymiss.pipeline.player import Player
 from whymiss.pipeline.scribe import Scribe
 from whymiss.symbols.names import Names
+
+if TYPE_CHECKING:  # exact runs need not load it
+    from whymiss.pipeline.fast.bursts import Bursts
 
 TICKS_BEFORE_TELLING = 10
 _TURN = threading.RLock()  # a session sets limits of the whole process, and then restores them
@@ -75,6 +78,27 @@ def profile_command(
         return [job.outcome(command, ending) for job in jobs]
 
 
+def estimate_command(
+    command: list[str],
+    model: Model,
+    threads: int | None = None,
+    progress: Progress = lambda accesses: None,
+    tell: Tell = lambda sentence: None,
+    controls: Controls = NO_CONTROLS,
+) -> Outcome:
+    """Simulates only bursts of the run, and scales them up."""
+    from whymiss.pipeline.fast.bursts import Bursts
+
+    sites = Sites()
+    names = Names(sites)
+    job = Job(model, sites, names, threads)
+    with (
+        contextlib.closing(Bursts(job, names)) as bursts,
+        following(command, job, names, None, progress, tell, controls, bursts) as ending,
+    ):
+        return bursts.estimate(job.outcome(command, ending))
+
+
 @contextlib.contextmanager
 def following(
     command: list[str],
@@ -84,6 +108,7 @@ def following(
     progress: Progress,
     tell: Tell,
     controls: Controls = NO_CONTROLS,
+    bursts: "Bursts | None" = None,
 ) -> Iterator[Ending]:
     """Runs the command to its end. Until the block ends too, no signal interrupts whymiss."""
     machine, threads = job.simulator.machine, job.binding.threads
@@ -104,7 +129,11 @@ def following(
     is_host = machine.name == "host" and machine.cpus == os.cpu_count()
     shown = job.binding.shown if threads or not is_host else ()
     topology = Topology(machine, shown)
-    session = Session(job.sites, topology, partial(LiveProcess, job, names, scribe, None), controls)
+    if bursts:
+        session = bursts.open_session(topology, controls)
+    else:
+        adopt = partial(LiveProcess, job, names, scribe, None)
+        session = Session(job.sites, topology, adopt, controls)
     with _TURN, outliving_interruptions(session.interrupt):
         status = session.run(command, {"OMP_NUM_THREADS": str(threads)} if threads else {}, tick)
         if job.stalls:

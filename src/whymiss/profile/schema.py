@@ -85,6 +85,22 @@ _COSTS = {
 
 TABLES: dict[str, Columns] = {
     "costs": _COSTS,
+    "bursts": {
+        **_RUN,
+        **_counts("burst"),
+        **_seconds("ended", "simulated_memtime", "memtime"),
+        "staleness": "DOUBLE",
+    },
+    "resamples": {
+        **_RUN,
+        **_counts("process", "thread"),
+        **_PLACE,
+        **_OBJECT,
+        **_texts("field", "module"),
+        **_addresses("address"),
+        **_counts("resample"),
+        **_seconds("deviation"),
+    },
     "baseline_costs": _COSTS,
     "baseline_node_traffic": _NODE_TRAFFIC,
     "distributions": {
@@ -367,5 +383,6 @@ TABLES: dict[str, Columns] = {
         **_texts("sampler"),
         **_counts("samples", "lost", "throttled"),
         **_seconds("model_seconds"),
+        **dict.fromkeys(("simulated_share", "unseen_share"), "DOUBLE"),
     },
 }

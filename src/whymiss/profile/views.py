@@ -1,5 +1,6 @@
 """Views that are worked out from a profile's tables."""
 
+from whymiss.profile.error_bars import ERROR_VIEWS
 from whymiss.profile.sample_views import SAMPLE_VIEWS
 from whymiss.profile.schema import BARRIER_KINDS
 
@@ -32,6 +33,7 @@ DRAM_SUMS = f"""
 
 VIEWS = {
     **SAMPLE_VIEWS,
+    **ERROR_VIEWS,
     "dram_by_object": f"SELECT machine, run, mpi_rank, object, {DRAM_SUMS} FROM dram GROUP BY ALL",
     "dram_by_thread": f"SELECT {_PROCESS}, thread, {DRAM_SUMS} FROM dram GROUP BY ALL",
     "contended_lines": f"""

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+from whymiss.profile.error_bars import error_bars
 from whymiss.profile.reader import Profile, Row
 from whymiss.report.variables import KEYS as _OBJECT
 from whymiss.report.variables import VARIABLES, with_variables
 
+_ERRORS = "memtime_error", "share_error"
 _PLACE = ("function", "file", "line")
 _FUNCTION = ("function", "module")
 _ALONG_CALLS = {
@@ -60,7 +62,7 @@ def breakdown(
     """The costliest rows. `of` is how many there are in all."""
     keys, hottest = ", ".join(grouping.keys), ", ".join(grouping.hottest)
     sums = ", ".join(f"sum({measure}) AS {measure}" for measure in _MEASURES)
-    return profile.rows(
+    rows = profile.rows(
         f"""
         SELECT {keys}, {sums}, count(*) OVER () AS of,
             first(part ORDER BY memtime DESC, part) AS hottest
@@ -72,6 +74,21 @@ def breakdown(
         """,
         [machine, top],
     )
+    if profile.stores("resamples"):
+        errors = {grouping.key(row): row for row in _errors(profile, machine, keys)}
+        for row in rows:
+            row.update({name: errors.get(grouping.key(row), {}).get(name) for name in _ERRORS})
+    return rows
+
+
+def total_error(profile: Profile, machine: str) -> float | None:
+    """Half the width of a 95% interval round the memory time, if that is an estimate."""
+    errors = _errors(profile, machine, "") if profile.stores("resamples") else []
+    return errors[0]["memtime_error"] if errors else None
+
+
+def _errors(profile: Profile, machine: str, keys: str) -> list[Row]:
+    return profile.rows(error_bars(keys, *map(with_variables, ("costs", "resamples"))), [machine])
 
 
 def with_callees(profile: Profile, machine: str, top: int | None) -> list[Row]:

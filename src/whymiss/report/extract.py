@@ -5,7 +5,7 @@ from functools import cached_property
 
 from whymiss.profile.reader import Profile, Row
 from whymiss.report import breakdown
-from whymiss.report.text import plural
+from whymiss.report.text import percent, plural
 
 
 class Extract:
@@ -62,6 +62,20 @@ class Extract:
             "sum(throttled) AS throttled FROM runs WHERE machine = $1"
         )
         return row
+
+    @cached_property
+    def estimation(self) -> str | None:
+        """What to add to a heading, if the figures were scaled up from bursts."""
+        if not self.has_rows("bursts"):
+            return None
+        [row] = self.rows(
+            "SELECT (SELECT count(*) FROM bursts WHERE machine = $1) AS bursts, "
+            "avg(coalesce(simulated_share, 1)) AS share FROM runs WHERE machine = $1"
+        )
+        return (
+            f"estimated from {plural(row['bursts'], 'burst')} with "
+            f"{percent(row['share'], 1)} of the accesses"
+        )
 
     @cached_property
     def has_changes(self) -> bool:

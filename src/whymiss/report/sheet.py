@@ -6,7 +6,7 @@ from typing import ClassVar
 from whymiss.profile.reader import Profile, Row
 from whymiss.report.extract import Extract
 from whymiss.report.terminal import Heading, Terminal, figures
-from whymiss.report.text import count, percent, plural
+from whymiss.report.text import count, margin, percent, plural
 
 PARTS = 4  # how many parts of a row, such as fields of a variable, are shown unless all are
 _BAR = 8
@@ -66,6 +66,7 @@ class Sheet(Extract):
     @property
     def cost_headings(self) -> list[Heading]:
         titles = ["memory time", "accesses"] if self._roomy else ["time"]
+        titles[1:1] = ["error"] * bool(self.estimation)
         titles += ["L1 miss", "LLC miss", "TLB miss"]
         return figures(
             *titles, *["false", "true"] * self.has_sharing, *["remote"] * self.has_remote
@@ -77,10 +78,11 @@ class Sheet(Extract):
         rates = [percent(row.get(f"{kind}_misses"), row["accesses"]) for kind in kinds]
         if self.has_remote:
             rates.append(percent(row.get("remote_dram"), row.get("dram")))
+        error = [margin(row.get("share_error"))] * bool(self.estimation)
         if not self._roomy:
-            return [share, *rates]
+            return [share, *error, *rates]
         bar = self.bar(row["memtime"], self.totals["memtime"])
-        return [f"{bar} {share:>6}", count(row["accesses"]), *rates]
+        return [f"{bar} {share:>6}", *error, count(row["accesses"]), *rates]
 
     def bar(self, part: float | None, whole: float | None, width: int = _BAR) -> str:
         length = round(width * (part or 0) / (whole or 1))

@@ -181,6 +181,8 @@ def _print_heading(sheet: Sheet) -> bool:
     facts += sheet.population
     changed = " with what-if changes" * sheet.has_changes
     sheet.terminal.say(f"{', '.join(facts)}, simulated on {sheet.machine}{changed}.", "bold")
+    if sheet.estimation:
+        sheet.terminal.say(f"All figures are {sheet.estimation}; errors are 95% intervals.")
     if totals["accesses"]:
         sheet.terminal.say()
     return bool(totals["accesses"])

@@ -1,6 +1,7 @@
 """Figures and names as they are shown."""
 
 import itertools
+import math
 import os
 import shlex
 from collections.abc import Iterable, Mapping
@@ -46,6 +47,11 @@ def percent(part: float | None, whole: float | None) -> str:
     if 99.95 <= share < 100 - 1e-9:
         return ">99.9%"
     return f"{share:.1f}%"
+
+
+def margin(share: float | None) -> str:
+    """An error bar, rounded up."""
+    return UNKNOWN if share is None else f"+-{max(math.ceil(1000 * share), 1) / 10:.1f}%"
 
 
 def plural(number: int, one: str, many: str = "") -> str:

@@ -176,11 +176,20 @@ class Simulator:
         until = clock * self.machine.dram_or_default.hertz / self.machine.hertz
         return self._dram.bus.arbiter.usage(int(until))
 
+    def fills(self) -> list[float]:
+        """For each instance of the last cache, how many times over it has been filled."""
+        made, last = self._stages if self._is_express else self._caches, self.machine.caches[-1]
+        caches = [cache for key, cache in made.items() if key[0] == len(self.machine.caches)]
+        return [cache.bytes_in / last.size for cache in caches]
+
+    def resolve(self, rows: Columns) -> Columns:
+        """Makes the rows of results from those that were gathered. Any further column is summed."""
+        return resolve_frames(rows, self.origins, self._layouts.variable)
+
     def results(self) -> Results:
         running = sorted(self._running, key=lambda thread: (thread.process, thread.number))
         tallies = sorted([*self._finished, *(thread.tally() for thread in running)])
-        rows = gather_rows(tallies, self.machine)
-        rows = resolve_frames(rows, self.origins, self._layouts.variable)
+        rows = self.resolve(gather_rows(tallies, self.machine))
         for level, spec in enumerate(self.machine.caches, 1):
             split_misses(rows, level, watches_all=thinning(spec.sets * spec.ways) == 1)
         if self._archive:

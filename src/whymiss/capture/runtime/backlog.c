@@ -1,7 +1,8 @@
 /* The allocations of bare code. Its threads keep no order of their own, so they share one list,
  * which any of them hands over through its ring.
  *
- * Most blocks are freed before that. Nothing measured has touched those, so they are struck out. */
+ * Most blocks are freed before that. Nothing measured has touched those, so they are struck out,
+ * unless the run is to be estimated as a whole. */
 #include "runtime.h"
 
 #define FEWEST_ENTRIES 1024 /* that are worth a search for pairs */
@@ -48,7 +49,8 @@ static void strike_out_pairs(void)
 {
     struct entry *entries = list->entries;
     u64 count = backlog.count, kept = 0;
-    for (u64 index = 0; index < count && !backlog.has_pools; index++) {
+    bool may_strike = !backlog.has_pools && !HEADER->is_fast;
+    for (u64 index = 0; index < count && may_strike; index++) {
         u64 block = entries[index].block;
         uint16_t *place = &list->places[block / BLOCK_ALIGNMENT % PLACES];
         if (entries[index].stack)

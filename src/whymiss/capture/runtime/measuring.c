@@ -166,7 +166,7 @@ void region_entered(struct thread *thread)
 
 void begin_process(struct thread *thread)
 {
-    is_stopped = HEADER->starts_paused;
+    HEADER->is_stopped = is_stopped = HEADER->starts_paused;
     calls_to_skip = HEADER->calls_to_skip;
     thread->is_bare = !is_wanted(thread);
 }
@@ -184,6 +184,8 @@ void inherit_scope(struct thread *child, struct thread *parent)
 
 void set_stopped(struct thread *thread, bool stopped)
 {
+    check_in(thread, NEWS_ALL_COUNTS);
+    HEADER->is_stopped = stopped;
     bool was_stopped = __atomic_exchange_n(&is_stopped, stopped, __ATOMIC_SEQ_CST);
     if (stopped && !was_stopped)
         INCREMENT(HEADER->stops);
@@ -196,9 +198,11 @@ void set_stopped(struct thread *thread, bool stopped)
 static void start_measuring(struct thread *thread)
 {
     /* Handing over may wait for the simulator, so time must not stand still for this thread. */
-    if (!thread->is_expected || has_backlog()) {
+    u64 news = news_of_faults(thread);
+    if (!thread->is_expected || has_backlog() || news) {
         settle_arrival(thread);
         flush_backlog(thread);
+        check_in(thread, news);
     }
     if (has_threads)
         rejoin(thread);

@@ -34,6 +34,7 @@ void pause_for_names(struct thread *thread)
 void consider_allocation(struct thread *thread, u64 block, u64 size)
 {
     static u64 allocations;
+    note_block(block, size);
     if (size >= LARGE_BLOCK) {
         *place_of(block) = block;
         thread->flushes_since_large_block = 0;
@@ -45,6 +46,7 @@ void consider_allocation(struct thread *thread, u64 block, u64 size)
 void consider_free(struct thread *thread, u64 block)
 {
     static u64 frees, large_frees;
+    check_in_before_free(thread, block);
     bool is_unseen = *place_of(block) == block;
     if (is_unseen ? is_due(&large_frees) : is_power_of_two(++frees)) {
         pause_for_names(thread);

@@ -141,7 +141,7 @@ struct thread {
     char stack[256 * KIB] __attribute__((aligned(16)));
 };
 
-_Static_assert(sizeof(struct thread) <= SLOT_SIZE, "threads would overlap");
+_Static_assert(sizeof(struct thread) <= COUNTERS_OFFSET, "it would overlap the counters");
 
 /* For the entry of a function. Parameters count from 1, and the 0th is 0. */
 static inline u64 argument(const struct thread *thread, int parameter)
@@ -272,6 +272,12 @@ void log_free(struct thread *thread, bool is_pool, u64 block);
 bool has_backlog(void);
 void flush_backlog(struct thread *thread);
 void clear_backlog(void);
+
+/* bursts.c */
+u64 news_of_faults(const struct thread *thread);
+void check_in(struct thread *thread, u64 news);
+void note_block(u64 block, u64 size);
+void check_in_before_free(struct thread *thread, u64 block);
 
 /* hints.c */
 bool is_hint(const struct system_call *call);

@@ -114,10 +114,12 @@ static long result_of(struct thread *thread, struct system_call *call)
         return -ENOSYS;
     case __NR_execve:
     case __NR_execveat:
+        check_in(thread, NEWS_ALL_COUNTS);
         return execute(thread, call);
     case __NR_exit:
         end_thread(thread, call->arguments[0]);
     case __NR_exit_group:
+        check_in(thread, NEWS_ALL_COUNTS);
         pause_for_names(thread);
         break;
     case __NR_arch_prctl:

@@ -15,6 +15,17 @@ static u64 slot_of(const struct thread *thread) { return thread->claim - claims;
 
 static struct thread *thread_in(u64 slot) { return (void *)(PRIVATE_AREA + slot * SLOT_SIZE); }
 
+static bool map_slot(struct thread *thread)
+{
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_NORESERVE;
+    u64 size = HEADER->is_fast ? SLOT_SIZE : sizeof *thread;
+    if (failed(SYS(mmap, thread, size, PROT_READ | PROT_WRITE, flags)))
+        return false;
+    if (HEADER->is_fast) /* a forked child counts afresh */
+        SYS(madvise, (u64)thread + COUNTERS_OFFSET, SLOT_SIZE - COUNTERS_OFFSET, MADV_WIPEONFORK);
+    return true;
+}
+
 /* Null if there is no room for another thread. */
 struct thread *claim_thread(void)
 {
@@ -23,8 +34,7 @@ struct thread *claim_thread(void)
         if (++slot == MAX_THREADS)
             return 0;
     struct thread *thread = thread_in(slot);
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_NORESERVE;
-    if (!mapped[slot] && failed(SYS(mmap, thread, sizeof *thread, PROT_READ | PROT_WRITE, flags))) {
+    if (!mapped[slot] && !map_slot(thread)) {
         STORE(claims[slot], 0);
         return 0;
     }
@@ -107,6 +117,7 @@ noreturn void end_thread(struct thread *thread, long status)
     for (struct thread *other = 0; (other = next_thread(other));)
         if (other->leader == thread)
             other->leader = 0;
+    check_in(thread, NEWS_COUNTS);
     take_turn(thread); /* for a thread that joins this one goes on from the present time */
     if (!thread->borrows_channel)
         emit(thread, KIND_CONTROL, CONTROL_END, 0);

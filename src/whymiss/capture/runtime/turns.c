@@ -20,10 +20,11 @@ void take_turn(struct thread *thread)
     if (thread->is_bare)
         flush_backlog(thread);
     publish(thread);
-    if (!has_threads)
+    u64 news = news_of_faults(thread);
+    if (!has_threads && !news)
         return;
     turns_taken++;
-    ask(thread, REQUEST_TURN, 0, 0, 0);
+    ask(thread, REQUEST_TURN, news, 0, 0);
     thread->turn_taken_at = accesses_made(thread);
 }
 

@@ -47,13 +47,13 @@ class Rules:
         rule = Rule()
         if region := self._code_map.region_at(pc - 1):
             function = region.function_at(pc - 1)
-            rule.function, rule.site = function.number, self._call_site(region, pc)
+            rule.function, rule.site = function.number, self.call_site(region, pc)
             if region.elf:
                 with contextlib.suppress(ValueError):  # damaged, so the climb ends here
                     _read_unwind_entry(rule, region.elf, pc - 1 - region.bias)
         return rule
 
-    def _call_site(self, region: Region, pc: int) -> int:
+    def call_site(self, region: Region, pc: int) -> int:
         """The number that recording code has for the call that ends here, or 0."""
         function = region.function_at(pc - 1)
         for size in CALL_SIZES:

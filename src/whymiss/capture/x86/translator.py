@@ -7,7 +7,9 @@ from typing import NamedTuple
 from whymiss.capture.choices import Extra
 from whymiss.capture.code_map import CodeMap, Region
 from whymiss.capture.layout import ARENA, BARE_CODE_OFFSET, Header
+from whymiss.capture.witnesses import Witnesses
 from whymiss.capture.x86.bare.code_cache import BareCodeCache
+from whymiss.capture.x86.bare.counting import choose_counters
 from whymiss.capture.x86.bare.flags import Need, need_of_flags
 from whymiss.capture.x86.bare.runs import BareRun
 from whymiss.capture.x86.bare.templates import make_bare_template, make_verbatim_or_bare
@@ -17,7 +19,7 @@ from whymiss.capture.x86.polling import MAX_POLLING_SIZE, only_polls
 from whymiss.capture.x86.rules import Rules
 from whymiss.capture.x86.runs import Run
 from whymiss.capture.x86.templates import TAKEN, Flow, make_template
-from whymiss.events.sites import Sites
+from whymiss.events.sites import CodeAddress, SiteFlag, Sites
 from whymiss.symbols.x86.computing import LONGEST_LOOP, iteration_cycles, path_without_accesses
 
 READ_SIZE = RUN_SIZE + MAX_INSTRUCTION_SIZE
@@ -31,7 +33,14 @@ class FaultPoint(NamedTuple):
 
 
 class Translator:
-    def __init__(self, arena: memoryview, code_map: CodeMap, sites: Sites, notes: set[str]) -> None:
+    def __init__(
+        self,
+        arena: memoryview,
+        code_map: CodeMap,
+        sites: Sites,
+        notes: set[str],
+        witnesses: Witnesses | None,
+    ) -> None:
         self.rules = Rules(arena, code_map, sites)
         self._arena = arena
         self._cache = CodeCache(arena)
@@ -39,6 +48,7 @@ class Translator:
         self._code_map = code_map
         self._sites = sites
         self._notes = notes
+        self._witnesses = witnesses
 
     @property
     def code_size(self) -> int:
@@ -74,6 +84,20 @@ class Translator:
         spilled = mark.spilled if offset >= mark.lent_from else TAKEN
         return FaultPoint(pc, next_pc, spilled, mark.counted_ahead)
 
+    def touching_site(self, address: int, top_of_stack: int) -> int:
+        """The site to charge for a page fault in the code cache. It has no size of its own."""
+        pc = self.fault_point(address).pc
+        if not (region := self._code_map.region_at(pc)):
+            return 0
+        function = region.function_at(pc)
+        if function.site_flags & SiteFlag.CHARGE_CALLER:  # such functions push nothing
+            caller = self._code_map.region_at(top_of_stack - 1)
+            if caller and (site := self.rules.call_site(caller, top_of_stack)):
+                return site
+        return self._sites.site(
+            CodeAddress(region.path, pc - region.bias), 0, 0, 0, function.number
+        )
+
     def _bare_cache(self) -> BareCodeCache:
         if not self._bare:
             self._bare = BareCodeCache(self._arena)
@@ -103,7 +127,9 @@ class Translator:
         make = make_bare_template if region.volatile else make_verbatim_or_bare
         steps = decode_run(original, pc, end, cache, region.volatile, make)
         read = self._reader(region, pc, original)
-        BareRun(cache, region, function, steps, original, read).lay_out()
+        witnesses = self._witnesses
+        counters = choose_counters(witnesses, region, steps, original) if witnesses else {}
+        BareRun(cache, region, function, steps, original, read, counters).lay_out()
 
     def _translate_run(self, pc: int, region: Region, original: bytes) -> None:
         function = region.function_at(pc)

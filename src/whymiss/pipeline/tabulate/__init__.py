@@ -5,6 +5,7 @@ import numpy as np
 
 from whymiss.mpi import Rank
 from whymiss.pipeline.outcome import Outcome
+from whymiss.pipeline.tabulate.bursts import burst_tables
 from whymiss.pipeline.tabulate.columns import attributes
 from whymiss.pipeline.tabulate.costs import cost_tables
 from whymiss.pipeline.tabulate.dram import dram_tables
@@ -47,6 +48,10 @@ def tabulate(outcome: Outcome, rank: Rank | None = None) -> Run:
             "host": [rank and rank.host],
         },
     }
+    if estimation := outcome.estimation:
+        tables |= burst_tables(estimation, tables["costs"], outcome.machine.hertz)
+        shares = attributes([estimation], "simulated_share", "unseen_share")
+        tables["runs"] = {**tables["runs"], **shares}
     run = Run(outcome.machine.name, tables, rank)
     tables["timeline"] = timeline_table(outcome, labels, run)
     return run

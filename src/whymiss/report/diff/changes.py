@@ -1,5 +1,6 @@
 """The costs of two profiles, lined up."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from whymiss.errors import WhymissError
 from whymiss.profile.reader import Profile, Row, open_profile
-from whymiss.report import variables
+from whymiss.report import breakdown, variables
 from whymiss.report.compare import COUNTS
 from whymiss.report.diff import doubts, matching
 from whymiss.report.extract import Extract
@@ -27,6 +28,7 @@ class Change:
     before: Row | None
     after: Row | None
     percent: float  # what it adds to the whole run's memory time; negative for a gain
+    error: float | None = None  # how far that may be out, if --fast estimated either side
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,15 @@ class Diff:
     warnings: list[str]
 
     def regressions(self, fail_over: float) -> list[MachineDiff]:
-        """The machines on which memory time grew by more than that percentage."""
+        """The machines on which memory time grew by more than that percentage, beyond doubt."""
         if not 0 <= fail_over < float("inf"):
             raise WhymissError(f"The limit is {fail_over}; give a percentage of 0 or more.")
         if self.obstacles:
             raise WhymissError(self.obstacles[0])
         limit = fail_over + 100 * _ROUNDING
-        return [each for each in self.machines if each.total.percent > limit]
+        return [
+            each for each in self.machines if each.total.percent - (each.total.error or 0) > limit
+        ]
 
     def __repr__(self) -> str:
         totals = (f"{each.total.percent:+.1f}% on {each.machine!r}" for each in self.machines)
@@ -101,7 +105,9 @@ def _compare(before: Extract, after: Extract) -> MachineDiff:
     def change(name: str, name_before: str | None, old: Row | None, new: Row | None) -> Change:
         share = (((new and new["memtime"]) or 0) - ((old and old["memtime"]) or 0)) / whole
         percent = 100 * share if abs(share) > _ROUNDING else 0.0
-        return Change(name, name_before, _costs(old), _costs(new), percent)
+        errors = [e for row in (old, new) if row and (e := row.get("memtime_error")) is not None]
+        error = 100 * math.hypot(*errors) / whole if errors else None
+        return Change(name, name_before, _costs(old), _costs(new), percent, error)
 
     def changes(
         parts_of: Callable[[Extract], list[matching.Part]],
@@ -119,10 +125,14 @@ def _compare(before: Extract, after: Extract) -> MachineDiff:
 
     return MachineDiff(
         " -> ".join(dict.fromkeys((before.machine, after.machine))),
-        change("whole run", "whole run", before.totals, after.totals),
+        change("whole run", "whole run", _totals(before), _totals(after)),
         changes(matching.variables_of, variables.names),
         changes(matching.functions_of, _function_names),
     )
+
+
+def _totals(side: Extract) -> Row:
+    return side.totals | {"memtime_error": breakdown.total_error(side.profile, side.machine)}
 
 
 def _costs(row: Row | None) -> Row | None:

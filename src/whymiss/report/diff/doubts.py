@@ -58,6 +58,8 @@ def warnings(before: Extract, after: Extract) -> Iterator[str]:
         if (was := before.totals[f"{noun}s"]) != (now := after.totals[f"{noun}s"]):
             yield f"The program had {plural(was, noun)} before and {now} after."
     for when, side in _named(before, after):
+        if side.estimation:
+            yield f"The profile {when} is {side.estimation}."
         if side.has_changes:
             yield f"The profile {when} is of a what-if."
         for sentence in caveats.unseen(side.profile, side.machine):

@@ -9,7 +9,7 @@ import msgspec
 from whymiss.report import compare
 from whymiss.report.diff.changes import Change, Diff, MachineDiff
 from whymiss.report.terminal import Heading, Terminal, figures
-from whymiss.report.text import UNKNOWN, count, plural, printable, short
+from whymiss.report.text import UNKNOWN, count, margin, plural, printable, short
 
 TOP = 10
 _LEAST_PERCENT = 0.05  # which is the least that shows as 0.1%
@@ -59,7 +59,11 @@ def json(diff: Diff, fail_over: float | None) -> bytes:
 
 def verdicts(diff: Diff, fail_over: float) -> Iterator[Sentence]:
     if not (regressions := diff.regressions(fail_over)):
-        yield Sentence(f"Passed: memory time grew by no more than {fail_over:g}%.", "bold green")
+        is_close = any(
+            each.total.percent > fail_over and each.total.error for each in diff.machines
+        )
+        limit = f"{fail_over:g}%" + " plus the error of the estimates" * is_close
+        yield Sentence(f"Passed: memory time grew by no more than {limit}.", "bold green")
     for each in regressions:
         grown = [change for change in each.variables if change.percent > 0][:_MOST_CULPRITS]
         culprits = [c.name for c in grown if c.percent >= _CULPRIT * grown[0].percent]
@@ -81,7 +85,7 @@ def _blocks(diff: Diff, fail_over: float | None, top: int | None) -> Iterator[Ta
 
 def _machine(diff: MachineDiff, top: int | None) -> Iterator[Table | Sentence]:
     total = diff.total
-    yield Sentence(f"Memory time on {short(diff.machine)}: {_signed(total.percent)}.", "bold")
+    yield Sentence(f"Memory time on {short(diff.machine)}: {_signed(total)}.", "bold")
     lines = compare.total_lines([total.before or {}, total.after or {}])
     totals = [line for line in lines if set(line[1:]) != {UNKNOWN}]
     yield Table([Heading("whole run"), *figures("before", "after")], totals)
@@ -102,7 +106,7 @@ def _line(change: Change, counts: Iterable[str]) -> list[str]:
         f"{change.name} (was {change.name_before})" if renamed else change.name,
         before if change.before else "new",
         after if change.after else "gone",
-        _signed(change.percent),
+        _signed(change),
         *(_added(change, name) for name in counts),
     ]
 
@@ -114,8 +118,9 @@ def _added(change: Change, name: str) -> str:
     return ("+" if new > old else "-" if new < old else "") + count(abs(new - old))
 
 
-def _signed(percent: float) -> str:
-    return f"{percent:+,.1f}%" if abs(percent) >= _LEAST_PERCENT else "0.0%"
+def _signed(change: Change) -> str:
+    text = f"{change.percent:+,.1f}%" if abs(change.percent) >= _LEAST_PERCENT else "0.0%"
+    return text if change.error is None else f"{text} {margin(change.error / 100)}"
 
 
 def _paragraph(sentence: Sentence) -> str:

@@ -12,6 +12,7 @@ from whymiss.report.page.scope import Scope
 from whymiss.report.text import percent
 
 _ROWS = 150_000
+_RESAMPLED_ROWS = 48_000
 _WHAT = ("variable", "field")
 _WHERE = ("function", "line")
 _WHO = ("rank", "process", "thread", "node")
@@ -19,6 +20,17 @@ _MEASURE = re.compile(
     r"memtime|loads|stores|\w+_dram|(l\d+|llc|tlb|\w+_sharing)_misses"
     r"|(l1|llc)_(cold|capacity|conflict|coherence)"
 )
+
+
+def resamples_table(scope: Scope) -> Table:
+    """What the page works out error bars from, for whatever is selected."""
+    keys = ", ".join((*_WHAT, *_WHERE, *_WHO))
+    cells = f"""
+        SELECT {keys}, resample, sum(deviation) AS deviation
+        FROM {scope.labelled("resamples")} GROUP BY ALL
+    """
+    order = f"max(abs(deviation)) OVER (PARTITION BY {keys}) DESC, {keys}, resample"
+    return scope.table(f"FROM ({cells}) ORDER BY {order} LIMIT {scope.room(_RESAMPLED_ROWS)}")
 
 
 def costs_table(scope: Scope, view: str = "costs") -> Table:

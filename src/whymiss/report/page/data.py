@@ -8,10 +8,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from whymiss.profile.error_bars import STANDARD_ERRORS
 from whymiss.profile.reader import open_profile
 from whymiss.report.page import views
 from whymiss.report.page.aliases import aliases, cast_of
-from whymiss.report.page.costs import costs_table
+from whymiss.report.page.costs import costs_table, resamples_table
 from whymiss.report.page.packing import pack
 from whymiss.report.page.sampled import sampled_facts
 from whymiss.report.page.scope import Scope
@@ -84,6 +85,8 @@ def _facts(scope: Scope) -> Json:
         "source": runs[0]["source"],
         "sampler": scope.sampler,
         **(sampled_facts(scope) if scope.sampler else {}),
+        "estimation": scope.estimation,
+        "standardErrors": STANDARD_ERRORS,
         "hasChanges": scope.has_changes,
         "totals": scope.totals,
         "choices": {
@@ -111,6 +114,8 @@ def _phase_name(phase: Json) -> str:
 
 def _tables(scope: Scope, only: Collection[str] | None) -> Json:
     tables = {"costs": costs_table(scope)}
+    if scope.estimation:
+        tables["resamples"] = resamples_table(scope)
     for module in pkgutil.iter_modules(views.__path__):
         if not module.name.startswith("_") and (only is None or module.name in only):
             tables |= importlib.import_module(f"{views.__name__}.{module.name}").tables(scope)

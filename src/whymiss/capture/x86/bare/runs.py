@@ -6,15 +6,18 @@ registers that it uses hold the program's values between instructions, so loops 
 
 from collections.abc import Callable
 
+from iced_x86 import Register_
+
 from whymiss.capture.code_map import Function, Region
 from whymiss.capture.layout import Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86.bare import glue
 from whymiss.capture.x86.bare.code_cache import BareCodeCache, Inlets
+from whymiss.capture.x86.bare.counting import Counter, tight_loops
 from whymiss.capture.x86.bare.flags import Need, need_of_flags
 from whymiss.capture.x86.bare.templates import VERBATIM
 from whymiss.capture.x86.decoding import Step, joined
-from whymiss.capture.x86.glue import Test, call_runtime, spill_slot
+from whymiss.capture.x86.glue import SCRATCH, Test, call_runtime, spill_slot
 from whymiss.capture.x86.jumps import leaves_no_flags
 from whymiss.capture.x86.templates import Flow
 from whymiss.capture.x86.writer import Writer
@@ -36,10 +39,11 @@ class BareRun(Writer):
         steps: list[Step],
         original: bytes,
         read: Callable[[int, int], bytes],
+        counters: dict[int, Counter],
     ) -> None:
         branches = [s for s in steps if s.template.has_target and s.template.flow != Flow.CALL]
         self._before_last = steps[-2:][0].pc
-        steps = joined(steps, VERBATIM, {step.operand for step in branches})
+        steps = joined(steps, VERBATIM, {step.operand for step in branches}.union(counters))
         super().__init__(cache, region, function, steps, original)
         self._read = read
         self._needs: dict[int, Need] = {}
@@ -51,6 +55,10 @@ class BareRun(Writer):
         self._loops = {step.operand for step in branches if step.operand <= step.pc}
         self._starts = {steps[0].pc, *self._loops}
         self._starts |= {step.next_pc for step in steps if step.template.flow == Flow.SYSTEM_CALL}
+        self._held = held
+        self._counters = counters
+        self._tight = tight_loops(steps, counters, held) if counters else {}
+        self._count_in: Register_ | None = None  # within a tight loop
         self._inner = {step.pc for step in steps}
         # A call may be shared with another run, and then the two must be retired together.
         self._shares_calls = bool(function.start) and not region.volatile
@@ -69,9 +77,13 @@ class BareRun(Writer):
             else:
                 self._labels[step.pc] = self._here
             if step.template is VERBATIM:
+                self._emit_count(step.pc)
                 self._emit(step)
             elif step.pc not in cache.calls:
                 self._emit_step(step)
+            if self._count_in and step.template.has_target and step.operand in self._tight:
+                self._code += self._restore(self._count_in)
+                self._count_in = None
         if last.pc in cache.calls:
             self._emit_onward(last.pc)
         elif last.template.flow != Flow.STOP:
@@ -119,6 +131,9 @@ class BareRun(Writer):
         hooks = [hook for hook in function.hooks if is_entry and _matters(*hook)]
         spoils = keeps_flags or bool(hooks)
         reload = b"" if spoils else self._reload
+        if not spoils and (loop := self._tight.get(pc)):
+            self._count_in = loop.register
+            reload += loop.counter.load(loop.register)
         padding = -(self._here + len(reload)) % ALIGNMENT
         if pc in self._loops and padding <= MOST_PADDING:
             self._code += asm.nop(padding)
@@ -134,10 +149,23 @@ class BareRun(Writer):
             self._code += call_runtime(reason, pc, argument)
         self._code += self._reload if spoils else b""
 
+    def _emit_count(self, pc: int) -> None:
+        if not (counter := self._counters.get(pc)):
+            return
+        if self._count_in:
+            self._code += counter.advance(self._count_in)
+        else:
+            free = glue.SPARE if SCRATCH in self._held else SCRATCH
+            self._code += counter.load(free) + counter.advance(free) + self._restore(free)
+
+    def _restore(self, register: Register_) -> bytes:
+        return asm.load(register, spill_slot(register)) if register in self._held else b""
+
     def _emit_step(self, step: Step) -> None:
         template, code = step.template, self._code
         if template.flow == Flow.CALL and self._shares_calls:
             self._inlets.calls[step.pc] = self._here
+        self._emit_count(step.pc)
         if template.has_target and template.flow == Flow.CALL:
             self._mark(step)
             self._fill_addresses(step, self._emit_branch(template.code, will_change=True))

@@ -15,6 +15,7 @@ export function subject({ scope }) {
     scope.sampler
       ? `source: ${scope.source}`
       : `simulated on ${scope.machine}${scope.hasChanges ? " with what-if changes" : ""}`,
+    scope.estimation,
   ];
   const words = shell([program.split("/").at(-1), ...rest]);
   return [

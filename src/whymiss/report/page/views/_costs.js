@@ -1,6 +1,7 @@
 // The columns and tables that divide `costs`, for all the views that do.
 
 import { bar, card, choice, columns, dataTable, format, h } from "whymiss";
+import { errorColumn } from "views/_errors.js";
 import { overAllPhases } from "views/_phase.js";
 import { latencyColumn, samplesColumn } from "views/_sampled.js";
 
@@ -132,7 +133,7 @@ export function costTable(
   page,
   costs,
   key,
-  { metrics = "rates", hottest, split, facts = [], keep, name = key, ...options } = {},
+  { metrics = "rates", hottest, split, facts = [], keep, error, name = key, ...options } = {},
 ) {
   const rows = breakdown(costs, [key], hottest);
   const parts = (row) => {
@@ -150,11 +151,14 @@ export function costTable(
     if (split === "field") return h("code", `.${row.field}`);
     return page.link(split, row[split], split === "thread" ? { text: `thread ${row.thread}` } : {});
   };
+  const [time, ...others] = costColumns(page, costs, metrics);
   return dataTable(page, name, {
     columns: [
       { title: key, pick: key, show: label },
       ...facts,
-      ...costColumns(page, costs, metrics),
+      time,
+      error,
+      ...others,
       hottest && metrics === "rates" && hottestColumn(page, hottest),
     ],
     rows: keep ? rows.filter(keep) : rows,
@@ -175,7 +179,8 @@ export async function variableTable(page, costs, options) {
     value: (row) => sizes.get(row.variable),
     show: (bytes, row) => (row.isPart ? "" : format.bytes(bytes)),
   };
-  return costTable(page, costs, "variable", { hottest: "line", facts: [size], ...options });
+  const error = await errorColumn(page, costs, "variable");
+  return costTable(page, costs, "variable", { hottest: "line", facts: [size], error, ...options });
 }
 
 export const splitChoice = (page, keys) =>

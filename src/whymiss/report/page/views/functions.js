@@ -7,6 +7,7 @@ import {
   splitChoice,
   within,
 } from "views/_costs.js";
+import { errorColumn } from "views/_errors.js";
 import { overAllPhases, phaseCosts } from "views/_phase.js";
 
 const { percent, ratio } = format;
@@ -30,6 +31,7 @@ export default {
           metrics: metrics.value,
           split: split.value,
           hottest: "line",
+          error: await errorColumn(page, costs, "function"),
           keep,
           limit: 6,
         }),

@@ -1,0 +1,147 @@
+"""What each thread did in each window of a burst, and how far it went in each gap.
+
+A window is a stretch that was simulated. Nothing is counted twice over for this: its end reads the
+simulator's totals, and subtracts the last reading.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whymiss.machine import Machine
+from whymiss.pipeline.feed import Feed
+from whymiss.pipeline.lane import Lane
+from whymiss.pipeline.outcome import PhaseInfo, Waits
+from whymiss.simulate.results import KEY, OFFSETS, Column, Columns, Tally, gather_rows
+
+# The fields of waits and phases that grow with the run.
+GROWING = {Waits: ("count", "contended", "wait", "hold"), PhaseInfo: ("count", "cycles")}
+
+Owner = tuple[int, int]  # a process and a thread
+
+
+class Window(NamedTuple):
+    burst: int  # gap n comes before burst n; the start of the run has those up to 0
+    is_warm_up: bool
+    staleness: float  # the share of the last cache that its burst may have found out of date
+    ended: float  # wall seconds
+
+
+class Growth(NamedTuple):
+    """The cells of a table that changed in a window, or the counters that did in a gap."""
+
+    when: int
+    cells: Column
+    amounts: Column
+
+
+@dataclass
+class History:
+    """Of a table that only grows."""
+
+    latest: Column = field(default_factory=lambda: np.zeros(0, np.int64))
+    growths: list[Growth] = field(default_factory=list)
+
+    def read(self, when: int, table: Column) -> None:
+        cells = table.reshape(-1)
+        change = cells.copy()
+        change[: len(self.latest)] -= self.latest
+        self.latest, changed = cells, np.flatnonzero(change)
+        if len(changed):
+            self.growths.append(Growth(when, changed, change[changed]))
+
+    def joined(self) -> tuple[Column, Column, Column]:
+        """The fields of all its growths, a row for each cell."""
+        none = np.zeros(0, np.int64)
+        whens, cells, amounts = zip(Growth(0, none, none), *self.growths, strict=True)
+        lengths = list(map(len, cells))
+        return np.repeat(whens, lengths), np.concatenate(cells), np.concatenate(amounts)
+
+
+@dataclass
+class ThreadBook:
+    rows: Columns = field(default_factory=dict)  # as the simulator last had them
+    costs: History = field(default_factory=History)  # by row and name of count
+    functions: History = field(default_factory=History)  # by function, as in Tally.inclusive
+    computed: History = field(default_factory=History)
+    gaps: History = field(default_factory=History)  # by witness
+    counted: Column = field(default_factory=lambda: np.zeros(0, np.int64))  # so far, likewise
+
+
+@dataclass
+class ProcessBook:
+    clocks: dict[int, int] = field(default_factory=dict)  # at the end of each window
+    items: dict[int, Waits | PhaseInfo] = field(default_factory=dict)  # by id, as they came
+    figures: History = field(default_factory=History)  # their GROWING fields, in a row
+
+
+class Books:
+    def __init__(self, machine: Machine) -> None:
+        self.windows: list[Window] = []
+        self.gap = 0  # the number of the latest
+        self.threads: defaultdict[Owner, ThreadBook] = defaultdict(ThreadBook)
+        self.processes: defaultdict[int, ProcessBook] = defaultdict(ProcessBook)
+        self.executions: Column = np.zeros(
+            0, np.int64
+        )  # by site: how often each has been simulated
+        self._machine = machine
+
+    def end_window(self, window: Window, feeds: Iterable[Feed[Any]]) -> None:
+        for feed in feeds:
+            self.read_process(feed)
+        self.windows.append(window)
+
+    def read_process(self, feed: Feed[Any]) -> None:
+        lanes, book = feed.roster.lanes.values(), self.processes[feed.number]
+        for lane in lanes:
+            self.read_thread(lane)
+        clocks = feed.roster.now, *(lane.thread.clock for lane in lanes), *book.clocks.values()
+        book.clocks[len(self.windows)] = max(clocks)
+        waits, phases = feed.waits_and_phases()
+        items: list[Waits | PhaseInfo] = [*waits, *phases]
+        book.items |= {id(each): each for each in items}
+        figures = [getattr(it, name) for it in book.items.values() for name in GROWING[type(it)]]
+        book.figures.read(len(self.windows), np.array(figures, np.int64))
+
+    def read_thread(self, lane: Lane[Any]) -> None:
+        book, window = self.threads[lane.info.process, lane.info.thread], len(self.windows)
+        tally, before = lane.thread.tally(), book.rows
+        book.rows = rows = gather_rows([tally], self._machine)
+        book.costs.read(window, np.column_stack([rows[name] for name in count_names(rows)]))
+        book.functions.read(window, _by_function(tally))
+        book.computed.read(window, np.array([lane.info.computed]))
+        book.gaps.read(self.gap, book.counted.copy())
+
+        runs = np.maximum(rows["loads"], rows["stores"])
+        if before:
+            runs[: len(before["site"])] -= np.maximum(before["loads"], before["stores"])
+        if rows["site"].max(initial=0) >= len(self.executions):
+            self.executions = padded(self.executions, rows["site"].max(initial=0) + 1)
+        np.add.at(self.executions, rows["site"], runs)
+
+    def count(self, lane: Lane[Any], counts: Column) -> None:
+        """The thread's witnesses have run so much more as bare code."""
+        book = self.threads[lane.info.process, lane.info.thread]
+        book.counted = padded(book.counted, len(counts)) + counts
+
+
+def count_names(rows: Columns) -> list[str]:
+    return [name for name in rows if name not in (*KEY, *OFFSETS, "offsets")]
+
+
+def padded(column: Column, length: int) -> Column:
+    longer = np.zeros(length, column.dtype)
+    longer[: len(column)] = column
+    return longer
+
+
+def _by_function(tally: Tally) -> Column:
+    if not tally.inclusive:
+        return np.zeros(0, np.int64)
+    listed = np.array(tally.inclusive, np.int64)
+    table = np.zeros((listed[:, 0].max() + 1, listed.shape[1] - 1), np.int64)
+    table[listed[:, 0]] = listed[:, 1:]
+    return table
