@@ -10,9 +10,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 UNPACKED = CHECKOUT / "build" / "guest"
 QEMU = "qemu-system-x86_64"
+# QEMU 7.2 gets some AVX2 code wrong: with it, NumPy's argsort leaves ten integers out of order.
+CPU = "max,la57=off,avx2=off"
 MODULES = ("netfs", "9pnet", "9pnet_virtio", "9p")
 NODES, NODE_MIB = 2, 768
 SCENARIO_TIMEOUT = 600  # seconds; only there to turn a hang into a failure
@@ -48,7 +52,7 @@ poweroff -f
 def boot(directory, scenarios):
     """Runs scenario.sh in each of the `scenarios`, which lie in the one writable `directory`."""
     shares = [*_read_only(), directory]
-    command = [QEMU, "-accel", "tcg,thread=multi", "-cpu", "max,la57=off", "-nodefaults"]
+    command = [QEMU, "-accel", "tcg,thread=multi", "-cpu", CPU, "-nodefaults"]
     command += ["-nic", "none", "-display", "none", "-no-reboot", "-m", f"{NODES * NODE_MIB}M"]
     command += ["-smp", f"{2 * NODES},sockets={NODES},cores=2,threads=1"]
     for node in range(NODES):
@@ -67,7 +71,8 @@ def boot(directory, scenarios):
 
 def _read_only():
     """The system's programs, Python and the checkout, each at the path that it has here."""
-    wanted = {Path("/usr"), Path(sys.base_prefix), Path(sys.prefix), CHECKOUT}
+    libraries = Path(numpy.__file__).parents[1]  # which a .pth file may have put elsewhere
+    wanted = {Path("/usr"), Path(sys.base_prefix), Path(sys.prefix), libraries, CHECKOUT}
     return sorted(path for path in wanted if wanted.isdisjoint(path.parents))
 
 

@@ -30,6 +30,10 @@ def runs(guest):
     return json.loads((guest / "results.json").read_text())
 
 
+def test_the_emulated_processor_can_be_trusted(runs):
+    assert runs["sorts"]
+
+
 def test_without_balance_half_the_pages_stay_remote(guest):
     *_, local, state = (guest / "control").read_text().split()
     assert float(local) < 0.6 and state == "intact"

@@ -13,6 +13,8 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 import whymiss.cli
 import whymiss.cli.console
 import whymiss.placement.live
@@ -56,6 +58,11 @@ class Run:
     def finish(self):
         log = self.log.read()
         return {"log": log, "status": os.waitstatus_to_exitcode(os.waitpid(self.balancer, 0)[1])}
+
+
+def sorts_rightly():
+    arrays = [np.random.default_rng(0).integers(1 << 40, size=size) for size in (10, 16, 1000)]
+    return all(each[np.argsort(each)].tolist() == sorted(each.tolist()) for each in arrays)
 
 
 def migrated():
@@ -110,7 +117,7 @@ def kill_program(run):
 
 looks = os.eventfd(0)
 Bursts.take = counting(Bursts.take)
-results = {}
+results = {"sorts": sorts_rightly()}
 
 run = Run(["good", "bound", "huge", "bad", "bad"])
 results |= {kind: run.round(watch_awhile) for kind in ("good", "bound")}
