@@ -29,6 +29,7 @@ from cython.cimports.whymiss.simulate.native import (
     GOLDEN,
     LOAD,
     MISSES,
+    NUMBER,
     PADDING,
     PREFETCH,
     REGION_SHIFT,
@@ -219,7 +220,7 @@ class Cache(Sets):
         super().__init__(spec.sets, spec.ways, spec.line, spec.replacement, clock)
         self.shadow: Shadow = Shadow(spec.sets * spec.ways, spec.line)
         self.shadow.follow(self.tags, self.used)
-        self.unit: Unit | None = unit_for(level, machine, dram)
+        self.unit: Unit | None = unit_for(level, machine)
         self.front: pointer[Front] = NULL  # if the hot loop sees this cache
         self.effect_memory: Buffer | None = effects  # if a probe wants to hear of them
         self.effects: pointer[Effects] = NULL
@@ -267,6 +268,8 @@ class Cache(Sets):
 
     def resume(self, context: pointer[Context]) -> None:
         self.seen, self.totals = context.seen[self.level - 1], context.totals
+        if self.unit is not None:
+            self.unit.resume(context)
         if self.below is not None:
             self.below.resume(context)
 
@@ -375,7 +378,7 @@ class Cache(Sets):
                 self.below.follow_up(key & self.below.line_mask, costs, False)
         else:
             return 0
-        for index in range(train(self.unit, key, costs, missed)):
+        for index in range(train(self.unit, key, costs[NUMBER], missed)):
             self.fetch_ahead(self.unit.wishes.lines[index], costs)
         return 0
 

@@ -4,6 +4,7 @@ from whymiss.simulate.colouring cimport Colouring
 from whymiss.simulate.containers cimport Buffer
 from whymiss.simulate.native cimport GOLDEN, PHYSICAL_LIMIT, REGION_SHIFT, fold, p_u64, rarely, region_of, u64
 from whymiss.simulate.numa cimport Memory
+from whymiss.simulate.threads cimport load_acquire
 
 
 @cython.final
@@ -28,12 +29,18 @@ cdef inline bint is_huge(Frames frames, u64 key) noexcept nogil:
     return frames.regions[region_of(key)] & 1
 
 
+cdef inline bint was_huge(Frames frames, u64 key) noexcept nogil:
+    # For a page that has been used. It writes nothing, so it may run beside is_huge().
+    cdef u64 region = load_acquire(frames.regions + region_of(key))
+    return frames.memory.is_huge(key) if rarely(region >> 1 != key >> REGION_SHIFT) else region & 1
+
+
 cdef inline u64 physical(Frames frames, u64 key) noexcept nogil:
     # Shuffles the bits in the mask. Each step can be undone, so no two pages get the same frame.
     cdef u64 address = fold(key), mask = frames.mask, frame
     if not mask:
         return address if frames.colouring is None else frames.colouring.physical(key)
-    if frames.has_huge and is_huge(frames, key):  # they have half of physical memory
+    if frames.has_huge and was_huge(frames, key):  # they have half of physical memory
         address, mask = address | PHYSICAL_LIMIT, mask >> REGION_SHIFT << REGION_SHIFT
     frame = (address & mask) * GOLDEN & mask
     frame = ((frame ^ frame >> 15) & mask) * GOLDEN & mask

@@ -1,5 +1,10 @@
-/* What Cython cannot say. SSE2 is part of x86-64, so none of it needs dispatch. */
+/* What Cython cannot say. SSE2 is part of x86-64, so it needs no dispatch. Other processors get
+ * plain C, which -DWHYMISS_PORTABLE selects on x86-64 too. */
+#pragma once
+#if defined(__x86_64__) && !defined(WHYMISS_PORTABLE)
+#define HAS_SSE2
 #include <emmintrin.h>
+#endif
 #include <stdint.h>
 
 /* The kernels' inline methods are too long for the compiler to inline of its own accord. */
@@ -17,6 +22,8 @@ static inline void *opaque(void *pointer) {
     __asm__("" : "+r"(pointer));
     return pointer;
 }
+
+#ifdef HAS_SSE2
 
 /* Bit n is set if lanes[n] == value, for 16 lanes. */
 static inline uint64_t equal_lanes(const uint16_t *lanes, uint16_t value) {
@@ -44,6 +51,24 @@ static CYTHON_INLINE uint64_t least_of(const uint64_t *stamps, uint64_t count) {
     return _mm_cvtsi128_si64(_mm_castpd_si128(least)) & 4095;
 }
 
+#else
+
+static inline uint64_t equal_lanes(const uint16_t *lanes, uint16_t value) {
+    uint64_t matches = 0;
+    for (int n = 0; n < 16; n++)
+        matches |= (uint64_t)(lanes[n] == value) << n;
+    return matches;
+}
+
+static CYTHON_INLINE uint64_t least_of(const uint64_t *stamps, uint64_t count) {
+    uint64_t least = stamps[0];
+    for (uint64_t at = 1; at < count; at++)
+        least = (stamps[at] | at) < least ? stamps[at] | at : least;
+    return least & 4095;
+}
+
+#endif
+
 /* The common widths are compiled to straight code. */
 static CYTHON_INLINE uint64_t least_stamp(const uint64_t *stamps, uint64_t count) {
     return count == 8    ? least_of(stamps, 8)
@@ -51,51 +76,4 @@ static CYTHON_INLINE uint64_t least_stamp(const uint64_t *stamps, uint64_t count
            : count == 12 ? least_of(stamps, 12)
            : count == 4  ? least_of(stamps, 4)
                          : least_of(stamps, count);
-}
-
-/* The rest works on aligned lanes of 32 bits, in one or two blocks of 16. */
-
-static CYTHON_INLINE uint64_t matching_in_block(const uint32_t *lanes, uint32_t value) {
-    const __m128i *vectors = (const __m128i *)lanes;
-    __m128i one = _mm_set1_epi32(1), wanted = _mm_set1_epi32(value | 1), equal[4];
-#pragma GCC unroll 4
-    for (int n = 0; n < 4; n++)
-        equal[n] = _mm_cmpeq_epi32(_mm_or_si128(vectors[n], one), wanted);
-    return (unsigned)_mm_movemask_epi8(
-        _mm_packs_epi16(_mm_packs_epi32(equal[0], equal[1]), _mm_packs_epi32(equal[2], equal[3])));
-}
-
-/* Of the lanes in `mask`, those that equal the value but for their lowest bit. */
-static CYTHON_INLINE uint64_t matching_lanes(const uint32_t *lanes, uint32_t value, uint64_t mask) {
-    uint64_t matches = matching_in_block(lanes, value);
-    return (mask >> 16 && !matches ? matching_in_block(lanes + 16, value) << 16 : matches) & mask;
-}
-
-static CYTHON_INLINE void shift_block(uint32_t *lanes, uint32_t value, int until) {
-    __m128i *vectors = (__m128i *)lanes, last = _mm_set1_epi32(until);
-#pragma GCC unroll 4
-    for (int n = 3; n >= 0; n--) {
-        __m128i moved = n ? _mm_loadu_si128((const __m128i *)(lanes + 4 * n - 1))
-                          : _mm_or_si128(_mm_slli_si128(vectors[0], 4), _mm_cvtsi32_si128(value));
-        if (__builtin_constant_p(until) && until == 15) {
-            vectors[n] = moved;
-            continue;
-        }
-        __m128i stays = _mm_cmpgt_epi32(_mm_set_epi32(4 * n + 3, 4 * n + 2, 4 * n + 1, 4 * n), last);
-        vectors[n] = moved ^ ((moved ^ vectors[n]) & stays);
-    }
-}
-
-/* Puts the value first, and moves the lanes before `until` up by one. */
-static CYTHON_INLINE void shift_in(uint32_t *lanes, uint32_t value, uint64_t until) {
-    if (until > 15)
-        shift_block(lanes + 16, lanes[15], until - 16);
-    shift_block(lanes, value, until);
-}
-
-/* The same, but free to move the lanes beyond. */
-static CYTHON_INLINE void push_front(uint32_t *lanes, uint32_t value, uint64_t until) {
-    if (until > 15)
-        shift_block(lanes + 16, lanes[15], 15);
-    shift_block(lanes, value, 15);
 }

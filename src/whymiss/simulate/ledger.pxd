@@ -1,6 +1,7 @@
 cimport cython
 
 from whymiss.simulate.containers cimport Buffer, Table
+from whymiss.simulate.core cimport Core
 from whymiss.simulate.native cimport Binding, Location, Row, Site, Slot, i64, p_u64, status, u64
 from whymiss.simulate.remap cimport Remap
 from whymiss.simulate.space cimport AddressSpace
@@ -11,6 +12,7 @@ from whymiss.simulate.stack cimport CallStack
 cdef class Ledger:
     cdef AddressSpace space
     cdef Remap remap
+    cdef Core core
     cdef CallStack stack
     cdef Site* sites
     cdef Buffer slot_memory, binding_memory, row_memory, cost_memory, tags

@@ -34,6 +34,7 @@ from cython.cimports.whymiss.simulate.native import (
 from cython.cimports.whymiss.simulate.remap import concerns
 
 from whymiss.simulate.containers import Buffer, Table
+from whymiss.simulate.core import Core
 from whymiss.simulate.remap import Remap
 from whymiss.simulate.space import AddressSpace
 from whymiss.simulate.stack import CallStack
@@ -47,6 +48,7 @@ class Ledger:
         self.remap: Remap = space.remap
         self.is_remapped: cython.bint = space.remap is not None
         self.stack: CallStack = stack
+        self.core: Core
         self.line_size: u64 = 0  # these two are the core's
         self.writes_through: cython.bint = False
         self.sites: pointer[Site] = cast(pointer[Site], sites)
@@ -155,8 +157,11 @@ class Ledger:
 
     def add_row(self, key: u64, site: u64, kind: u64, caller: u64, found: pointer[Location]) -> i64:
         number = self.row_count
-        self.rows = cast(pointer[Row], self.row_memory.reserve((number + 1) * sizeof(Row)))
-        self.costs = cast(p_u64, self.cost_memory.reserve((number + 1) * self.columns * 8))
+        row_bytes, cost_bytes = (number + 1) * sizeof(Row), (number + 1) * self.columns * 8
+        if row_bytes > self.row_memory.size or cost_bytes > self.cost_memory.size:
+            self.core.drain()  # another host thread may be using what is about to move
+        self.rows = cast(pointer[Row], self.row_memory.reserve(row_bytes))
+        self.costs = cast(p_u64, self.cost_memory.reserve(cost_bytes))
         self.row_numbers.put(key, number)
         self.row_count += 1
         self.costs[number * self.columns + NUMBER] = number

@@ -27,9 +27,6 @@ cdef extern from "intrinsics.h" nogil:
     void* opaque(void* pointer)
     u64 equal_lanes(const u16* lanes, u16 value)
     u64 least_stamp(const u64* stamps, u64 count)
-    u64 matching_lanes(const u32* lanes, u32 value, u64 mask)
-    void shift_in(u32* lanes, u32 value, u64 until)
-    void push_front(u32* lanes, u32 value, u64 until)
     void prefetch(const void* pointer)
 
 cdef extern from "<sys/mman.h>":

@@ -20,12 +20,14 @@ from whymiss.simulate.coherence import Distances
 from whymiss.simulate.containers import Buffer
 from whymiss.simulate.core import Core
 from whymiss.simulate.dram import Dram
-from whymiss.simulate.express import ExpressCore, PageStage, Stage, suits_express
+from whymiss.simulate.express import ExpressCore, suits_express
 from whymiss.simulate.frames import Frames
 from whymiss.simulate.layouts import Layouts
 from whymiss.simulate.numa import Memory
 from whymiss.simulate.objects import Objects
+from whymiss.simulate.page_stage import PageStage
 from whymiss.simulate.patterns import Patterns
+from whymiss.simulate.relay import Relay
 from whymiss.simulate.results import (
     PREFETCH_COSTS,
     Columns,
@@ -42,6 +44,7 @@ from whymiss.simulate.sampler import Reservoir
 from whymiss.simulate.shadow import thinning
 from whymiss.simulate.sharing import Sharing
 from whymiss.simulate.space import AddressSpace
+from whymiss.simulate.stage import Stage
 from whymiss.simulate.switchboard import Switchboard
 from whymiss.simulate.thread import Thread
 from whymiss.simulate.timeline import Timeline
@@ -68,6 +71,7 @@ class Simulator:
         self._dram = Dram(machine, self.memory, self._frames)
         self._distances = Distances(machine, self._columns.index("l1_misses"))
         self._clock = Buffer()  # one word, from which all ways take their stamps
+        self.relay = Relay()
         self._is_express = suits_express(machine)
         self._caches: dict[tuple[int, int], Cache] = {}  # by level and group of cores
         self._stages: dict[tuple[int, int], Stage] = {}  # their express counterparts
@@ -251,7 +255,9 @@ class Simulator:
             core: Core
             if self._is_express:
                 stage = self._cache(1, number, self._stages, partial(Stage, dram=self._dram))
-                core = ExpressCore(machine, number, stage, self._tlb(1, PageStage), clock)
+                core = ExpressCore(
+                    machine, number, stage, self._tlb(1, PageStage), self.relay, clock
+                )
             else:
                 make = partial(Cache, dram=self._dram, clock=clock, effects=self._effects)
                 cache = self._cache(1, number, self._caches, make)

@@ -132,7 +132,7 @@ class Thread:
 
     def move_to(self, core: Core) -> None:
         self.core: Core = core
-        self.repeat.core = core
+        self.repeat.core = self.ledger.core = core
         self.ledger.line_size, self.ledger.writes_through = core.line_size, core.writes_through
         self.context.node = core.node
         self.agent.move_to(core)

@@ -3,7 +3,7 @@ cimport cython
 from whymiss.simulate.caches cimport Cache
 from whymiss.simulate.containers cimport Buffer
 from whymiss.simulate.core cimport Core
-from whymiss.simulate.express cimport Stage
+from whymiss.simulate.stage cimport Stage
 from whymiss.simulate.ledger cimport Ledger
 from whymiss.simulate.native cimport Totals, i64, p_u64, status, u64
 

@@ -26,8 +26,8 @@ from cython.cimports.whymiss.simulate.timekeeper import Activity, Interval, Read
 from whymiss.simulate.caches import Cache
 from whymiss.simulate.containers import Buffer
 from whymiss.simulate.core import Core
-from whymiss.simulate.express import Stage
 from whymiss.simulate.ledger import Ledger
+from whymiss.simulate.stage import Stage
 from whymiss.simulate.timeline import Timeline
 
 ACCESSES_PER_ROW = cython.declare(cython.const[u64], 64)  # between cuts, to repay the reading

@@ -1,8 +1,8 @@
 cimport cython
 
 from whymiss.simulate.containers cimport Buffer
-from whymiss.simulate.front cimport find, fingerprint
-from whymiss.simulate.native cimport TICK, i64, least_stamp, p_u16, p_u64, u64
+from whymiss.simulate.native cimport GOLDEN, TICK, i64, least_stamp, p_u16, p_u64, rarely, u64
+from whymiss.simulate.threads cimport Gap
 
 
 cdef struct Run:  # accesses that a prefetcher follows
@@ -14,16 +14,23 @@ cdef struct Run:  # accesses that a prefetcher follows
 
 @cython.final
 cdef class History:
+    cdef Gap before
     cdef Buffer memory
-    cdef u64 size, clock
+    cdef u64 size, shift, clock, hand
     cdef Run* runs
     cdef p_u64 keys, used
-    cdef p_u16 prints
+    cdef p_u16 links, homes, buckets
+    cdef Gap after
 
 
 cdef inline i64 entry_of(History history, u64 key) noexcept nogil:
     # The first that has the key, or -1.
-    return find(history.keys, history.prints, 0, history.size, key)
+    cdef u64 link = history.buckets[key * GOLDEN >> history.shift], first = ~0ULL
+    while link:
+        if history.keys[link - 1] == key:
+            first = min(first, link - 1)
+        link = history.links[link - 1]
+    return first
 
 
 cdef inline u64 oldest_entry(History history) noexcept nogil:
@@ -35,10 +42,33 @@ cdef inline void touch_entry(History history, u64 entry) noexcept nogil:
     history.used[entry] = history.clock
 
 
+cdef inline void unlink(History history, u64 entry) noexcept nogil:
+    if not history.keys[entry]:
+        return
+    cdef p_u16 link = history.buckets + history.homes[entry]
+    while rarely(link[0] != entry + 1):
+        link = history.links + link[0] - 1
+    link[0] = history.links[entry]
+
+
+cdef inline void set_key(History history, u64 entry, u64 key) noexcept nogil:
+    cdef u64 home = key * GOLDEN >> history.shift
+    unlink(history, entry)
+    history.keys[entry], history.homes[entry] = key, home
+    history.links[entry], history.buckets[home] = history.buckets[home], entry + 1
+
+
 cdef inline void put_entry(History history, u64 entry, u64 key) noexcept nogil:
-    history.keys[entry], history.prints[entry] = key, fingerprint(key)
+    set_key(history, entry, key)
     touch_entry(history, entry)
 
 
+cdef inline void push_entry(History history, u64 key) noexcept nogil:
+    # For a history that is used as a ring.
+    history.hand = (history.hand or history.size) - 1
+    set_key(history, history.hand, key)
+
+
 cdef inline void clear_entry(History history, u64 entry) noexcept nogil:
+    unlink(history, entry)
     history.keys[entry] = history.used[entry] = 0

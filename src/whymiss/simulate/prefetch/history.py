@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import cython
 from cython import cast, pointer
-from cython.cimports.whymiss.simulate.native import PADDING, p_u16, p_u64, u16, u64
+from cython.cimports.whymiss.simulate.native import highest_bit, p_u16, p_u64, u16, u64
 from cython.cimports.whymiss.simulate.prefetch.history import Run
 
 from whymiss.simulate.containers import Buffer
+
+BUCKETS_PER_ENTRY = 64  # so that a search seldom meets another key, and its branches are foreseen
+MOST_BUCKETS = 8192
 
 
 class History:
@@ -16,10 +19,15 @@ class History:
     def __init__(self, size: u64) -> None:
         self.size: u64 = size
         self.clock: u64 = 0
-        padded: u64 = size + PADDING
-        entry_size = cython.sizeof(Run) + 2 * cython.sizeof(u64) + cython.sizeof(u16)
-        self.memory: Buffer = Buffer(padded * entry_size)
-        self.runs: pointer[Run] = cast(pointer[Run], self.memory.data)
-        self.used: p_u64 = cast(p_u64, self.runs + size)
+        self.hand: u64 = 0
+        bits: u64 = highest_bit(min(size * BUCKETS_PER_ENTRY, MOST_BUCKETS))
+        self.shift: u64 = 64 - bits
+        entry_size = cython.sizeof(Run) + 2 * cython.sizeof(u64) + 2 * cython.sizeof(u16)
+        self.memory: Buffer = Buffer(size * entry_size + (cython.sizeof(u16) << bits))
+        self.used: p_u64 = cast(p_u64, self.memory.data)
         self.keys: p_u64 = self.used + size
-        self.prints: p_u16 = cast(p_u16, self.keys + padded)
+        self.runs: pointer[Run] = cast(pointer[Run], self.keys + size)
+        # A link is an entry + 1, or 0 at the end of a bucket's chain.
+        self.links: p_u16 = cast(p_u16, self.runs + size)
+        self.homes: p_u16 = self.links + size  # each entry's bucket
+        self.buckets: p_u16 = self.homes + size

@@ -17,6 +17,7 @@ cdef class Policy:
     cdef Wishes* wishes
     cdef i64 line_size
     cdef u64 degree, distance
+    cdef bint follows_sites
     cdef void train(self, u64 address, u64 site, bint missed) noexcept nogil
 
 

@@ -17,11 +17,13 @@ class Policy:
         self.line_size: i64 = line_size
         self.degree: u64 = spec.degree
         self.distance: u64 = spec.distance
+        self.follows_sites: cython.bint = False
         self.next: Policy | None = None  # of the same cache
         self.wishes: pointer[Wishes] = NULL
 
     def train(self, address: u64, site: u64, missed: cython.bint) -> None:
         """Hears of a miss or else the first use of a prefetched line, and may call ask_for().
 
-        `site` stands for the instruction. Below L1, the address is that of the line.
+        `site` stands for the instruction, if it `follows_sites`. Below L1, the address is that of
+        the line.
         """

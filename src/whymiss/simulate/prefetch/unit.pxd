@@ -3,9 +3,9 @@ cimport cython
 from whymiss.simulate.containers cimport LEAF_CELLS, Sparse, peek
 from whymiss.simulate.core cimport Core
 from whymiss.simulate.directory cimport Directory
-from whymiss.simulate.dram cimport Dram
-from whymiss.simulate.native cimport NUMBER, Entry, p_u16, p_u64, rarely, status, u64
+from whymiss.simulate.native cimport Context, Entry, Row, p_u16, p_u64, rarely, status, u64
 from whymiss.simulate.prefetch.policy cimport Policy, Wishes
+from whymiss.simulate.threads cimport Gap
 
 
 cdef enum:  # results.PREFETCH_COSTS
@@ -17,21 +17,25 @@ cdef enum:
 
 @cython.final
 cdef class Unit:
+    cdef Gap gap
     cdef Policy policies
     cdef Wishes wishes
     cdef Sparse unused
     cdef Entry leaves[RECENT_LEAVES]  # of it, by number: quicker than its own table
-    cdef Dram dram
-    cdef u64 column, line_shift
+    cdef Row** rows
+    cdef void* directory
+    cdef u64 core, column, line_shift
+    cdef bint follows_sites
+    cdef void resume(self, Context* context) noexcept nogil
     cdef bint claim(self, Directory directory, u64 line) except -1 nogil
     cdef bint is_contested(self, Directory directory, p_u16 cell, u64 line) except -1 nogil
 
 
-cdef inline u64 train(Unit unit, u64 address, p_u64 row, bint missed) noexcept nogil:
+cdef inline u64 train(Unit unit, u64 address, u64 row_number, bint missed) noexcept nogil:
     # Returns the number of wishes. Software prefetches, which have row 0, lead to none.
-    if unit.policies is None or rarely(not row[NUMBER]):
+    if unit.policies is None or rarely(not row_number):
         return 0
-    cdef u64 site = unit.dram.context.rows[0][row[NUMBER]].site
+    cdef u64 site = unit.rows[0][row_number].site if unit.follows_sites else 0
     cdef void* policy = <void*>unit.policies
     unit.wishes.trigger, unit.wishes.count = address >> unit.line_shift << unit.line_shift, 0
     while policy != <void*>None:
@@ -42,8 +46,7 @@ cdef inline u64 train(Unit unit, u64 address, p_u64 row, bint missed) noexcept n
 
 cdef inline bint admits(Unit unit, u64 line) except -1 nogil:
     # Whether the running core may prefetch the line. If so, the directory now knows that it has.
-    cdef void* directory = unit.dram.context.directory
-    return not (<Directory>directory).is_active or unit.claim(<Directory>directory, line)
+    return unit.directory == NULL or unit.claim(<Directory>unit.directory, line)
 
 
 cdef inline p_u64 word_of(Unit unit, u64 line) except NULL nogil:

@@ -13,6 +13,7 @@ from cython.cimports.whymiss.simulate.prefetch.history import (
     clear_entry,
     entry_of,
     oldest_entry,
+    push_entry,
     put_entry,
 )
 from cython.cimports.whymiss.simulate.prefetch.policy import Policy, is_in_page, run_ahead
@@ -24,7 +25,6 @@ from whymiss.machine import description
 class Stream(Policy):
     streams: History  # by the line that each expects next
     filter: History  # a ring of lines
-    hand: u64
 
     def __init__(self, spec: description.Prefetcher, line_size: int) -> None:
         super().__init__(spec, line_size)
@@ -56,8 +56,7 @@ class Stream(Policy):
         if entry_of(self.filter, line - step) < 0:
             step = -step
             if entry_of(self.filter, line - step) < 0:
-                self.hand = (self.hand or self.filter.size) - 1
-                put_entry(self.filter, self.hand, line)
+                push_entry(self.filter, line)
                 return -1
         entry: i64 = oldest_entry(self.streams)
         self.streams.runs[entry].step, self.streams.runs[entry].lead = step, 0

@@ -23,7 +23,7 @@ class Stride(Policy):
 
     def __init__(self, spec: description.Prefetcher, line_size: int) -> None:
         super().__init__(spec, line_size)
-        self.sites = History(spec.entries)
+        self.sites, self.follows_sites = History(spec.entries), True
 
     @cython.cfunc
     @cython.nogil

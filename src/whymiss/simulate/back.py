@@ -1,0 +1,124 @@
+# cython: infer_types=True
+"""All that lies behind an express core's front: it takes batches of misses down the levels.
+
+It may run on another host thread than the front, so the two write nothing in common.
+"""
+
+from __future__ import annotations
+
+import cython
+from cython import cast, pointer
+from cython.cimports.whymiss.simulate.back import SECOND_MISS, VERDICT, Batch
+from cython.cimports.whymiss.simulate.frames import physical
+from cython.cimports.whymiss.simulate.front import LINE
+from cython.cimports.whymiss.simulate.native import (
+    DELAY,
+    PREFETCH,
+    STREAM,
+    Miss,
+    Request,
+    Totals,
+    p_u64,
+    rarely,
+    status,
+    u64,
+)
+from cython.cimports.whymiss.simulate.prefetch.unit import PREFETCHED, USEFUL
+from cython.cimports.whymiss.simulate.stage import (
+    ENTRY,
+    FIRST_USE,
+    WISH,
+    charge,
+    forward,
+    pass_use,
+    write_back,
+)
+
+from whymiss.simulate.frames import Frames
+from whymiss.simulate.page_stage import PageStage
+from whymiss.simulate.stage import Stage
+from whymiss.simulate.walker import Walker
+
+
+class Back:
+    """`stage` and `page_stage` are of the first level."""
+
+    def __init__(self, stage: Stage, page_stage: PageStage, walker: Walker | None) -> None:
+        self.stage: Stage = stage
+        self.page_stage: PageStage = page_stage
+        self.frames: Frames = stage.dram.frames
+        self.walker: Walker = cast(Walker, walker)
+        self.prefetch_column: u64 = 0 if stage.unit is None else stage.unit.column
+        self.latencies: p_u64  # of hits, which the core sets
+        self.totals: Totals  # these two, since the last report()
+        self.second_misses: u64 = 0
+
+    def serve(self, batch: pointer[Batch]) -> status:
+        costs, totals, output = batch.costs, cython.address(self.totals), self.stage.output
+        walked: pointer[Miss] = batch.page_misses
+        if batch.page_count:
+            walked = self.page_stage.charge(walked, walked + batch.page_count, costs, totals)
+        if rarely(self.walker is not None):
+            output = self.send_with_walks(batch, walked)
+        else:
+            output = self.send_misses(batch.misses, batch.misses + batch.count, output, costs)
+        return self.stage.pass_on(output, costs, totals)
+
+    def send_with_walks(self, batch: pointer[Batch], end: pointer[Miss]) -> pointer[Request]:
+        """Each walk goes where its page was missed."""
+        miss: pointer[Miss] = batch.misses
+        walk: pointer[Miss] = batch.page_misses
+        output = self.stage.output
+        while walk != end:
+            output = self.send_misses(miss, cast(pointer[Miss], walk.written), output, batch.costs)
+            miss = cast(pointer[Miss], walk.written)
+            for index in range(self.walker.walk(walk.key, walk.kind)):
+                output.key = self.walker.entries[index] // LINE * LINE
+                output.address = physical(self.frames, output.key)
+                output.row, output.kind = walk.row, ENTRY
+                output = self.stage.pass_entry(output, batch.costs)
+            walk += 1
+        return self.send_misses(miss, batch.misses + batch.count, output, batch.costs)
+
+    def send_misses(
+        self, miss: pointer[Miss], end: pointer[Miss], output: pointer[Request], costs: p_u64
+    ) -> pointer[Request]:
+        missed: u64 = 0
+        while miss != end:
+            kind, row = miss.kind, costs + miss.row
+            output.key, output.row, output.kind, output.detail = miss.key, miss.row, kind, 0
+            output.address = physical(self.frames, miss.key)
+            if kind == FIRST_USE:
+                row[self.prefetch_column + USEFUL] += 1
+                output = pass_use(self.stage, output, output, row)
+            elif rarely(kind == STREAM):
+                output = self.send_stream(miss, output)
+            else:
+                if kind == WISH:
+                    row[self.prefetch_column + PREFETCHED] += 1
+                    self.stage.bytes_in += LINE
+                else:
+                    if rarely(miss.detail):
+                        self.add_detail(miss, output, costs)
+                    missed += kind != PREFETCH
+                    charge(self.stage, output, costs, cython.address(self.totals))
+                output = forward(self.stage, output)
+                if miss.written:
+                    output = write_back(self.stage, physical(self.frames, miss.written), output)
+            miss += 1
+        self.totals.l1_misses += missed
+        return output
+
+    def add_detail(self, miss: pointer[Miss], request: pointer[Request], costs: p_u64) -> None:
+        self.stage.sample(request, cast(cython.int, miss.detail & VERDICT) - 1, costs)
+        if miss.detail & SECOND_MISS:  # the access's one hit was already taken back for its first
+            costs[miss.row + DELAY] += self.latencies[miss.kind]
+            self.totals.delay += self.latencies[miss.kind]
+            self.second_misses += 1
+
+    def send_stream(self, miss: pointer[Miss], output: pointer[Request]) -> pointer[Request]:
+        address = output.address
+        if miss.written:
+            output = write_back(self.stage, address, output)
+        output.address, output.kind, output.detail = address, STREAM, miss.detail
+        return self.stage.stream(output, output)
