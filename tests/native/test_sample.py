@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from driver import WHYMISS, execute, query, started, whymiss
 from sampling.support import unprivileged
-from toolchain import EXAMPLES
+from toolchain import EXAMPLES, need
 
 from whymiss.monitor import Monitor
 
@@ -31,6 +31,10 @@ def sample(profile, *words, **options):
     result = whymiss(*SAMPLE, "-o", profile, *words, **options)
     assert result.returncode == 0, result.stderr
     return result
+
+
+def linked_with(name):
+    return f"-l:{ctypes.util.find_library(name) or pytest.skip(f'no {name}')}"
 
 
 def seconds_by_variable(profile):
@@ -83,15 +87,15 @@ def test_ranks_share_a_profile_and_a_stride_that_is_known_only_at_run_time(build
 
 @pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc_minimal", "mimalloc"])
 def test_operator_new_is_seen_under_an_allocator_that_has_its_own(build, tmp_path, allocator):
-    if not (library := ctypes.util.find_library(allocator)):
-        pytest.skip(f"no {allocator}")
-    program = build(CHASES.with_name("vectors.cpp"), "-O2", "-g", f"-l:{library}")
+    program = build(CHASES.with_name("vectors.cpp"), "-O2", "-g", linked_with(allocator))
     sample(tmp_path / "p", "--", program)
     assert list(seconds_by_variable(tmp_path / "p"))[:2] == ["longer", "shorter"]
 
 
-def test_blocks_in_a_flood_of_allocations_have_names_and_estimated_sizes(build, tmp_path):
-    text = sample(tmp_path / "p", "--", build(CHASES.with_name("flood.c"), "-O2", "-g")).stderr
+@pytest.mark.parametrize("allocator", ["c", "jemalloc"])
+def test_blocks_in_a_flood_have_names_and_estimated_sizes(build, tmp_path, allocator):
+    program = build(CHASES.with_name("flood.c"), "-O2", "-g", linked_with(allocator))
+    text = sample(tmp_path / "p", "--", program).stderr
     seconds = seconds_by_variable(tmp_path / "p")
     spent = {"older": 0.3, "newer": 0.2, "rare": 0.1}
     assert {name: seconds.get(name, 0) for name in spent} == pytest.approx(spent, rel=0.45), seconds
@@ -231,6 +235,13 @@ def test_a_signal_is_passed_on_and_the_profile_kept(chases, tmp_path):
 def test_a_static_program_is_sampled_without_the_log(build, tmp_path):
     result = sample(tmp_path / "p", "--", build(EXAMPLES / "lookup.c", "-O2", "-g", "-static"))
     assert "because the program is linked statically" in result.stderr
+    assert next(iter(seconds_by_variable(tmp_path / "p"))) == "table"
+
+
+def test_a_program_on_musl_runs_without_the_log(tmp_path):
+    need("musl-gcc")
+    assert not execute(["musl-gcc", "-O2", "-g", EXAMPLES / "lookup.c"], cwd=tmp_path).returncode
+    assert "linked with musl" in sample(tmp_path / "p", "--", tmp_path / "a.out").stderr
     assert next(iter(seconds_by_variable(tmp_path / "p"))) == "table"
 
 

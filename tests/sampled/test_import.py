@@ -9,9 +9,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from driver import whymiss
+from driver import query, whymiss
 from sampled.conftest import SOURCE
 from sampled.scenes import ask, report
+from sampling.files import attr, file_form, record, words
 from sampling.support import real_file
 from toolchain import need
 
@@ -153,3 +154,22 @@ def test_mitos(imported):
     sql = "SELECT count(*), count(address), count(DISTINCT thread), count(level) FROM samples"
     assert ask(path, sql) == [(7062, 7062, 1, 0)]
     assert ask(path, "SELECT sum(l1_misses) FROM costs") == [(None,)]
+
+
+@pytest.mark.parametrize("last_ip", [0x1000, 0x1008])
+def test_samples_on_both_sides_of_an_exec_have_their_own_mappings(imported, tmp_path, last_ip):
+    """Whether or not they share an instruction, and so a context."""
+    ids, fields = 5 << 32 | 5, ["ip", "tid", "time", "addr", "weight", "data_src"]
+
+    def mapped(time, name):
+        return record(1, words(ids, 0x8000, 4096, 0) + name + words(ids, time), misc=2 | 1 << 13)
+
+    def load(time, ip):
+        return record(9, words(ip, ids, time, 0x8010, 90, 0x10268100142))
+
+    executed = record(3, words(ids) + b"next\0\0\0\0" + words(ids, 4), misc=2 | 1 << 13)
+    records = [mapped(1, b"/before\0"), load(2, 0x1000), load(3, 0x1000), executed]
+    records += [mapped(5, b"/after\0\0"), load(6, last_ip)]
+    (file := tmp_path / "data").write_bytes(file_form([(attr(fields), [7])], b"".join(records)))
+    rows = query(imported(file), "SELECT object FROM samples ORDER BY time")
+    assert [row["object"] for row in rows] == ["before", "before", "after"]

@@ -57,3 +57,11 @@ def test_the_last_range_whose_time_has_come_holds_an_address(lists, asked):
         for n, at, time in asked
     ]
     assert Atlas(ranges).find(*map(np.array, zip(*asked, strict=True))).tolist() == expected
+
+
+def test_long_columns_that_are_constant_or_nearly_so_are_numbered_rightly():
+    same, nearly = np.full((2, 100_000), 7)
+    nearly[77_777] = 8
+    assert [each.tolist() for each in distinct(same)] == [[0] * len(same), [0]]
+    codes, firsts = distinct(same, nearly)
+    assert (firsts.tolist(), np.flatnonzero(codes).tolist()) == ([0, 77_777], [77_777])

@@ -371,3 +371,28 @@ def test_fuzzing_gives_only_clear_errors_in_bounded_memory(seed):
     finally:
         tracemalloc.stop()
     assert 0 < errors < rounds
+
+
+@pytest.mark.parametrize("kinds", [3, 100_000])
+def test_a_packed_file_on_disk_has_the_samples_of_a_stream(tmp_path, kinds):
+    """Over several pieces, with events that lack each other's fields and records in between."""
+    chance, bare = random.Random(kinds), ["identifier", "time", "addr"]
+    events = [(attr(MEMORY), [7, 7 + 4096]), (attr(bare, type=1, config=2), [8])]
+    makers = [
+        lambda n, pick: record(9, words(7, 0x1000 + pick, 5 << 32 | 4, n, n, 90, LOAD)),
+        lambda n, pick: record(9, words(7 + 4096, 0x1000, pick << 32 | 4, n, n, 9, STORE)),
+        lambda n, pick: record(9, words(8, n, n)),
+        lambda n, pick: record(9, words(9, n, n)),
+        lambda n, pick: record(2, words(7, 1) + trailer(n)),
+        lambda n, pick: record(71, words(16, 0, 0, 0, 0)) + words(2**64 - 1, 0),
+    ]
+    chosen = chance.choices(makers, [400, 400, 400, 5, 5, 0.3], k=12_000)
+    records = b"".join(make(n + 1, chance.randrange(kinds)) for n, make in enumerate(chosen))
+    (path := tmp_path / "data").write_bytes(file_form(events, records))
+    with open(path, "rb") as stream:
+        expected, packed = read_perf_data(stream), reader.read_packed(path)
+    assert len(expected.samples) == sum(make in makers[:3] for make in chosen)
+    assert (packed.lost, packed.warnings) == (chosen.count(makers[4]), expected.warnings)
+    assert len(packed.samples) <= 2 * kinds + 1
+    found = packed.details.with_contexts(packed.samples).columns()
+    np.testing.assert_equal(found, expected.samples.columns())

@@ -5,28 +5,34 @@ import os
 import re
 
 from whymiss.errors import WhymissError
-from whymiss.symbols.elf import load_elf
+from whymiss.symbols.elf import Elf, load_elf
 
 _SANITIZER = re.compile(rb"\0(lib[alt]san\.so|__[almt]san_init)")
-_OWN_NEW = re.compile(rb"lib(je|tc|mi)malloc")
+_ALLOCATOR = re.compile(rb"lib(je|tc|mi)malloc")
 _CXX_LIBRARY = re.compile(rb"\0(libstdc\+\+\.so\.\d+|libc\+\+\.so\.\d+)\0")
 
 
 def preloads(library: str, program: str) -> str | None:
-    """A sanitizer must come first among a program's libraries, so it gets none.
+    """A sanitizer must come first among a program's libraries, so it gets none. Nor can musl's
+    loader take the library, which is built for glibc.
 
     Some allocators have an operator new that does not call malloc. That of the C++ library does,
     so it is put before theirs.
     """
     try:
-        names = load_elf(program).linked_names
+        elf = load_elf(program)
     except WhymissError:  # a script
         return library
-    if _SANITIZER.search(names):
+    names = elf.linked_names
+    if _SANITIZER.search(names) or _is_on_musl(elf):
         return None
     cxx = _CXX_LIBRARY.search(names)
-    has_own_new = _OWN_NEW.search(names + os.environb.get(b"LD_PRELOAD", b""))
+    has_own_new = _ALLOCATOR.search(names + os.environb.get(b"LD_PRELOAD", b""))
     return f"{library}:{cxx[1].decode()}" if cxx and has_own_new else library
+
+
+def is_allocator(path: str) -> bool:
+    return bool(_ALLOCATOR.match(os.fsencode(os.path.basename(path))))
 
 
 def why_unlogged(program: str) -> str:
@@ -37,8 +43,14 @@ def why_unlogged(program: str) -> str:
             return (
                 "the program is linked statically (link it without -static, or use `whymiss run`)"
             )
+        if _is_on_musl(elf):
+            return "the program is linked with musl"
         if _SANITIZER.search(elf.linked_names):
             return "the program was built with a sanitizer"
     return (
         "a process is linked statically, has a malloc of its own or was started without LD_PRELOAD"
     )
+
+
+def _is_on_musl(elf: Elf) -> bool:
+    return "ld-musl" in (elf.interpreter or "")

@@ -133,14 +133,16 @@ class Collector:
         return read(self._trailers[self.index_of_id.get(id, 0)], Field.TIME)
 
 
-def mixed_events(events: tuple[Event, ...]) -> NDArray[np.bool_]:
-    """Which of them also sample operations that neither load nor store, as AMD IBS does."""
-    return np.array([e.role == "accesses" and "data_source" in e.fields for e in events], bool)
+def which_are_kept(samples: Samples, events: tuple[Event, ...]) -> NDArray[np.bool_] | None:
+    """AMD IBS samples every kind of operation, and only loads and stores are kept. None is all."""
+    mixed = np.array([e.role == "accesses" and "data_source" in e.fields for e in events], bool)
+    if samples.data_source is None or not mixed.any():
+        return None
+    kinds = data_source.decode(samples.data_source).kind
+    is_kept: NDArray[np.bool_] = (kinds == Kind.LOAD) | (kinds == Kind.STORE)
+    return is_kept | ~mixed[samples.event]
 
 
 def only_accesses(samples: Samples, events: tuple[Event, ...]) -> Samples:
-    mixed = mixed_events(events)
-    if samples.data_source is None or not mixed.any():
-        return samples
-    kinds = data_source.decode(samples.data_source).kind
-    return samples[(kinds == Kind.LOAD) | (kinds == Kind.STORE) | ~mixed[samples.event]]
+    is_kept = which_are_kept(samples, events)
+    return samples if is_kept is None else samples[is_kept]

@@ -93,6 +93,13 @@ class Details:
     def __len__(self) -> int:
         return len(self.context)
 
+    def in_contexts(self, is_kept: NDArray[np.bool_]) -> Details:
+        """The samples of some contexts, which are numbered anew."""
+        rows = np.flatnonzero(is_kept[self.context])
+        kept = {name: column[rows] for name, column in vars(self).items() if column is not None}
+        numbers = np.cumsum(is_kept, dtype=np.int32) - 1
+        return Details(**kept | {"context": numbers[kept["context"]]})
+
     def with_contexts(self, contexts: Samples) -> Samples:
         own = {name: column for name, column in vars(self).items() if name != "context"}
         return replace(contexts[self.context], **own)

@@ -41,13 +41,13 @@ int main(void)
 {
     for (long made = 0; made < NODES; made++) {
         struct node *next = older;
-        older = calloc(1, sizeof *older);
-        older->next = next;
+        older = malloc(sizeof *older);
+        *older = (struct node){next};
     }
     for (long made = 0; made < NODES; made++) {
         struct node *next = newer;
-        newer = calloc(1, sizeof *newer);
-        newer->next = next;
+        newer = malloc(sizeof *newer);
+        *newer = (struct node){next};
         if (made == NODES / 2)
             rare = malloc(SLOTS * sizeof *rare);
     }

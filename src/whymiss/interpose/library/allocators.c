@@ -3,6 +3,8 @@
  * overlap in time. */
 #include "library.h"
 
+#include "choice.h"
+
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -17,6 +19,10 @@
 static THREAD_LOCAL bool is_busy;
 static bool has_log;
 
+/* The hidden functions, for the blocks that are not logged; NULL if a plan may want those. */
+static __typeof__(&malloc) direct_malloc;
+static __typeof__(&free) direct_free;
+
 static bool enter(void)
 {
     static enum { UNTRIED, WANTED, IDLE } state;
@@ -27,6 +33,10 @@ static bool enter(void)
         int error = errno;
         has_log = open_log();
         state = open_orders() || has_log ? WANTED : IDLE;
+        if (has_log && !orders) {
+            direct_malloc = HIDDEN(malloc);
+            direct_free = HIDDEN(free);
+        }
         errno = error;
     }
     return is_busy = state == WANTED;
@@ -74,9 +84,16 @@ static inline void *planned(size_t size, size_t alignment, bool is_zeroed, const
                      OWN_FRAME) \
              : call)
 
-EXPORTED void *malloc(size_t size)
+static NOT_INLINE void *allocate(size_t size)
 {
     return ALLOCATED(size, USUAL_ALIGNMENT, false, HIDDEN(malloc)(size));
+}
+
+/* Both are tail calls. */
+EXPORTED void *malloc(size_t size)
+{
+    const u64 *base = (const u64 *)__builtin_dwarf_cfa() - 2; /* as OWN_FRAME, without making one */
+    return direct_malloc && passes_over(size, base) ? direct_malloc(size) : allocate(size);
 }
 
 EXPORTED void *valloc(size_t size) { return ALLOCATED(size, PAGE, false, HIDDEN(valloc)(size)); }
@@ -142,7 +159,7 @@ EXPORTED void *realloc(void *old, size_t size)
     return leave(EVENT_ALLOCATE, block, size, OWN_FRAME);
 }
 
-EXPORTED void free(void *block)
+static NOT_INLINE void release(void *block)
 {
     bool is_logged = has_log && unmark_logged(block) && enter();
     if (is_logged)
@@ -150,6 +167,14 @@ EXPORTED void free(void *block)
     (orders && is_placed(block) ? free_placed : HIDDEN(free))(block);
     if (is_logged)
         is_busy = false;
+}
+
+EXPORTED void free(void *block)
+{
+    if (direct_free && !may_be_logged(block))
+        direct_free(block);
+    else
+        release(block);
 }
 
 EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int file, off_t offset)

@@ -9,6 +9,8 @@
 typedef uint64_t u64;
 
 #define EXPORTED __attribute__((visibility("default")))
+#define INTERNAL __attribute__((visibility("hidden"))) /* spares a look-up in the GOT */
+#define NOT_INLINE __attribute__((noinline))
 /* Any other model may call malloc on first use. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define LARGE_BLOCK (64 << 10) /* touching it takes longer than an exact call stack */
@@ -42,12 +44,6 @@ void *map_shared(const char *variable, bool is_right(const void *start, size_t s
 /* allocators.c */
 void initialise(void);
 
-/* choice.c */
-enum choice { CHOICE_NONE, CHOICE_ITSELF, CHOICE_FOR_MANY };
-enum choice choose(size_t size, const u64 *base, u64 tick);
-bool mark_logged(const void *block);
-bool unmark_logged(const void *block); /* says whether it was marked */
-
 /* log.c */
 bool open_log(void);
 u64 now(void);
@@ -55,7 +51,7 @@ void log_block(enum event event, const void *block, size_t size, const u64 *base
 void log_release(enum event event, const void *block, size_t size, u64 time);
 
 /* orders.c */
-extern struct orders *orders; /* NULL without a plan */
+extern INTERNAL struct orders *orders; /* NULL without a plan */
 bool open_orders(void);
 struct policy *policy_for(size_t size, const u64 *base);
 void place_statics(void);

@@ -1,6 +1,8 @@
 /* Writes the allocation log. When it is full, entries are counted and dropped. */
 #include "library.h"
 
+#include "choice.h"
+
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -72,7 +74,6 @@ static struct entry *reserve(size_t count)
 
 static void publish(size_t count) { __atomic_store_n(&own->count, own->count + count, __ATOMIC_RELEASE); }
 
-__attribute__((noinline)) /* or the blocks that are passed over would pay for its frame */
 static void write_block(enum event event, const void *block, size_t size, const u64 *base)
 {
     struct calls calls;

@@ -126,15 +126,14 @@ class Blocks:
             self.unlogged.free(address)
             self.heap.free(address)
         elif event == MAP:
-            origin = self.objects.origins[self.object_of(tag, origin_of)]
-            self.place([Extent(address, size + -size % PAGE, origin)])
+            if number := self.object_of(tag, origin_of):
+                self.place([Extent(address, size + -size % PAGE, self.objects.origins[number])])
         elif event == UNMAP:
             self.extents.cover([gap(address, size + -size % PAGE)])
 
     def object_of(self, tag: u64, origin_of: Callable[[int], Origin]) -> u64:
         number: u64 = look_up(self.by_tag, tag + 1)  # no key may be 0
-        if not number:
-            number = self.objects.number(origin_of(tag))
+        if not number and (number := self.objects.number(origin_of(tag))):
             self.by_tag.put(tag + 1, number)
         return number
 

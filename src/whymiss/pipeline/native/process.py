@@ -19,6 +19,7 @@ from whymiss.events.objects import Extent, Origin, Storage
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.interpose.layout import EVENT_MASK, USUAL_CALLS, Event
 from whymiss.interpose.log import Entries
+from whymiss.interpose.preloads import is_allocator
 from whymiss.kernel_files import read_mappings
 from whymiss.pipeline.native.blocks import Blocks
 from whymiss.pipeline.native.decoding import Clue, Decoder, Words
@@ -214,6 +215,8 @@ class NativeProcess:
                 elf, bias = code
                 call = CodeAddress(elf.path, call_before(elf, address - bias))
                 calls.append(sites.site(call, 0, CALL_SIZE, 0, 0))
+        if storage == Storage.MAPPING and calls and is_allocator(sites.addresses[calls[0]].path):
+            return Origin(Storage.UNKNOWN)  # room for blocks, and no variable itself
         depth = USUAL_CALLS
         if len(calls) > depth:  # the program's own calls may lie beyond those of a container
             inner = len(list(takewhile(self._is_in_library, calls)))

@@ -12,6 +12,7 @@ from whymiss.capture.launch import environment_with
 from whymiss.capture.programs import NotExecutableError, resolve_command
 from whymiss.errors import WhymissError
 from whymiss.interpose.preloads import preloads, why_unlogged
+from whymiss.pidfd import open_pidfd
 
 
 class Target:
@@ -68,7 +69,7 @@ class Command(Target):
             _execute_when_told(gate, failure, path, arguments, environment)
         os.close(gate)
         os.close(failure)
-        self.pids, self._running = [self._pid], [os.pidfd_open(self._pid)]
+        self.pids, self._running = [self._pid], [open_pidfd(self._pid)]
 
     def start(self) -> None:
         os.write(self._gate, b"\0")
@@ -124,7 +125,7 @@ class Processes(Target):
 
 def _handle_of(pid: int) -> int:
     try:
-        return os.pidfd_open(pid)
+        return open_pidfd(pid)
     except (OSError, OverflowError):
         raise WhymissError(
             f"There is no process {pid}; find its number with `pgrep NAME`, and not a thread's."

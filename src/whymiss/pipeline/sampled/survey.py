@@ -20,7 +20,7 @@ from whymiss.pipeline.sampled.charges import HARDWARE, NANOSECOND, charges, role
 from whymiss.pipeline.sampled.inputs import Attribution, Numbers, Objects, Setting
 from whymiss.pipeline.sampled.kernels import tally
 from whymiss.pipeline.sampled.regions import Regions
-from whymiss.pipeline.sampled.spaces import address_spaces
+from whymiss.pipeline.sampled.spaces import Space, address_spaces
 from whymiss.pipeline.tabulate.labels import Labels
 from whymiss.profile.writer import Table
 from whymiss.sampling.data_source import Level, decode
@@ -39,12 +39,11 @@ class Survey:
     """
 
     def __init__(self, batch: Batch, setting: Setting, told: Attribution | None) -> None:
-        self.spaces, space = address_spaces(batch)
         details = batch.details if isinstance(batch, Recording) else None
-        is_one_each = len(self.spaces) == len({each.pid for each in self.spaces})
-        if details is not None and not (is_one_each and details.registers is None):
+        found = _spaces_of_contexts(batch, details) if details is not None else None
+        if details is not None and not found:
             batch, details = replace(batch, samples=details.with_contexts(batch.samples)), None
-            self.spaces, space = address_spaces(batch)
+        self.spaces, space = found or address_spaces(batch)
         self.batch, self.setting, self._details = batch, setting, details
         self.samples: Samples | Details = batch.samples if details is None else details
         self._told = told = told or unattributed(len(self.samples))
@@ -253,6 +252,21 @@ class Survey:
         self.knows_remote = (~is_silent & ~is_vague) | is_placed
         if is_vague.any() and not (from_memory | self.is_remote).any():
             self.knows_remote = is_placed  # this source never says where a miss was served
+
+
+def _spaces_of_contexts(batch: Batch, details: Details) -> tuple[list[Space], Numbers] | None:
+    """None if contexts will not do: one outlasts an exec, or registers go with instructions."""
+    if details.registers is not None:
+        return None
+    spaces, space = address_spaces(batch)
+    if details.time is None or len(spaces) == len({each.pid for each in spaces}):
+        return spaces, space
+    times = tally(details.context, len(batch.samples), None, None, None, details.time)
+    first, last = (
+        address_spaces(replace(batch, samples=replace(batch.samples, time=times[end])))
+        for end in ("started", "ended")
+    )
+    return first if np.array_equal(first[1], last[1]) else None
 
 
 def unattributed(samples: int) -> Attribution:

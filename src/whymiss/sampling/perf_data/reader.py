@@ -18,7 +18,7 @@ from whymiss.sampling.decoder import Damage
 from whymiss.sampling.perf_data import roles
 from whymiss.sampling.perf_data.features import Cursor, Features
 from whymiss.sampling.perf_data.layout import FILE_HEADER, MAGIC, PIPE_HEADER, SECTION, Feature
-from whymiss.sampling.records import Collector, mixed_events, only_accesses
+from whymiss.sampling.records import Collector, which_are_kept
 from whymiss.sampling.samples import Recording, Samples
 
 CHUNK = 1 << 16  # stays in the cache, and malloc does not hand it back to the kernel each time
@@ -238,8 +238,8 @@ class _Reader:
         if details is not None:
             unknown: dict[str, Any] = dict.fromkeys(vars(details).keys() - known - {"context"})
             details = replace(details, **unknown)
-            if mixed_events(events).any():
-                samples, details = details.with_contexts(samples), None
+        if (is_kept := which_are_kept(samples, events)) is not None:
+            samples, details = samples[is_kept], details and details.in_contexts(is_kept)
         mappings = tuple(
             replace(each, build_id=features.build_ids[each.path])
             if each.path in features.build_ids and not each.build_id
@@ -247,7 +247,7 @@ class _Reader:
             for each in batch.mappings
         )
         return Recording(
-            only_accesses(samples, events),
+            samples,
             events,
             mappings,
             batch.tasks,
