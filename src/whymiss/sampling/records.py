@@ -139,8 +139,7 @@ def which_are_kept(samples: Samples, events: tuple[Event, ...]) -> NDArray[np.bo
     if samples.data_source is None or not mixed.any():
         return None
     kinds = data_source.decode(samples.data_source).kind
-    is_kept: NDArray[np.bool_] = (kinds == Kind.LOAD) | (kinds == Kind.STORE)
-    return is_kept | ~mixed[samples.event]
+    return np.isin(kinds, (Kind.LOAD, Kind.STORE)) | np.logical_not(mixed.take(samples.event))
 
 
 def only_accesses(samples: Samples, events: tuple[Event, ...]) -> Samples:
