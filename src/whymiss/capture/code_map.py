@@ -15,8 +15,8 @@ from whymiss.events.sites import CodeAddress, SiteFlag, Sites
 from whymiss.kernel_files import Mapping
 from whymiss.symbols.elf import Elf, load_elf
 from whymiss.symbols.linked_libraries import linked_libraries
-from whymiss.symbols.module import Module
 from whymiss.symbols.string_functions import string_functions
+from whymiss.symbols.stripped import with_symbols
 
 GENERATED = "[generated code]"
 # These may leave for another translation, and the hooks before them then run twice.
@@ -42,11 +42,9 @@ class _Landmarks(NamedTuple):
 
 @lru_cache(maxsize=512)
 def _landmarks(elf: Elf) -> _Landmarks:
-    """A static program exports nothing, so once it is stripped only its debug file has names."""
-    named = elf if elf.linked_names.strip(b"\0") else Module(elf.path, elf).symbol_file
-    openmp = [span for name, span in linked_libraries(named).items() if is_openmp_runtime(name)]
+    openmp = [span for name, span in linked_libraries(elf).items() if is_openmp_runtime(name)]
     whole = [range(2**64)] if is_openmp_runtime(elf.path) else []
-    return _Landmarks(hooks_in(named), string_functions(elf), whole or openmp)
+    return _Landmarks(hooks_in(elf), string_functions(elf), whole or openmp)
 
 
 class Region:
@@ -64,7 +62,7 @@ class Region:
         self._choices = choices
         self.elf: Elf | None
         try:
-            self.elf = load_elf(mapping.path)
+            self.elf = with_symbols(load_elf(mapping.path))
             self.path, self.bias = self.elf.path, self.elf.bias(mapping.start, mapping.offset)
         except WhymissError:
             self.elf = None

@@ -51,7 +51,8 @@ class WaitBook:
         self._process = process
         self._roster = roster
         self._space = mappings.space
-        self._sites = sites
+        self._sites, self._names = sites, mappings.names
+        self._modules: dict[int, str] = {}  # by site
         self._waits: dict[tuple[int, Sync, int, int, int], Waits] = {}
         self._calls: defaultdict[Lane[Any], dict[int, Call]] = defaultdict(dict)  # by stack pointer
         self._locks: dict[int, Lock] = {}  # those that are held, by address
@@ -76,10 +77,9 @@ class WaitBook:
             self._release(lane, address)
             return
         calls = lane.thread.calls()
-        paths = [self._sites.addresses[site].path for site in calls]
-        site = next((s for s, path in zip(calls, paths, strict=True) if not _is_runtime(path)), 0)
+        site = next((site for site in calls if not _is_runtime(self._module_of(site))), 0)
         open_calls = self._calls[lane]
-        if paths and is_threading_library(paths[0]):
+        if calls and is_threading_library(self._module_of(calls[0])):
             # It is part of another call, unless a region's code has jumped to its last barrier.
             if sync != Sync.BARRIER or any(call.sync == sync for call in open_calls.values()):
                 return
@@ -134,6 +134,13 @@ class WaitBook:
 
     def label_phase(self, label: str) -> None:
         self._phases.label(self._roster.now, label)
+
+    def _module_of(self, site: int) -> str:
+        """A file of the program's may have a library linked into it."""
+        if site not in self._modules:
+            path = self._sites.addresses[site].path
+            self._modules[site] = path if _is_runtime(path) else self._names.locate(site).module
+        return self._modules[site]
 
     def _waits_for(self, lane: Lane[Any], sync: Sync, address: int, site: int) -> Waits:
         start, _, number = self._space.block_at(address) or (address, 0, 0)

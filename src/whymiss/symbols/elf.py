@@ -183,6 +183,16 @@ class Elf:
                 entries = np.frombuffer(data, SYMBOL_DTYPE, len(data) // SYMBOL_DTYPE.itemsize)
                 self._tables.append(SymbolTable(entries, self.contents(sections[section.link])))
 
+    def with_functions(self, functions: list[Symbol]) -> "Elf":
+        """A copy that has these symbols too."""
+        strings, entries = bytearray(), []
+        for name, address, size in functions:
+            entries.append((len(strings), SymbolKind.FUNCTION, 0, 1, address, size))
+            strings += name.encode() + b"\0"
+        copy = Elf(self.path, self.image)
+        copy._tables.append(SymbolTable(np.array(entries, SYMBOL_DTYPE), bytes(strings)))
+        return copy
+
     def contents(self, section: Section) -> bytes:
         """A section as it is stored, so perhaps compressed."""
         if section.kind == SHT_NOBITS:

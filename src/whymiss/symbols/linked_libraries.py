@@ -12,7 +12,7 @@ from whymiss.symbols.elf import Elf
 START_MAIN = "__libc_start_main"
 # Functions of which any use of the library brings one in, and its private names.
 LIBRARIES = {
-    "libc.a": ([START_MAIN], r"__(libc|pthread|stdio|init)_|_(IO|dl)_"),
+    "libc.a": ([START_MAIN], r"__(libc|pthread|stdio|init)_|_IO_|_dl_(?!relocate_static_pie)"),
     "libgomp.a": (["gomp_malloc"], r"(GOMP|gomp)_"),
     "libomp.a": (["__kmpc_fork_call"], r"__kmpc?_"),
     "libgfortran.a": (["_gfortran_set_args"], r"_gfortrani?_"),
@@ -24,15 +24,16 @@ LIBRARIES = {
 
 @lru_cache(maxsize=512)
 def linked_libraries(elf: Elf) -> dict[str, range]:
-    """The code of each. The cold parts of all files lie together before the entry point."""
-    found = {}
+    """The code of each. Cold parts lie before the entry point, and special sections after .text."""
+    found, text = {}, elf.sections.get(".text")
+    ordinary = range(elf.entry, text.address + text.size if text else 2**63)
     for library, (witnesses, private) in LIBRARIES.items():
         if any(elf.lookup(name) is not None for name in witnesses):
             is_private = re.compile(private).match
             starts = [
                 start
                 for start, names in elf.functions.items()
-                if start > elf.entry and any(is_private(n) and ".cold" not in n for n in names)
+                if start in ordinary and any(is_private(n) and ".cold" not in n for n in names)
             ]
             if starts:
                 found[library] = range(min(starts), elf.function_end(max(starts)) or max(starts))

@@ -14,6 +14,7 @@ from whymiss.symbols.descriptions import Location
 from whymiss.symbols.elf import Elf, SymbolKind, load_elf, plainest
 from whymiss.symbols.libraries import is_runtime
 from whymiss.symbols.linked_libraries import library_at
+from whymiss.symbols.stripped import with_symbols
 
 if TYPE_CHECKING:
     from whymiss.symbols.debug_info import DebugInfo
@@ -42,7 +43,7 @@ class Module:
     def __init__(self, path: str, elf: Elf) -> None:
         self.path = path
         self.name = os.path.basename(path)
-        self.elf = elf
+        self.elf = with_symbols(elf)
         self.is_runtime = is_runtime(path)
         self._reading = _Reading()
         self._function_names: dict[int, str] = {}

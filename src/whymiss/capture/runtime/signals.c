@@ -10,6 +10,7 @@
 #include <asm/ucontext.h>
 #include <linux/signal.h>
 
+#include "late_calls.h"
 #include "runtime.h"
 
 #define BIT(signal) (1ul << ((signal) - 1))

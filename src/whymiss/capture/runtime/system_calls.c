@@ -3,11 +3,8 @@
 #include <asm/resource.h>
 #include <linux/sched.h>
 
+#include "late_calls.h"
 #include "runtime.h"
-
-#ifndef __NR_faccessat2 /* new in Linux 5.8 */
-#define __NR_faccessat2 439
-#endif
 
 /* Only its parent learns how a child ended. */
 static void report_crash(struct thread *thread, long child, const int *status)

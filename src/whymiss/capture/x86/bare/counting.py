@@ -62,6 +62,7 @@ def choose_counters(
         if _spins(original[loop.operand - first : loop.pc - first], loop.operand)
         for pc in range(loop.operand, loop.next_pc)
     }
+    is_openmp = region.function_at(first).is_openmp
     counters, present = {}, NO_WITNESS
     for step in steps:
         at, code = step.pc - bias, original[step.pc - first : step.next_pc - first]
@@ -69,7 +70,7 @@ def choose_counters(
             present = NO_WITNESS
         if at not in owners:
             owners[at] = present
-            element = None if region.is_openmp or step.pc in spins else _element(code)
+            element = None if is_openmp or step.pc in spins else _element(code)
             if element or (element == 0 and not present):
                 owners[at] = witnesses.add(CodeAddress(region.path, at), LINE if element else 1)
         witness = owners[at]

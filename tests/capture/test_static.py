@@ -1,0 +1,177 @@
+"""Programs that glibc's loader does not start are followed like any other."""
+
+import os
+import random
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from driver import (
+    TWO_SOCKET,
+    assert_expected_accesses,
+    query,
+    record,
+    replay,
+    run_like_native,
+    totals,
+    whymiss,
+)
+
+from whymiss.symbols.archives import code_defining
+from whymiss.symbols.elf import load_elf
+from whymiss.symbols.linked_libraries import library_at
+from whymiss.symbols.stripped import with_symbols
+
+PROGRAMS = Path(__file__).parent / "programs"
+PROFILE = Path("out.whymiss")
+FLAGS = "-O2", "-g", "-pthread"
+LINKS = {
+    "static": ("cc", "-static"),
+    "static-pie": ("cc", "-static-pie"),
+    "static-musl": ("musl-gcc", "-static"),
+    "dynamic-musl": ("musl-gcc",),
+}
+THREADS, COUNT = 3, 500  # as in storage.c
+
+
+@pytest.fixture(autouse=True)
+def in_empty_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def linked(build):
+    def link(source, kind="static", *more):
+        compiler, *flags = LINKS[kind]
+        return build(PROGRAMS / source, *FLAGS, *flags, *more, compiler=compiler)
+
+    return link
+
+
+def check(command, **options):
+    result = run_like_native(PROFILE, command, TWO_SOCKET, **options)
+    assert result.returncode == 0, result.stderr
+    assert_expected_accesses(PROFILE, result.stderr)
+    return result
+
+
+def assert_storage_is_seen(profile):
+    sql = "SELECT sum(stores) AS n FROM costs WHERE object = 'counts' AND function = 'fill'"
+    assert query(profile, sql) == [{"n": THREADS * COUNT}]
+    locks = query(
+        profile, "SELECT object, function, acquisitions FROM locks WHERE function = 'use_storage'"
+    )
+    assert locks == [{"object": "guard", "function": "use_storage", "acquisitions": 1500}]
+
+
+@pytest.mark.parametrize("kind", LINKS)
+def test_names_locks_and_identity(linked, kind):
+    result = check([linked("storage.c", kind), "", "two words"])
+    assert_storage_is_seen(PROFILE)
+    assert f"8 CPUs, heap {'apart' if kind == 'static-pie' else 'after'}" in result.stderr
+    assert "with -g" not in result.stderr
+
+
+def test_replay_without_the_program(linked):
+    program = Path(shutil.copy(linked("storage.c"), "program")).absolute()
+    result = record("trace", [program])
+    program.unlink()
+    assert_expected_accesses(replay("trace", PROFILE), result.stderr)
+    assert_storage_is_seen(PROFILE)
+
+
+def test_execs_in_both_directions(linked):
+    """The shell is dynamic, system.c starts it again, and exec.c uses /proc and a descriptor."""
+    programs = linked("hazards/system.c"), linked("hazards/exec.c", "static-musl")
+    check(["sh", "-c", '"$0" && exec "$1"', *programs])
+    executables = {row["executable"] for row in query(PROFILE, "SELECT executable FROM processes")}
+    assert executables >= set(map(str, programs))
+
+
+def test_surroundings(linked):
+    environment = {"ONLY": "this", "LD_PRELOAD": "libm.so.6"}
+    with open(os.devnull) as inherited:
+        options = {"env": environment, "pass_fds": [inherited.fileno()], "input": "text"}
+        check([linked("surroundings.c"), "é"], **options)
+
+
+def test_interpreter_of_nested_scripts(linked):
+    Path("inner").write_text(f"#! {linked('storage.c')}  one argument \n")
+    Path("outer").write_text("#!./inner\n")
+    for script in "inner", "outer":
+        Path(script).chmod(0o755)
+    assert "[one argument][./inner][./outer][last]" in check(["./outer", "last"]).stdout
+
+
+def test_exceptions(build):
+    check([build(PROGRAMS / "hazards" / "exceptions.cpp", *FLAGS, "-static")])
+
+
+def test_openmp(build):
+    """The counts of regions and barriers are those of the dynamic build."""
+    sql = "SELECT kind, line, sum(count) AS n FROM waits WHERE line > 0 GROUP BY ALL ORDER BY ALL"
+    waits = []
+    for flags in ["-static"], []:
+        shutil.rmtree(PROFILE, ignore_errors=True)
+        check([build(PROGRAMS / "hazards" / "openmp.c", *FLAGS, "-fopenmp", *flags)])
+        waits.append(query(PROFILE, sql))
+    assert waits[0] == waits[1] != []
+
+
+@pytest.mark.parametrize(
+    ("source", "flags"),
+    [("program.f90", ["-O2", "-static"]), ("program.rs", ["-O", "-Ctarget-feature=+crt-static"])],
+    ids=["fortran", "rust"],
+)
+def test_language(build, source, flags):
+    result = run_like_native(PROFILE, [build(PROGRAMS / "compilers" / source, "-g", *flags)])
+    assert result.returncode == 0, result.stderr
+    stores = totals(PROFILE, "stores")
+    assert [stores[name] for name in stores if name.endswith("witness")] == [(1_000_000,)]
+
+
+@pytest.mark.parametrize("kind", ["static", "static-musl"])
+def test_stripped(linked, kind):
+    """The allocator and the locks are recognised by the code in the system's archives."""
+    result = run_like_native(PROFILE, [linked("storage.c", kind, "-s")], TWO_SOCKET)
+    assert result.returncode == 0, result.stderr
+    blocks = [n for name, (n,) in totals(PROFILE, "stores").items() if "heap at storage+" in name]
+    assert COUNT in blocks
+    locks = query(PROFILE, "SELECT kind, acquisitions AS n FROM locks WHERE n > 1 ORDER BY n")
+    assert locks == [{"kind": "join", "n": THREADS - 1}, {"kind": "mutex", "n": THREADS * COUNT}]
+
+
+@pytest.mark.parametrize("kind", ["static", "static-musl"])
+def test_recognised_functions_are_the_linker_s(linked, kind):
+    """Nor is any of the program's own code taken for the library's."""
+    whole = load_elf(linked("storage.c", kind))
+    stripped = with_symbols(load_elf(linked("storage.c", kind, "-s")))
+    assert all(set(names) & set(whole.names_at(at)) for at, names in stripped.functions.items())
+    for elf in whole, stripped:
+        assert library_at(elf, whole.lookup("pthread_mutex_lock")) == "libc.a"
+        assert not library_at(elf, whole.lookup("use_storage"))
+
+
+def test_damaged_archives(build):
+    subprocess.run(["ar", "rc", "lib.a", build(PROGRAMS / "storage.c", "-c")], check=True)
+    archive, chance, wanted = Path("lib.a").read_bytes(), random.Random(1), re.compile(rb"main")
+    names = {each.name for code in code_defining(archive, wanted) for each in code.functions}
+    assert names >= {"main", "fill", "use_storage"}
+    for _ in range(500):
+        damaged = bytearray(archive[: chance.choice([None, chance.randrange(1, len(archive))])])
+        for _ in range(30):
+            damaged[chance.randrange(len(damaged))] = chance.randrange(256)
+        for code in code_defining(bytes(damaged), wanted):
+            assert all(piece in damaged for _, piece in code.pieces)
+
+
+def test_regions_and_allocations_in_bare_code(linked):
+    """The block is allocated while nothing is measured."""
+    command = [linked("storage.c")]
+    result = whymiss("run", "-o", PROFILE, "--only-in", "fill", "--", *command)
+    assert result.returncode == 0, result.stderr
+    stores = totals(PROFILE, "stores")
+    assert (stores["grid"], stores["counts"]) == ((COUNT,), (THREADS * COUNT,))
+    assert "table" not in stores
