@@ -49,6 +49,16 @@ def running(chases):
         yield process
 
 
+@contextlib.contextmanager
+def sampled_live(profile, *words):
+    """For a program that runs until its input ends."""
+    with started([*WHYMISS, *SAMPLE, "--live", "-o", profile, *words], text=True) as process:
+        link = re.search("the link is in (.*)", process.stderr.readline())[1]
+        yield process, Monitor(Path(link))
+        process.stdin.close()
+        assert process.wait() == 0
+
+
 def test_each_kind_of_variable_gets_its_name_and_its_time(chases, tmp_path):
     sample(tmp_path / "p", "--", "sh", "-c", f"{chases}; true")
     seconds = seconds_by_variable(tmp_path / "p")
@@ -147,7 +157,9 @@ def test_an_examples_slow_variable_comes_first_without_root(build, source, varia
 
 
 def test_addresses_lie_in_their_variable_and_have_the_kernels_home(build, tmp_path):
-    sample(tmp_path / "p", "--machine", "power4", "--", build(EXAMPLES / "columns.c", "-O2", "-g"))
+    program = build(EXAMPLES / "columns.c", "-O2", "-g", str(CHASES.with_name("lingers.c")))
+    with sampled_live(tmp_path / "p", "--machine", "power4", "--", program) as (_, monitor):
+        next(each for each in monitor.updates() if each.totals.loads > 20)
     sql = "SELECT DISTINCT machine = estimated_on AS same, estimated_on FROM estimates"
     assert query(tmp_path / "p", sql) == [{"same": False, "estimated_on": "power4"}]
     sql = """
@@ -174,9 +186,7 @@ def test_running_processes_are_named_by_their_pointers_and_go_on(chases, tmp_pat
 
 def test_a_program_that_is_removed_meanwhile_keeps_the_names_that_were_read(chases, tmp_path):
     program = Path(shutil.copy(chases, tmp_path))
-    command = [*WHYMISS, *SAMPLE, "--live", "-o", tmp_path / "p", "--", program, "up"]
-    with started(command, text=True) as process:
-        monitor = Monitor(Path(re.search("the link is in (.*)", process.stderr.readline())[1]))
+    with sampled_live(tmp_path / "p", "--", program, "up") as (process, monitor):
         next(each for each in monitor.updates() if each.totals.loads > 100)
         program.unlink()
         with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
@@ -185,8 +195,6 @@ def test_a_program_that_is_removed_meanwhile_keeps_the_names_that_were_read(chas
             ]
         late = sample(tmp_path / "late", "--pid", pid, "--duration", "1")
         assert "was removed or rebuilt while it ran" in late.stderr
-        process.stdin.close()
-        assert process.wait() == 0
     assert set(list(seconds_by_variable(tmp_path / "p"))[:2]) == {"mesh->cells", "rows[]"}
 
 
@@ -253,16 +261,12 @@ def test_a_program_with_a_sanitizer_still_runs(build, tmp_path):
 
 
 def test_a_live_run_can_be_read_paused_and_queried(chases, tmp_path):
-    command = [*WHYMISS, *SAMPLE, "--live", "-o", tmp_path / "p", "--", chases, "up"]
-    with started(command, text=True) as process:
-        monitor = Monitor(Path(re.search("the link is in (.*)", process.stderr.readline())[1]))
+    with sampled_live(tmp_path / "p", "--", chases, "up") as (_, monitor):
         reading = next(each for each in monitor.updates() if each.totals.loads > 300)
         assert "timer" in reading.sampler
         assert {each.name for each in reading.variables[:2]} == {"mesh->cells", "rows[]"}
         monitor.pause()
         next(each for each in monitor.updates() if each.left_out)
-        process.stdin.close()
-        assert process.wait() == 0
     assert "paused" in json.dumps(query(tmp_path / "p", "FROM notes"))
 
 
