@@ -15,6 +15,8 @@ def trial(tmp_path_factory):
     return Trial(range(60), tmp_path_factory.mktemp("sequences"))
 
 
-@pytest.mark.parametrize("way", ["probed", "interrupted", "bare-interrupted", "detailed"])
+@pytest.mark.parametrize(
+    "way", ["probed", "interrupted", "bare-interrupted", "counted", "detailed"]
+)
 def test_translated_as_native(trial, way):
     assert trial.differences(way) == []

@@ -25,6 +25,7 @@ WAYS = {  # whymiss's arguments, and the harness's
     "bare": ((*RUN, "--start-paused"), "plain"),
     "bare-interrupted": ((*RUN, "--start-paused"), "ticking"),
     "bare-writable": ((*RUN, "--start-paused"), "writable"),
+    "counted": ((*RUN, "--start-paused", "--fast"), "ticking"),
     "detailed": (("record", "--force", "-o", "trace", *DETAILS), "plain"),
     "probed": (("run", "--probes-only", "--probe", HERE / "probe.py"), "plain"),
 }

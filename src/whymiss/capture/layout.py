@@ -46,8 +46,9 @@ ARENA_SIZE = RINGS_OFFSET + MAX_THREADS * RING_SIZE
 # Each thread's private state, which starts with its Context.
 PRIVATE_AREA = ARENA + ARENA_SIZE + MIB
 COUNTERS_OFFSET = 2 * MIB  # in a slot; only --fast maps them, one for each witness
-MAX_WITNESSES = 1 << 18
-SLOT_SIZE = COUNTERS_OFFSET + 8 * MAX_WITNESSES
+MAX_WITNESSES = 1 << 17
+DEADLINES_OFFSET = COUNTERS_OFFSET + 8 * MAX_WITNESSES  # the counts at which glimpses are due
+SLOT_SIZE = DEADLINES_OFFSET + 8 * MAX_WITNESSES
 PRIVATE_END = PRIVATE_AREA + MAX_THREADS * SLOT_SIZE
 
 
@@ -71,6 +72,7 @@ class Reason(IntEnum):
     REPLACED_ENTRY = 14  # the argument is the replacement's index
     CATCH_ENTRY = 15  # an exception has been caught
     BARE_RETURN = 16  # bare code has made a watched return
+    DEADLINE = 17  # a counter has reached its own; the context's target holds the witness
 
 
 class Request(IntEnum):
@@ -216,6 +218,7 @@ class Header(Structure):
         ("is_fast", c_uint16),
         ("wants_faults", c_uint16),
         ("is_stopped", c_uint32),  # by the program, for whymiss to read
+        ("glimpse_period", c_uint64),  # executions of a witness; 0 for no glimpses
         ("calls_to_skip", c_uint64),
         ("replacements", c_uint64 * MAX_REPLACEMENTS),
         ("shelters", c_uint8 * MAX_REPLACEMENTS),  # bits of Result, or 0 if none is needed

@@ -1,4 +1,4 @@
-/* What --fast needs of bare code besides its counters: a stop before whymiss could miss something.
+/* What --fast needs of bare code: glimpses, and a stop before whymiss could miss something.
  *
  * whymiss hears of page faults from the kernel, out of order with the records. So a thread takes a
  * turn before the memory that they were in changes hands. */
@@ -7,10 +7,17 @@
 #include "runtime.h"
 
 #define LARGE_BLOCK (64 * KIB)
+#define IDLE_PERIOD 1000000 /* executions before a thread asks again whether glimpses are wanted */
 
 static u64 large_blocks[1024]; /* hashed by address; a collision only costs some pages their name */
 
 static u64 *place_of(u64 block) { return &large_blocks[block * GOLDEN_RATIO >> 54]; }
+
+static u64 mixed(u64 number)
+{
+    number *= GOLDEN_RATIO;
+    return (number ^ number >> 32) * GOLDEN_RATIO >> 16;
+}
 
 /* NEWS_FAULTS if the process has had any since it last said so. */
 u64 news_of_faults(const struct thread *thread)
@@ -31,6 +38,21 @@ void check_in(struct thread *thread, u64 news)
         flush_backlog(thread);
     publish(thread);
     ask(thread, REQUEST_TURN, news | news_of_faults(thread), 0, 0);
+}
+
+/* Glimpses fall evenly among the executions, however slow or fast those are. */
+void reach_deadline(struct thread *thread, uint32_t witness)
+{
+    u64 count = ((u64 *)((u64)thread + COUNTERS_OFFSET))[witness];
+    u64 *deadline = (u64 *)((u64)thread + DEADLINES_OFFSET) + witness;
+    u64 period = LOAD(HEADER->glimpse_period), chance = mixed(count + witness + (u64)thread);
+    bool is_due = *deadline && period;
+    *deadline = count + 1 + chance % (2 * (period ?: IDLE_PERIOD));
+    if (is_due) {
+        thread->is_glimpsed = true;
+        review(thread);
+        thread->is_glimpsed = false; /* the program has stopped all measuring */
+    }
 }
 
 void note_block(u64 block, u64 size)

@@ -93,6 +93,7 @@ static void flush(struct thread *thread)
     if (!thread->is_bare) {
         publish(thread);
         keep_pace(thread);
+        thread->is_glimpsed = false;
     }
     release_signals(thread);
     review(thread);
@@ -150,6 +151,9 @@ u64 pass_gate(struct thread *thread, const struct gate *gate)
         /* fall through */
     case REASON_WATCHED_RETURN:
         watched_return(thread);
+        break;
+    case REASON_DEADLINE:
+        reach_deadline(thread, thread->context.target);
         break;
     case REASON_ATOMIC:
         offer_turn(thread);

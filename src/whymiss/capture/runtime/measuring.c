@@ -26,7 +26,7 @@ static bool follows_into_scope(const struct thread *thread)
 
 bool is_wanted(const struct thread *thread)
 {
-    if (LOAD(is_stopped) || LOAD(DOORBELL->is_held))
+    if (LOAD(is_stopped) || (LOAD(DOORBELL->is_held) && !thread->is_glimpsed))
         return false;
     return !HEADER->has_scopes || follows_into_scope(thread) ||
            (is_in_scope(thread) && thread->context.registers[RSP] <= thread->scope.call.sp);

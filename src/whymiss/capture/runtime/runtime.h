@@ -113,6 +113,7 @@ struct thread {
 
     bool is_bare;      /* it is not measured, and runs code that records nothing */
     u64 parked_cursor; /* for such code has another use for the register */
+    bool is_glimpsed;  /* it is measured in a gap, until its chunk is full */
     bool is_asleep, is_expected, must_alert;
     struct {
         struct call call; /* the outermost of a function that alone is measured */
@@ -276,6 +277,7 @@ void clear_backlog(void);
 /* bursts.c */
 u64 news_of_faults(const struct thread *thread);
 void check_in(struct thread *thread, u64 news);
+void reach_deadline(struct thread *thread, uint32_t witness);
 void note_block(u64 block, u64 size);
 void check_in_before_free(struct thread *thread, u64 block);
 

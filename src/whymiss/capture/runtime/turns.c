@@ -12,6 +12,7 @@
 #define TURNS_PER_ACCESS_AHEAD 256
 #define MOST_ACCESSES_AHEAD 4096
 #define ACCESSES_PER_STRIDE 20000 /* one stride is made while the last is simulated */
+#define BURST_STRIDE 200000       /* so that a burst ends soon after it is told to */
 
 static u64 turns_taken;
 
@@ -39,7 +40,8 @@ void offer_turn(struct thread *thread)
 /* Nothing orders a plain store or a hand-made lock, except that no thread is ever far ahead. */
 void keep_pace(struct thread *thread)
 {
-    if (!has_threads || accesses_made(thread) - thread->stride_began_at < ACCESSES_PER_STRIDE)
+    u64 stride = has_threads ? ACCESSES_PER_STRIDE : HEADER->is_fast ? BURST_STRIDE : ~0ul;
+    if (accesses_made(thread) - thread->stride_began_at < stride)
         return;
     wait_for_tail(thread->channel, thread->last_stride_end);
     thread->last_stride_end = thread->channel->head;

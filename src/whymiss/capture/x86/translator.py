@@ -128,7 +128,9 @@ class Translator:
         steps = decode_run(original, pc, end, cache, region.volatile, make)
         read = self._reader(region, pc, original)
         witnesses = self._witnesses
-        counters = choose_counters(witnesses, region, steps, original) if witnesses else {}
+        counters = (
+            choose_counters(witnesses, region, function, steps, original) if witnesses else {}
+        )
         BareRun(cache, region, function, steps, original, read, counters).lay_out()
 
     def _translate_run(self, pc: int, region: Region, original: bytes) -> None:

@@ -7,6 +7,7 @@ simulator's totals, and subtracts the last reading.
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,9 +24,15 @@ GROWING = {Waits: ("count", "contended", "wait", "hold"), PhaseInfo: ("count", "
 Owner = tuple[int, int]  # a process and a thread
 
 
+class Role(IntEnum):
+    GLIMPSES = 0  # all those of one gap
+    WARM_UP = 1
+    MEASURED = 2
+
+
 class Window(NamedTuple):
     burst: int  # gap n comes before burst n; the start of the run has those up to 0
-    is_warm_up: bool
+    role: Role
     staleness: float  # the share of the last cache that its burst may have found out of date
     ended: float  # wall seconds
 
@@ -82,11 +89,10 @@ class Books:
     def __init__(self, machine: Machine) -> None:
         self.windows: list[Window] = []
         self.gap = 0  # the number of the latest
+        self.role = Role.MEASURED  # of the window under way
         self.threads: defaultdict[Owner, ThreadBook] = defaultdict(ThreadBook)
         self.processes: defaultdict[int, ProcessBook] = defaultdict(ProcessBook)
-        self.executions: Column = np.zeros(
-            0, np.int64
-        )  # by site: how often each has been simulated
+        self.executions: Column = np.zeros(0, np.int64)  # by site: how often bursts have had each
         self._machine = machine
 
     def end_window(self, window: Window, feeds: Iterable[Feed[Any]]) -> None:
@@ -115,6 +121,8 @@ class Books:
         book.computed.read(window, np.array([lane.info.computed]))
         book.gaps.read(self.gap, book.counted.copy())
 
+        if self.role == Role.GLIMPSES:
+            return
         runs = np.maximum(rows["loads"], rows["stores"])
         if before:
             runs[: len(before["site"])] -= np.maximum(before["loads"], before["stores"])

@@ -12,7 +12,7 @@ from whymiss.capture.topology import Topology
 from whymiss.capture.witnesses import Witnesses
 from whymiss.events.controls import Controls
 from whymiss.pipeline.fast import pacer
-from whymiss.pipeline.fast.books import Books, Window, padded
+from whymiss.pipeline.fast.books import Books, Role, Window, padded
 from whymiss.pipeline.fast.estimate import estimate
 from whymiss.pipeline.fast.pacer import Pacer, Progress
 from whymiss.pipeline.fast.touches import Touches
@@ -39,6 +39,7 @@ class Bursts:
         self.processes: set[BurstProcess] = set()
         self.pacer = Pacer(self, pacer.PACE)
         self._index = SiteIndex(job.sites)
+        self.glimpse_period = 0
         self._in_gap = False
         job.on_thread_end = self._end_thread
 
@@ -81,6 +82,14 @@ class Bursts:
         self._in_gap = True
         self._session.hold(True)
 
+    def set_glimpses(self, period: int) -> None:
+        self.glimpse_period = period
+        for each in self.processes:
+            each.set_glimpses(period)
+
+    def begin_window(self, role: Role) -> None:
+        self.books.role = role
+
     def begin_burst(self) -> None:
         self._in_gap = False
         self._session.hold(False)
@@ -111,7 +120,11 @@ class BurstProcess(LiveProcess):
         self._schedule.on_turn = self._take_news
         process.header.is_fast, process.header.is_stopped = True, is_stopped
         process.header.wants_faults = bursts.touches.matter
+        self.set_glimpses(bursts.glimpse_period)
         bursts.processes.add(self)
+
+    def set_glimpses(self, period: int) -> None:
+        self._process.header.glimpse_period = period
 
     def advance(self) -> bool:
         self._bursts.pacer.glance()

@@ -54,7 +54,7 @@ def estimate(
     rows = divide_misses(rows, rows["first window"], raw, outcome.machine)
     placement = with_simulated_sites(raw.placement, index, outcome.sites)
     results = replace(raw, placement=placement, inclusive=_inclusive(books, means, outcome))
-    cycles = {key: np.bincount(s.window, s.cycles, len(trust)) for key, s in scales.items()}
+    cycles = {key: np.bincount(s.window, s.cycles, len(books.windows)) for key, s in scales.items()}
     results = stretch_time(outcome, scale_tables(results, rows), books, cycles, means)
     share = _accesses(raw.rows) / max(_accesses(rows), 1)
     if unseen >= UNSEEN_SHARE:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from whymiss.pipeline.fast.books import Window
+from whymiss.pipeline.fast.books import Role, Window
 
 
 class Pace(NamedTuple):
@@ -18,6 +18,7 @@ class Pace(NamedTuple):
     savings: float = 0.4  # seconds of bursts that need not be earned first
     accesses: int = 2_000_000  # that a burst measures at least
     longest: float = 0.25  # seconds of a warm-up, and of what follows it
+    glimpses: float = 400  # in a second of a gap
     doubling: float = 20  # seconds of a run after which bursts grow with it, so that they stay few
 
 
@@ -25,6 +26,7 @@ PACE = Pace()
 START_WINDOWS = 4
 WARM_SHARE = 0.2  # of Pace.accesses: enough for the inner caches and the TLBs
 GLANCE = 0.002  # seconds
+SHORTEST_PERIOD = 100_000  # executions between glimpses, each of which has thousands of accesses
 LOOKS = 16  # at the progress of a gap, at least
 UNKNOWN_SHARE = 0.3  # of that progress: if bursts have not seen so much of it, the next is due
 
@@ -51,6 +53,11 @@ class Paced(Protocol):
 
     def begin_burst(self) -> None: ...
 
+    def set_glimpses(self, period: int) -> None:
+        """In executions of each witness; 0 for none."""
+
+    def begin_window(self, role: Role) -> None: ...
+
     def end_window(self, window: Window) -> None: ...
 
 
@@ -64,7 +71,7 @@ class Pacer:
         self._skipped = 0.0  # seconds of all gaps
         self._speed = 0.0  # executions a second in the last gap
         self._fill_rate = 0.0  # fills of the last cache a second, in the last burst
-        self._burst, self._is_warm_up, self._staleness = 1 - START_WINDOWS, False, 0.0
+        self._burst, self._role, self._staleness = 1 - START_WINDOWS, Role.MEASURED, 0.0
         self._steps = self._alternate()
 
     def glance(self) -> None:
@@ -74,22 +81,39 @@ class Pacer:
 
     def end_window(self) -> None:
         ended = time.monotonic() - self._began
-        self._run.end_window(Window(self._burst, self._is_warm_up, self._staleness, ended))
+        self._run.end_window(Window(self._burst, self._role, self._staleness, ended))
+
+    def _turn_to(self, role: Role) -> None:
+        self.end_window()
+        self._role = role
+        self._run.begin_window(role)
 
     def _alternate(self) -> Iterator[float]:
         """Yields the seconds until its next step."""
-        while self._burst <= 0:
+        while True:
             yield from self._simulate(math.inf, self._pace.start / START_WINDOWS)
+            if not self._burst:
+                break
             self.end_window()
             self._burst += 1
+        yield from self._wind_down()
         while True:
             yield from self._skip()
             began = time.thread_time()
             yield from self._sample()
+            yield from self._wind_down()
             cost = time.thread_time() - began
             self._credit = max(self._credit - cost, -self._pace.savings)
             self._cost = (self._cost + cost) / 2
-            self._burst += 1
+
+    def _wind_down(self) -> Iterator[float]:
+        """The program is ahead of the simulator, and what it has recorded belongs to the burst."""
+        run, before = self._run, -1
+        run.begin_gap()
+        while before < (before := run.accesses):
+            yield 0
+        self._turn_to(Role.GLIMPSES)
+        self._burst += 1
 
     def _simulate(self, accesses: float, seconds: float) -> Iterator[float]:
         """Until either is reached. Naps cost a little time too, which must not count."""
@@ -110,8 +134,9 @@ class Pacer:
         seconds = min(earning, self._skipped) if self._credit > 0 else earning
         seconds = max(seconds, 2 * GLANCE) * self._chance.uniform(0.5, 1.5)
         goal, done, passed = self._speed * seconds or math.inf, 0.0, 0.0
-        run.begin_gap()
         began = time.monotonic()
+        run.progress()
+        self._set_glimpses(self._speed)
         while passed < seconds / 3 or (done < goal and passed < 2 * seconds):
             yield seconds / LOOKS
             progress = run.progress()
@@ -119,26 +144,35 @@ class Pacer:
             is_new = progress.unknown > UNKNOWN_SHARE * progress.executions
             if run.must_simulate() or (is_new and self._credit + pace.duty * passed > 0):
                 break
+        run.set_glimpses(0)
         self._speed = done / passed
         self._skipped += passed
         self._credit = min(self._credit + pace.duty * passed, pace.savings + self._cost)
 
+    def _set_glimpses(self, speed: float) -> None:
+        """Within a gap the period should stay put, or slow code would get more than its share."""
+        period = max(int(speed * self._scale / self._pace.glimpses), SHORTEST_PERIOD)
+        self._run.set_glimpses(period)
+
+    @property
+    def _scale(self) -> float:
+        return max(1, self._skipped / self._pace.doubling)
+
     def _sample(self) -> Iterator[float]:
         run, pace = self._run, self._pace
-        scale = max(1, self._skipped / pace.doubling)
-        accesses, longest = pace.accesses * scale, pace.longest * scale
+        accesses, longest = pace.accesses * self._scale, pace.longest * self._scale
+        self._turn_to(Role.WARM_UP)
         run.begin_burst()
-        self._is_warm_up, before = True, run.accesses
+        before = run.accesses
         yield from self._warm_up(WARM_SHARE * accesses, longest)
-        self.end_window()
 
-        self._is_warm_up, fills, began = False, run.fills(), time.thread_time()
+        self._turn_to(Role.MEASURED)
+        fills, began = run.fills(), time.thread_time()
         accesses = max(accesses, (run.accesses - before) / 2)
         yield from self._simulate(accesses, longest)
         while run.must_simulate():
             yield from self._simulate(accesses, longest)
         self._fill_rate = _turnover(fills, run.fills()) / (time.thread_time() - began)
-        self.end_window()
 
     def _warm_up(self, accesses: float, longest: float) -> Iterator[float]:
         """The last cache is as the last burst left it, which is right if little is replaced.

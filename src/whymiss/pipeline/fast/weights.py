@@ -2,17 +2,20 @@
 
 Bare code has counted how often each witness ran in each gap. Those executions are dealt to the
 windows that saw the same thread run the same witness, most of them to the nearest in time.
+
+That is done twice. Glimpses are many, so they tell best which objects the code used. Bursts are
+warm, so they tell what an access to each costs.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from whymiss.capture.witnesses import Witnesses
 from whymiss.events.sites import CodeAddress, Sites
-from whymiss.pipeline.fast.books import ThreadBook, Window, count_names
+from whymiss.pipeline.fast.books import Role, ThreadBook, Window, count_names
 from whymiss.simulate.results import Column
 
 Floats = NDArray[Any]
@@ -20,6 +23,8 @@ Floats = NDArray[Any]
 RESAMPLES = 16
 ENOUGH = 10_000  # executions in a window, past which more make it no better a guide
 LAST_RESORT = 1e-3  # the trust in a warm-up, and in the bursts that a resample leaves out
+GLIMPSED = 1000  # executions in glimpses, which tell as much of the objects as a whole burst does
+NEAREST = 0.35  # the distance of a gap from its own glimpses, where one from a burst is 0.5
 NOT_IN_GAPS = -1  # as a site's witness
 
 
@@ -55,21 +60,28 @@ class Strata:
         )
 
 
-def trusts(windows: Sequence[Window]) -> Floats:
-    """In each window: first for the estimate, and then for each resample.
+class Trust(NamedTuple):
+    """In each window."""
+
+    objects: Floats
+    costs: Floats
+
+
+def trusts(windows: Sequence[Window]) -> list[Trust]:
+    """First for the estimate, and then for each resample.
 
     A resample keeps one of each two neighbouring bursts, and so strays from the estimate about as
     far as that does from the truth. Some also trust the warm-ups that were cut short, which shows
     how much an out-of-date cache matters.
     """
-    bursts, is_warm_up, staleness, _ = map(np.array, zip(*windows, strict=True))
+    bursts, roles, staleness, _ = map(np.array, zip(*windows, strict=True))
     chance, places = np.random.default_rng(0), bursts - bursts.min()
     sides = np.tile(np.arange(RESAMPLES) % 2, (places.max() // 2 + 1, 1))
     is_kept = places % 2 == chance.permuted(sides, axis=1)[places // 2].T
-    doubts = np.outer(np.arange(RESAMPLES + 1) % 2, staleness)
-    trust: Floats = np.where(is_warm_up, np.maximum(doubts, LAST_RESORT), 1)
-    trust[1:] *= np.where(is_kept, 1, LAST_RESORT**2)
-    return trust
+    objects = np.vstack([np.ones(len(windows)), np.where(is_kept, 1, LAST_RESORT**3)])
+    doubts = np.outer(np.arange(RESAMPLES + 1) % 2, staleness).clip(LAST_RESORT)
+    costs = objects * np.choose(roles, [LAST_RESORT**2, doubts, 1])
+    return list(map(Trust, objects, costs))
 
 
 class Scales:
@@ -91,6 +103,7 @@ class Scales:
         site = book.rows["site"][self.row]
         witness = self._witness = strata.of_site[site]
         runs = np.maximum(by_visit("loads"), by_visit("stores"))
+        self._accesses = runs + by_visit("prefetches")
         runs *= (witness > 0) & (strata.own_site[witness] == site)
         gap, counted, counts = book.gaps.joined()
         counts = counts / strata.units[counted]
@@ -106,12 +119,24 @@ class Scales:
         self._runs = _table(self._place, self.window, runs, places.max() + 1, self._width)
         self._gaps = _table(places[counted], gap, counts, places.max() + 1, len(gaps))
         self._runs[0], self._gaps[0] = 1, 0
-        self._nearness = np.abs(gaps[:, None] - 0.5 - bursts) ** -3
+        self._is_glimpses = np.array([window.role == Role.GLIMPSES for window in windows])
+        distances = np.abs(gaps[:, None] - bursts - 0.5 * ~self._is_glimpses)
+        self._nearness = np.maximum(distances, NEAREST) ** -3
         self._is_unwitnessed = (witness == 0) | ((witness > 0) & (self.simulated[witness] == 0))
 
-    def weigh(self, trust: Floats, top_ups: Floats) -> Floats:
+    def weigh(self, trust: Trust, top_ups: Floats) -> Floats:
         """For each visit. `top_ups` are by witness, for the threads that were never seen there."""
-        pull = trust / (self._runs + ENOUGH)  # of each execution
+        crowds = self._runs + ENOUGH
+        counting = self._deal(
+            trust.objects / np.where(self._is_glimpses, GLIMPSED, crowds), top_ups
+        )
+        costing = self._deal(trust.costs / crowds, top_ups)
+        wanted, found = (np.bincount(self.row, self._accesses * w) for w in (counting, costing))
+        weights: Floats = costing * ratio(wanted, found)[self.row]
+        return weights
+
+    def _deal(self, pull: Floats, top_ups: Floats) -> Floats:
+        """`pull` is that of one execution in each window."""
         shares = self._gaps / ((pull * self._runs) @ self._nearness.T)
         weights: Floats = (1 + pull * (shares @ self._nearness))[self._place, self.window]
         weights *= top_ups[self._witness.clip(0)]

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from iced_x86 import Code, Decoder, Instruction, InstructionInfoFactory, Register, Register_
 
-from whymiss.capture.code_map import Region
-from whymiss.capture.layout import COUNTERS_OFFSET
+from whymiss.capture.code_map import Function, Region
+from whymiss.capture.layout import COUNTERS_OFFSET, DEADLINES_OFFSET
 from whymiss.capture.witnesses import NO_WITNESS, Witnesses
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86.accesses import accesses_of, mnemonics
 from whymiss.capture.x86.assembler import Memory
 from whymiss.capture.x86.bare.glue import SPARE
 from whymiss.capture.x86.decoding import Step
-from whymiss.capture.x86.glue import RCX, SCRATCH, in_context
+from whymiss.capture.x86.glue import RCX, SCRATCH, TARGET, Test, in_context
 from whymiss.capture.x86.polling import MAX_POLLING_SIZE, only_polls
 from whymiss.capture.x86.templates import Flow
 from whymiss.events.records import Kind
@@ -41,6 +41,15 @@ class Counter(NamedTuple):
         place = in_context(COUNTERS_OFFSET + 8 * self.witness)
         return asm.load_address(register, more) + asm.store(place, register)
 
+    def test(self, register: Register_) -> Test:
+        """Jumps if the count in the register has reached its deadline. It changes the flags."""
+        deadline = in_context(DEADLINES_OFFSET + 8 * self.witness)
+        return Test(asm.compare(register, deadline) + asm.near_opcode(Code.JAE_REL32_64))
+
+    def name(self) -> bytes:
+        """For the runtime."""
+        return asm.store_immediate_32(TARGET, self.witness)
+
 
 class TightLoop(NamedTuple):
     counter: Counter
@@ -48,7 +57,7 @@ class TightLoop(NamedTuple):
 
 
 def choose_counters(
-    witnesses: Witnesses, region: Region, steps: list[Step], original: bytes
+    witnesses: Witnesses, region: Region, function: Function, steps: list[Step], original: bytes
 ) -> dict[int, Counter]:
     """By the address of the instruction that each comes before."""
     first, bias, owners = steps[0].pc, region.bias, witnesses.of[region.path]
@@ -62,7 +71,6 @@ def choose_counters(
         if _spins(original[loop.operand - first : loop.pc - first], loop.operand)
         for pc in range(loop.operand, loop.next_pc)
     }
-    is_openmp = region.function_at(first).is_openmp
     counters, present = {}, NO_WITNESS
     for step in steps:
         at, code = step.pc - bias, original[step.pc - first : step.next_pc - first]
@@ -70,7 +78,7 @@ def choose_counters(
             present = NO_WITNESS
         if at not in owners:
             owners[at] = present
-            element = None if is_openmp or step.pc in spins else _element(code)
+            element = None if function.is_openmp or step.pc in spins else _element(code)
             if element or (element == 0 and not present):
                 owners[at] = witnesses.add(CodeAddress(region.path, at), LINE if element else 1)
         witness = owners[at]

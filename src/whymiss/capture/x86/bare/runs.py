@@ -55,7 +55,7 @@ class BareRun(Writer):
         self._loops = {step.operand for step in branches if step.operand <= step.pc}
         self._starts = {steps[0].pc, *self._loops}
         self._starts |= {step.next_pc for step in steps if step.template.flow == Flow.SYSTEM_CALL}
-        self._held = held
+        self._held, self._free = held, glue.SPARE if SCRATCH in held else SCRATCH
         self._counters = counters
         self._tight = tight_loops(steps, counters, held) if counters else {}
         self._count_in: Register_ | None = None  # within a tight loop
@@ -147,7 +147,25 @@ class BareRun(Writer):
             self._emit_verification(pc, self._bytes(pc, self._steps[-1].next_pc))
         for reason, argument in hooks:
             self._code += call_runtime(reason, pc, argument)
-        self._code += self._reload if spoils else b""
+        if spoils:
+            self._code += self._reload
+        elif self._counters:
+            self._emit_deadline(pc, entry)
+
+    def _emit_deadline(self, pc: int, entry: int) -> None:
+        """For the first counter from here on, unless another start comes before it."""
+        at = min((at for at in self._counters if at >= pc), default=0)
+        if not at or self._counters[at].element or any(pc < s <= at for s in self._starts):
+            return
+        counter, cache = self._counters[at], self._cache
+        resume = entry - cache.next_stub - len(counter.name())
+        stub = cache.add_stub(counter.name() + call_runtime(Reason.DEADLINE, pc, resume=resume))
+        if self._count_in:
+            self._emit_test(counter.test(self._count_in), stub)
+        else:
+            self._code += counter.load(self._free)
+            self._emit_test(counter.test(self._free), stub)
+            self._code += self._restore(self._free)
 
     def _emit_count(self, pc: int) -> None:
         if not (counter := self._counters.get(pc)):
@@ -155,7 +173,7 @@ class BareRun(Writer):
         if self._count_in:
             self._code += counter.advance(self._count_in)
         else:
-            free = glue.SPARE if SCRATCH in self._held else SCRATCH
+            free = self._free
             self._code += counter.load(free) + counter.advance(free) + self._restore(free)
 
     def _restore(self, register: Register_) -> bytes:
