@@ -2,7 +2,7 @@
 
 import math
 
-from toolchain import ROOT
+from toolchain import EXAMPLES
 
 import whymiss
 from whymiss.pipeline.fast import pacer
@@ -10,7 +10,7 @@ from whymiss.pipeline.fast import pacer
 
 def test_error_bars_are_those_of_the_views(build, page_of, tab, tmp_path, monkeypatch):
     monkeypatch.setattr(pacer, "PACE", pacer.Pace(start=0.02, savings=0.05, longest=0.02))
-    program = build(ROOT / "bench" / "programs" / "stream.c", "-O2", "-g")
+    program = build(EXAMPLES.parent / "bench" / "programs" / "stream.c", "-O2", "-g")
     profile = whymiss.run([program, "100000", "2000"], fast=True, output=tmp_path / "run.whymiss")
     [bar] = profile.query("FROM error_bars LIMIT 1")
     tab.open(page_of(profile.path)).view("Variables")
