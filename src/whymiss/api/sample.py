@@ -22,8 +22,12 @@ if TYPE_CHECKING:
     from whymiss.sampling.sources import Source
 
 FREQUENCY = 1000  # samples a second in each thread
-_NEEDED_AT_THE_END = ("whymiss.report.summary", "whymiss.report.sampled")
-_REHEARSALS = 0.7, 4  # seconds into a run
+_NEEDED_AT_THE_END = (
+    "whymiss.pipeline.sampled.tables",
+    "whymiss.report.summary",
+    "whymiss.report.sampled",
+)
+_REHEARSALS = 2, 6  # seconds into a run; sooner, they would keep its first blocks from being named
 
 
 def sample(

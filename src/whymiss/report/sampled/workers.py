@@ -67,7 +67,8 @@ def by_core(sheet: Sheet) -> None:
 
 
 def remarks(sheet: Sheet) -> Iterator[str]:
-    yield from slow_ones(sheet, "cpu", 1)
+    if sheet.sampler != "timer":  # which cannot compare cores
+        yield from slow_ones(sheet, "cpu", 1)
 
 
 def slow_ones(extract: Extract, unit: str, most: int = _MOST_TOLD) -> Iterator[str]:
