@@ -175,3 +175,22 @@ def test_regions_and_allocations_in_bare_code(linked):
     stores = totals(PROFILE, "stores")
     assert (stores["grid"], stores["counts"]) == ((COUNT,), (THREADS * COUNT,))
     assert "table" not in stores
+
+
+def test_unknown_c_library_is_noted(build):
+    Path("bare.S").write_text(
+        ".globl _start\n_start: push $60; pop %rax; xor %edi, %edi; syscall\n"
+    )
+    result = run_like_native(
+        PROFILE, [build(Path("bare.S").absolute(), "-nostdlib", "-static", "-s")]
+    )
+    assert "heap blocks and locks were not seen" in " ".join(result.stderr.split())
+
+
+def test_replacing_is_refused(build, linked):
+    library = build(PROGRAMS / "storage.c", "-shared", "-fPIC")
+    result = whymiss(
+        "run", "-o", PROFILE, "--replace", f"main={library}", "--", linked("storage.c")
+    )
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "dynamically" in result.stderr

@@ -110,7 +110,11 @@ def launch(
 
 
 def _as_loader(preloads: str) -> str:
-    runtime = preloads.partition(" ")[0]
+    runtime, *replacements = preloads.split(" ")
+    if replacements:
+        raise WhymissError(
+            "--replace needs glibc's loader for its library; link the program dynamically."
+        )
     if not os.access(runtime, os.X_OK):
         raise WhymissError(
             f"{os.path.realpath(runtime)} starts static programs, and is not executable; "

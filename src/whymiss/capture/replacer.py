@@ -37,7 +37,10 @@ class Replacer:
         modules = self._memory.modules()
         library = next((elf for elf in modules if str(elf.path) == path), None)
         if not library:
-            raise WhymissError(f"The loader did not load {path}; check it with `ldd -r`.")
+            raise WhymissError(
+                f"The loader did not load {path}; check it with `ldd -r`, and that the program is "
+                "linked dynamically with glibc."
+            )
         for elf, bias in modules.items():
             if elf is library or not (starts := self._choices.whole(name, elf)):
                 continue

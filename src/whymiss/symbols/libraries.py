@@ -8,7 +8,7 @@ RUNTIME_FILE = re.compile(
     r"|gomp|omp|iomp5|gfortran|quadmath|atomic|unwind|std|jemalloc|tcmalloc\w*|mimalloc))"
     r"(-[\w.-]+)?\.(so|a$)"
 )
-LINKED_LIBRARY = re.compile(r".* \((lib\w+\.a)\)")  # as a module: /bin/solver (libc.a)
+LINKED_LIBRARY = re.compile(r".* \((lib[\w+]+\.a)\)")  # as a module: /bin/solver (libc.a)
 # MPI libraries, their plug-ins and their transports. DuckDB reads this pattern too.
 MPI_FILE = (
     r"/(lib(mpi|mpich|mpichcxx|mpichfort|mpicxx|mpifort|mpi_\w+|open-pal|open-rte|pmi[x2]?|uc[mpst]"

@@ -13,6 +13,11 @@ START_MAIN = "__libc_start_main"
 # Functions of which any use of the library brings one in, and its private names.
 LIBRARIES = {
     "libc.a": ([START_MAIN], r"__(libc|pthread|stdio|init)_|_IO_|_dl_(?!relocate_static_pie)"),
+    "libstdc++.a": (
+        ["__gxx_personality_v0"],
+        r"__gxx_personality|_ZN10__cxxabiv1|_ZSt\d+__throw_(logic|system)_error"
+        r"|_ZNSt(6locale5_Impl|6thread4joinEv|18condition_variable4waitERSt11unique_lock)",
+    ),
     "libgomp.a": (["gomp_malloc"], r"(GOMP|gomp)_"),
     "libomp.a": (["__kmpc_fork_call"], r"__kmpc?_"),
     "libgfortran.a": (["_gfortran_set_args"], r"_gfortrani?_"),

@@ -23,6 +23,7 @@ from whymiss.symbols.members import FlatMember
 from whymiss.symbols.module import Module, Modules
 from whymiss.symbols.naming import Image, Naming, Shape
 from whymiss.symbols.source_files import SourceFile, examine
+from whymiss.symbols.stripped import is_nameless
 from whymiss.symbols.work import Work, work_at
 
 if TYPE_CHECKING:
@@ -184,6 +185,12 @@ class Names(Naming):
             "missing; build it again with plain -g."
             for module in self._modules.values()
             if module and module.is_damaged
+        ]
+        notes += [
+            f"{module.path} is static and stripped, and its C library is not among the archives "
+            "here, so its heap blocks and locks were not seen; profile it with its symbols."
+            for module in self._modules.values()
+            if module and is_nameless(module.elf)
         ]
         if self._heap.was_denied:
             notes.append(

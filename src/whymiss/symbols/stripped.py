@@ -44,14 +44,16 @@ FEWEST_BYTES = 16  # that a match may rest on
 REACH = 4 << 20  # how far apart the members of one library may lie
 
 
-def is_stripped_static(elf: Elf) -> bool:
-    return not (elf.has_section(".symtab") or elf.interpreter or elf.linked_names.strip(b"\0"))
+def is_nameless(elf: Elf) -> bool:
+    """Whether it is static, and has no symbols of its own or given back."""
+    is_static = not (elf.interpreter or elf.linked_names.strip(b"\0"))
+    return is_static and not elf.has_section(".symtab") and not elf.functions
 
 
 @lru_cache(maxsize=512)
 def with_symbols(elf: Elf) -> Elf:
     """Any other file is returned as it is."""
-    if not is_stripped_static(elf) or elf.functions:
+    if not is_nameless(elf):
         return elf
     with contextlib.suppress(ValueError):
         if debug := debug_file(elf):

@@ -109,12 +109,13 @@ static void spell_program(char *entry, int file, int directory, const char *path
     append(end, path);
 }
 
-static long execute_loader(struct thread *thread, int directory, const char *path, u64 *lists)
+/* If it returns, as after chroot, the program runs natively or the kernel says why it cannot. */
+static void try_loader(struct thread *thread, int directory, const char *path, u64 *lists)
 {
     char entry[sizeof PROGRAM + PATH_MAX + 40], runtime[PATH_MAX];
     long file = open_program(directory, path);
     if (failed(file))
-        return file;
+        return;
     spell_program(entry, file, directory, path);
     const char *preloads = after_prefix(preload_entry, PRELOAD);
     size_t length = 0;
@@ -122,9 +123,9 @@ static long execute_loader(struct thread *thread, int directory, const char *pat
         runtime[length] = preloads[length];
     runtime[length] = 0;
     struct system_call call = {__NR_execve, {(u64)runtime, lists[0], lists[1]}};
-    long error = add_variables(thread, &call.arguments[2], entry) ?: pass_through(thread, &call);
+    if (!add_variables(thread, &call.arguments[2], entry))
+        pass_through(thread, &call);
     SYS(close, file);
-    return error;
 }
 
 long execute(struct thread *thread, struct system_call *call)
@@ -135,9 +136,9 @@ long execute(struct thread *thread, struct system_call *call)
     *path = true_path(*path);
     thread->channel->arguments[3] = (u64)thread->affinity;
     enum start start = ask(thread, REQUEST_EXECUTE, self, directory, *path)[0];
-    long error = start == START_LOADING     ? execute_loader(thread, directory, (char *)*path, lists)
-                 : start == START_PRELOADED ? add_variables(thread, &lists[1], 0)
-                                            : 0;
+    if (start == START_LOADING && !(is_relative && (int)call->arguments[4] & ~AT_EMPTY_PATH))
+        try_loader(thread, directory, (char *)*path, lists);
+    long error = start == START_PRELOADED ? add_variables(thread, &lists[1], 0) : 0;
     error = error ?: pass_through(thread, call);
     ask(thread, REQUEST_EXECUTE_FAILED, self, 0, 0);
     return error;

@@ -28,6 +28,7 @@ from whymiss.events.controls import Controls
 from whymiss.events.records import RECORD_FIELDS, RECORD_SIZE
 from whymiss.events.sites import Sites
 from whymiss.machine.host import describe_host
+from whymiss.pidfd import open_pidfd
 from whymiss.pipeline.interruptions import outliving_interruptions
 from whymiss.pipeline.native.targets import Target
 from whymiss.placement.observations import Array, Key
@@ -54,7 +55,7 @@ class Translated(Target):
             self._pipe.close()
             _serve(list(command), theirs)
         theirs.close()
-        self.pids, self._running = [self._host], [os.pidfd_open(self._host)]
+        self.pids, self._running = [self._host], [open_pidfd(self._host)]
         self._sightings = [np.zeros(0, SIGHTING)]
         self._is_due = True  # whether the last burst that was asked for has come
 
