@@ -2,11 +2,12 @@
  * registers, so that it leaves the program's heap and state as they would be without it. */
 #pragma once
 
+#include <stddef.h> /* first, since older kernels' asm/signal.h needs size_t */
+
 #include <asm/signal.h>
 #include <asm/unistd.h>
 #include <linux/errno.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdnoreturn.h>
 
 #include "layout.h"
