@@ -22,16 +22,16 @@ THREADS = 2
 Program = Callable[[Callable[[int], int]], list[str]]  # is given what scales its length
 
 PROGRAMS: dict[str, Program] = {
-    "stream": lambda n: compiled("stream", 4_000_000, n(1200)),
-    "gradients": lambda n: compiled("gradients", 300_000, n(1200)),
-    "graph": lambda n: compiled("graph", 500_000, n(330)),
+    "stream": lambda n: compiled("stream", 4_000_000, n(1100)),
+    "gradients": lambda n: compiled("gradients", 300_000, n(650)),
+    "graph": lambda n: compiled("graph", 500_000, n(150)),
     "sort": lambda n: compiled("sort", 2_000_000, n(50)),
-    "hash": lambda n: compiled("hash", 2_000_000, n(170)),
-    "matmul": lambda n: compiled("matmul", 600, n(50)),
+    "hash": lambda n: compiled("hash", 2_000_000, n(90)),
+    "matmul": lambda n: compiled("matmul", 600, n(60)),
     "phases": lambda n: compiled("phases", 1 << 23, n(24)),
     "xz": lambda n: ["xz", "-6", "--threads=1", "--stdout", text(n(250_000))],
-    "stencil-omp": lambda n: compiled("stencil", 150, n(1600), "-fopenmp"),
-    "sparse-omp": lambda n: compiled("sparse", 200_000, n(3000), "-fopenmp"),
+    "stencil-omp": lambda n: compiled("stencil", 150, n(1500), "-fopenmp"),
+    "sparse-omp": lambda n: compiled("sparse", 200_000, n(2800), "-fopenmp"),
 }
 
 
@@ -43,8 +43,8 @@ def profile(command: list[str], *options: str) -> tuple[Measurement, dict[str, A
 
 
 def column(sql: str) -> dict[str, Any]:
-    with whymiss.open(PROFILE) as opened:
-        return {str(key): value for key, value in (row.values() for row in opened.query(sql))}
+    rows = whymiss.open(PROFILE).query(sql)
+    return {str(key): value for key, value in (row.values() for row in rows)}
 
 
 def exact(command: list[str], options: list[str], afresh: bool) -> tuple[float, dict[str, float]]:

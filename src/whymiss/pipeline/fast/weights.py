@@ -25,6 +25,7 @@ ENOUGH = 10_000  # executions in a window, past which more make it no better a g
 LAST_RESORT = 1e-3  # the trust in a warm-up, and in the bursts that a resample leaves out
 GLIMPSED = 1000  # executions in glimpses, which tell as much of the objects as a whole burst does
 NEAREST = 0.35  # the distance of a gap from its own glimpses, where one from a burst is 0.5
+PRIOR = 4  # executions that each witness is lent from the thread's others
 NOT_IN_GAPS = -1  # as a site's witness
 
 
@@ -118,6 +119,11 @@ class Scales:
         self._place = places[witness.clip(0)]  # 0 is a row for all that get nothing
         self._runs = _table(self._place, self.window, runs, places.max() + 1, self._width)
         self._gaps = _table(places[counted], gap, counts, places.max() + 1, len(gaps))
+        self._runs[0], self._gaps[0] = 0, 0
+        # A jump from other code may pass a witness by. One that is hardly seen is then no guide.
+        prior = PRIOR / max(self._runs.sum(), 1)
+        self._runs += prior * self._runs.sum(axis=0)
+        self._gaps += prior * self._gaps.sum(axis=0)
         self._runs[0], self._gaps[0] = 1, 0
         self._is_glimpses = np.array([window.role == Role.GLIMPSES for window in windows])
         distances = np.abs(gaps[:, None] - bursts - 0.5 * ~self._is_glimpses)
