@@ -78,8 +78,9 @@ class Names:
     def describe(self, origin):
         return self.objects[origin.function]
 
-    def field(self, origin, offsets, size):
-        return {0: "mass", 8: "heat"}[offsets.low % 16] if origin.function == CELLS else None
+    def fields(self, origin, accesses):
+        is_typed = origin.function == CELLS
+        return [{0: "mass", 8: "heat"}[low % 16] if is_typed else None for low, *_ in accesses]
 
     def shape(self, origin):
         return Shape()

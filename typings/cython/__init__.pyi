@@ -14,9 +14,11 @@ const: TypeAlias = Annotated[_T, "const"]
 bint: TypeAlias = builtins.int
 int: TypeAlias = builtins.int
 long: TypeAlias = builtins.int
+size_t: TypeAlias = builtins.int
 uint: TypeAlias = builtins.int
 void: TypeAlias = None
 p_char: TypeAlias = bytes
+p_int: TypeAlias = list[builtins.int]
 
 class p_void: ...
 

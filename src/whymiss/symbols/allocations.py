@@ -34,14 +34,14 @@ def find_allocation(calls: Iterable[Call]) -> Allocation | None:
         module, address = call
         if _is_library(module, address):
             continue
-        returned, symbol = _fate(module, address) if is_result else (False, None)
         if is_result or not found:
             found = Allocation(call, module.locate(address), found.assigned if found else None)
         if module.frames_at(address):
-            is_wrapper = False
+            is_wrapper = returned = False
             with module.reading():
-                found, is_wrapper = _improve(found, call, is_result, returned)
+                found, is_wrapper, returned = _improve(found, call, is_result)
         else:
+            returned, symbol = _fate(module, address) if is_result else (False, None)
             found, is_wrapper = found._replace(symbol=symbol), returned and not symbol
         if not is_wrapper:
             break
@@ -49,17 +49,18 @@ def find_allocation(calls: Iterable[Call]) -> Allocation | None:
     return found
 
 
-def _improve(
-    found: Allocation, call: Call, is_result: bool, returned: bool
-) -> tuple[Allocation, bool]:
-    """Asks each function that is inlined at a call. Also says if their caller may know better."""
+def _improve(found: Allocation, call: Call, is_result: bool) -> tuple[Allocation, bool, bool]:
+    """Asks each function that is inlined at a call.
+
+    Also says whether their caller may know better, and whether the block is returned to it.
+    """
     from whymiss.symbols.assignments import is_handed_out, returns_pointers, traced, written
 
     module, address = call
     frames = [frame for frame in module.frames_at(address) if not frame.is_library]
-    by_code = traced(module, address) if is_result else None
+    by_code, returned = traced(module, address) if is_result else (None, False)
     if by_code and not by_code.function:  # a global
-        return found._replace(assigned=by_code), False
+        return found._replace(assigned=by_code), False, returned
     if by_code:
         frames = list(dropwhile(lambda frame: frame.function is not by_code.function, frames))
     for index, frame in enumerate(frames):
@@ -68,8 +69,8 @@ def _improve(
             where = module.location(frame.function.name, *frame.position[:2])
             found = Allocation(call, where, assigned)
         if not (is_handed_out(assigned) if assigned else returns_pointers(frame.function)):
-            return found, returned and returns_pointers(frames[-1].function)
-    return found, True
+            return found, returned and returns_pointers(frames[-1].function), returned
+    return found, True, returned
 
 
 @cache

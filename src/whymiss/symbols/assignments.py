@@ -7,6 +7,7 @@ from functools import cache
 from whymiss.symbols import source_text
 from whymiss.symbols.datatypes import Kind, Pointer, Type, type_of
 from whymiss.symbols.debug_info import DebugInfo
+from whymiss.symbols.dwarf.entries import Entry
 from whymiss.symbols.dwarf.expressions import Context, Piece, evaluate
 from whymiss.symbols.module import Module
 from whymiss.symbols.paths import ELEMENT, THROUGH, members
@@ -19,6 +20,7 @@ from whymiss.symbols.pointers import (
     enter_frame,
 )
 from whymiss.symbols.variables import Scope, SourceFrame, Variable
+from whymiss.symbols.variables import variable as variable_of
 from whymiss.symbols.x86.pointer_flow import BLOCK, REALIGNED, PointerFlow, in_block
 
 BUDGET = 4096  # pointers read in one step
@@ -26,17 +28,18 @@ DETOURS = 3
 
 
 @cache
-def traced(module: Module, call: int) -> Reference | None:
-    """The variable that the call's result ends up in, by the machine code.
+def traced(module: Module, call: int) -> tuple[Reference | None, bool]:
+    """The variable that the call's result ends up in, by the machine code, and if it is returned.
 
     The outermost function's is best, since those inlined into it are the wrappers.
     """
     frames = [frame for frame in module.frames_at(call) if not frame.is_library]
     if not frames or not module.debug_info:
-        return None
+        return None, False
+    flow = PointerFlow(module.elf, call)
     depths = {frame.function: depth for depth, frame in enumerate(reversed(frames))}
     best, best_rank = None, (len(depths), False, False)
-    for address, reference in _trace(module, module.debug_info, call, frames):
+    for address, reference in _trace(module, module.debug_info, call, flow, frames):
         function = reference.function
         if not function or reference.is_member:
             # A store counts for the function that made it.
@@ -47,14 +50,13 @@ def traced(module: Module, call: int) -> Reference | None:
             reference = reference._replace(element=None, skew=0)
         if rank < best_rank:
             best, best_rank = reference, rank
-    return best
+    return best, flow.returned
 
 
 def _trace(
-    module: Module, info: DebugInfo, call: int, frames: list[SourceFrame]
+    module: Module, info: DebugInfo, call: int, flow: PointerFlow, frames: list[SourceFrame]
 ) -> Iterator[tuple[int, Reference]]:
     """Each way to the block as it comes about, with the instruction that brought it about."""
-    flow = PointerFlow(module.elf, call)
     watched = {
         variable: frame.function
         for frame in frames
@@ -65,11 +67,12 @@ def _trace(
     last_seen: dict[Variable, list[Piece]] = {}
     stores, previous = 0, call
     for address in flow.steps():
-        context = Context(flow.memory.get, flow.registers)
-        enter_frame(module, function, address, context)
-        roots = []
+        roots, context = [], None
         for variable, owner in watched.items():
             if where := variable.location_at(address):
+                if not context:
+                    context = Context(flow.memory.get, flow.registers)
+                    enter_frame(module, function, address, context)
                 pieces = evaluate(where, context, variable.entry.unit)
                 if flow.stores > stores or last_seen.get(variable) != pieces:
                     roots.append(Root(variable, pieces, owner))
@@ -89,10 +92,8 @@ def _the_block(address: int) -> Block | None:
 def _statics_touched(info: DebugInfo, flow: PointerFlow) -> list[Root]:
     starts = _static_starts(info)
     indices = {bisect_right(starts, address) - 1 for address in flow.memory if address < BLOCK}
-    return [
-        Root(info.statics.by_address[starts[index]], [Piece(None, starts[index])])
-        for index in sorted(indices - {-1})
-    ]
+    touched = [(info.static_at(starts[index]), starts[index]) for index in sorted(indices - {-1})]
+    return [Root(static, [Piece(None, start)]) for static, start in touched if static]
 
 
 @cache
@@ -159,13 +160,14 @@ def _candidates(module: Module, frame: SourceFrame) -> Iterator[tuple[Variable, 
             continue
         if this := next((v for v in variables if v.name == "this"), None):
             yield this, ("this", THROUGH, *steps)
-        if module.debug_info and (static := _statics_by_name(module.debug_info).get(steps[0])):
+        entry = module.debug_info and _statics_by_name(module.debug_info).get(steps[0])
+        if entry and (static := variable_of(entry)):
             yield static, (static.name, *steps[1:])
 
 
 @cache
-def _statics_by_name(info: DebugInfo) -> dict[str, Variable]:
-    return {variable.entry.name: variable for table in info.statics for variable in table.values()}
+def _statics_by_name(info: DebugInfo) -> dict[str, Entry]:
+    return {entry.name: entry for table in info.statics for entry in table.values()}
 
 
 def _type_at(type: Type | None, steps: tuple[str, ...]) -> Type | None:

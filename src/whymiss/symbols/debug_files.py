@@ -17,6 +17,7 @@ SHF_COMPRESSED = 0x800
 COMPRESSION_HEADER = struct.Struct("<I4xQ8x")
 ELFCOMPRESS_ZLIB = 1
 GNU_COMPRESSION_HEADER_SIZE = 12
+MOST_EXPANSION = 1032  # of deflate; a damaged header may claim any size
 
 
 def has_dwarf(elf: Elf) -> bool:
@@ -29,7 +30,7 @@ def debug_file(elf: Elf) -> Elf | None:
         return elf
     if (found := _with_build_id(build_id(elf))) and has_dwarf(found):
         return found
-    if link := section(elf, ".gnu_debuglink"):
+    if link := bytes(section(elf, ".gnu_debuglink")):
         name, checksum = string_at(link, 0), int.from_bytes(link[-4:], "little")
         home = Path(os.path.realpath(elf.path)).parent
         places = [home, home / ".debug", *(root / home.relative_to("/") for root in _roots())]
@@ -41,7 +42,7 @@ def debug_file(elf: Elf) -> Elf | None:
 
 def supplement(debug: Elf) -> Elf | None:
     """The file into which dwz moved what several debug files had in common."""
-    name, _, identity = section(debug, ".gnu_debugaltlink").partition(b"\0")
+    name, _, identity = bytes(section(debug, ".gnu_debugaltlink")).partition(b"\0")
     if not identity:
         return None
     beside = Path(os.path.realpath(debug.path)).parent / os.fsdecode(name)
@@ -49,27 +50,27 @@ def supplement(debug: Elf) -> Elf | None:
 
 
 def build_id(elf: Elf) -> bytes:
-    return section(elf, ".note.gnu.build-id")[BUILD_ID_OFFSET:]
+    return bytes(section(elf, ".note.gnu.build-id")[BUILD_ID_OFFSET:])
 
 
-def section(elf: Elf, name: str) -> bytes:
+def section(elf: Elf, name: str) -> bytes | memoryview:
     """A section, decompressed. It is empty if there is none; ValueError if it cannot be read."""
     try:
         if header := elf.sections.get(name):
-            data = elf.contents(header)
+            data = elf.view(header)
             return _decompress(data) if header.flags & SHF_COMPRESSED else data
         if header := elf.sections.get(".z" + name[1:]):
-            return zlib.decompress(elf.contents(header)[GNU_COMPRESSION_HEADER_SIZE:])
+            return zlib.decompress(elf.view(header)[GNU_COMPRESSION_HEADER_SIZE:])
     except (zlib.error, struct.error) as error:
         raise ValueError(f"{name} does not decompress") from error
     return b""
 
 
-def _decompress(data: bytes) -> bytes:
+def _decompress(data: memoryview) -> bytes:
     method, size = COMPRESSION_HEADER.unpack_from(data)
     stream = data[COMPRESSION_HEADER.size :]
     if method == ELFCOMPRESS_ZLIB:
-        return zlib.decompress(stream)
+        return zlib.decompress(stream, bufsize=min(size, MOST_EXPANSION * len(stream)))
     zstandard = importlib.import_module("zstandard")
     try:
         # Linkers compress in parallel, into several frames.

@@ -15,7 +15,7 @@ from whymiss.symbols.dwarf.ranges import RangeMap, code_ranges, is_discarded
 from whymiss.symbols.dwarf.units import Dwarf, Unit
 from whymiss.symbols.elf import Elf
 from whymiss.symbols.libraries import is_library_source
-from whymiss.symbols.variables import Scope, SourceFrame, Variable, variable
+from whymiss.symbols.variables import Scope, SourceFrame, Variable, is_named, variable
 
 TLS_OPERATIONS = ("form_tls_address", "GNU_push_tls_address")
 # How the location of a static or a thread-local starts. That of a local is not worth parsing.
@@ -26,8 +26,10 @@ STATIC_OPENINGS = tuple(
 
 
 class Statics(NamedTuple):
-    by_address: dict[int, Variable]
-    thread_locals: dict[int, Variable]  # by offset in the segment
+    """A large program has very many, so each becomes a Variable only when it is needed."""
+
+    by_address: dict[int, Entry]
+    thread_locals: dict[int, Entry]  # by offset in the segment
 
 
 class DebugInfo:
@@ -38,6 +40,7 @@ class DebugInfo:
         # Every Rust program has its standard library's debug info, whether built with -g or not.
         self._own_units = [unit for unit in self._units if _is_own(unit)]
         self._functions = cache(_read_functions)
+        self._scope = cache(Scope)
 
     @property
     def describes_own_code(self) -> bool:
@@ -49,13 +52,17 @@ class DebugInfo:
 
     def function_at(self, address: int) -> Scope | None:
         unit = self._units_by_address.get(address)
-        return self._functions(unit).get(address) if unit else None
+        return self._function_in(unit, address) if unit else None
+
+    def _function_in(self, unit: Unit, address: int) -> Scope | None:
+        offset = self._functions(unit).get(address)
+        return self._scope(unit.tree.entry_at(offset)) if offset else None
 
     def _function_and_position(self, address: int) -> tuple[Scope | None, Position]:
         if not (unit := self._units_by_address.get(address)):
             return None, NOWHERE
         table = line_table(unit)
-        return self._functions(unit).get(address), table.position(address) if table else NOWHERE
+        return self._function_in(unit, address), table.position(address) if table else NOWHERE
 
     def frames_at(self, address: int) -> list[SourceFrame]:
         """Innermost first."""
@@ -85,9 +92,13 @@ class DebugInfo:
     def statics(self) -> Statics:
         statics = Statics({}, {})
         for unit in self._own_units:
-            for entry in unit.tree.find(_stays_in_place):
-                _add_static(statics, entry)
+            for offset in unit.tree.find(_stays_in_place):
+                _add_static(statics, unit.tree.glimpse(offset))
         return statics
+
+    def static_at(self, address: int, is_thread_local: bool = False) -> Variable | None:
+        entry = self.statics[is_thread_local].get(address)
+        return variable(entry) if entry else None
 
     @cached_property
     def common_members(self) -> dict[int, Variable]:
@@ -95,15 +106,19 @@ class DebugInfo:
         statics = Statics({}, {})
         for unit in self._own_units:
             if unit.language.startswith("Fortran"):
-                for block in unit.tree.find(lambda tag, _: tag == "common_block"):
-                    for entry in block.children("variable"):
+                for offset in unit.tree.find(lambda tag, _: tag == "common_block"):
+                    for entry in unit.tree.entry_at(offset).children("variable"):
                         _add_static(statics, entry)
-        return statics.by_address
+        members = {address: variable(entry) for address, entry in statics.by_address.items()}
+        return {address: member for address, member in members.items() if member}
 
 
-def _read_functions(unit: Unit) -> RangeMap[Scope]:
-    scopes = map(Scope, unit.tree.find(_is_code))
-    return RangeMap((*code, scope) for scope in scopes for code in code_ranges(scope.entry))
+def _read_functions(unit: Unit) -> RangeMap[int]:
+    """The offsets of their entries."""
+    tree = unit.tree
+    return RangeMap(
+        [(*code, at) for at in tree.find(_is_code) for code in code_ranges(tree.glimpse(at))]
+    )
 
 
 def _is_code(tag: str, forms: Mapping[str, str]) -> bool:
@@ -135,5 +150,6 @@ def _add_static(statics: Statics, entry: Entry) -> None:
             table = statics.thread_locals
         case _:
             return
-    if (table is statics.thread_locals or not is_discarded(address)) and (found := variable(entry)):
-        table.setdefault(address, found)
+    is_placed = table is statics.thread_locals or not is_discarded(address)
+    if is_placed and address not in table and is_named(entry):
+        table[address] = entry.unit.tree.entry_at(entry.offset)

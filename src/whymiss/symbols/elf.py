@@ -10,7 +10,7 @@ import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from enum import IntEnum, IntFlag
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,6 +95,7 @@ class SymbolTable:
         self._strings = strings
         self._by_kind: dict[SymbolKind, NDArray[Any]] = {}
         self._addresses: dict[SymbolKind, list[int]] = {}
+        self._functions_like = cache(self._read_functions_like)
 
     def of_kind(self, kind: SymbolKind) -> NDArray[Any]:
         """The entries, by address."""
@@ -122,11 +123,20 @@ class SymbolTable:
         return [symbol for symbol in aliases if address < symbol.address + max(symbol.size, 1)]
 
     def function_named(self, name: str) -> int | None:
-        return self._function_addresses.get(os.fsencode(name))
+        wanted = os.fsencode(name)
+        return self._functions_like(wanted[:2].ljust(2, b"\0")).get(wanted)
 
     @cached_property
-    def _function_addresses(self) -> dict[bytes, int]:
-        entries = self.of_kind(SymbolKind.FUNCTION)
+    def _initials(self) -> NDArray[Any]:
+        """The first two bytes of each function's name."""
+        letters = np.frombuffer(self._strings or b"\0", np.uint8)
+        starts = self.of_kind(SymbolKind.FUNCTION)["name"].astype(np.intp)
+        first, second = (letters.take(at, mode="clip") for at in (starts, starts + 1))
+        return first.astype(np.uint16) << 8 | second
+
+    def _read_functions_like(self, initials: bytes) -> dict[bytes, int]:
+        """Few names are ever asked for, and a C++ program has very many."""
+        entries = self.of_kind(SymbolKind.FUNCTION)[self._initials == int.from_bytes(initials)]
         entries = entries[np.argsort(entries["info"], kind="stable")]  # globals override locals
         strings, find = self._strings, self._strings.find
         return {
@@ -193,11 +203,13 @@ class Elf:
         copy._tables.append(SymbolTable(np.array(entries, SYMBOL_DTYPE), bytes(strings)))
         return copy
 
-    def contents(self, section: Section) -> bytes:
+    def view(self, section: Section) -> memoryview:
         """A section as it is stored, so perhaps compressed."""
-        if section.kind == SHT_NOBITS:
-            return b""
-        return self._stored(section.offset, section.size)
+        size = 0 if section.kind == SHT_NOBITS else section.size
+        return memoryview(self.image)[section.offset : section.offset + size]
+
+    def contents(self, section: Section) -> bytes:
+        return bytes(self.view(section))
 
     def _stored(self, offset: int, size: int) -> bytes:
         return self.image[offset : offset + size]

@@ -129,12 +129,16 @@ class Heap:
     def _unsettled(self, live: set[int], origins: Sequence[Origin]) -> dict[int, Ownership]:
         from whymiss.symbols.owners import Ownership
 
-        for origin in {origins[object] for object in live} - self._ownerships.keys():
+        unsettled = {}
+        for object in live:
+            origin = origins[object]
+            ownership = self._ownerships.get(origin)
             # One with a path is named after its file.
-            if not origin.path and (allocation := self.allocation(origin)):
-                self._ownerships[origin] = Ownership(allocation.assigned)
-        ownerships = ((object, self._ownerships.get(origins[object])) for object in live)
-        return {object: o for object, o in ownerships if o and not o.is_settled}
+            if not ownership and not origin.path and (allocation := self.allocation(origin)):
+                ownership = self._ownerships[origin] = Ownership(allocation.assigned)
+            if ownership and not ownership.is_settled:
+                unsettled[object] = ownership
+        return unsettled
 
 
 @contextmanager

@@ -113,7 +113,7 @@ class Module:
         if self.debug_info:
             with self.reading():
                 function, (file, line, _) = self.debug_info.own_line_at(address)
-                name = function.name if function else self._enclosing(address)
+                name = (function and function.name) or self._enclosing(address)
                 return self.location(name, file, line)
         return self.location(self._enclosing(address))
 

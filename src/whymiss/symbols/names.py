@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, NamedTuple
 
 from whymiss.errors import WhymissError
-from whymiss.events.objects import Extent, FrameLayout, Offsets, Origin, Storage
+from whymiss.events.objects import Extent, FrameLayout, Origin, Storage
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.symbols import statics
 from whymiss.symbols.demangle import demangle
@@ -166,10 +166,10 @@ class Names(Naming):
         module = self._identity(origin).module
         return module.reading() if module else nullcontext()
 
-    def field(self, origin: Origin, offsets: Offsets, size: int) -> str | None:
+    def fields(self, origin: Origin, accesses: Sequence[Sequence[int]]) -> Sequence[str | None]:
         with self.reading(origin):
-            return super().field(origin, offsets, size)
-        return None
+            return super().fields(origin, accesses)
+        return [None] * len(accesses)
 
     def members(self, origin: Origin) -> Sequence[FlatMember]:
         with self.reading(origin):
@@ -229,8 +229,7 @@ class Names(Naming):
             return _Identity(Description(name, Basis.REGION, where, needs_debug_info=hint))
         if module and module.debug_info:
             with module.reading():
-                shared, private = module.debug_info.statics
-                if variable := (shared if is_shared else private).get(origin.address):
+                if variable := module.debug_info.static_at(origin.address, not is_shared):
                     return _declared(module, variable.name, [variable])
         name = demangle(origin.symbol)
         return _Identity(Description(name, Basis.SYMBOL, where, needs_debug_info=hint))

@@ -118,11 +118,15 @@ class Naming(ABC):
 
     def field(self, origin: Origin, offsets: Offsets, size: int) -> str | None:
         """The member that accesses of `size` bytes touched, if one can be told."""
+        return self.fields(origin, [(*offsets, size)])[0]
+
+    def fields(self, origin: Origin, accesses: Sequence[Sequence[int]]) -> Sequence[str | None]:
+        """The same for many, each given as its Offsets and then its size."""
         element, skew, language, _ = self.shape(origin)
-        low, high, step = offsets
-        if not element:
-            return None
-        return field_name(element, low - skew, high - skew, step, size, language)
+        return [
+            field_name(element, low - skew, high - skew, step, size, language) if element else None
+            for low, high, step, size in accesses
+        ]
 
     def members(self, origin: Origin) -> Sequence[FlatMember]:
         """Those of the first element, at their offsets in the block."""

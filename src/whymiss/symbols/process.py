@@ -4,21 +4,24 @@ import os
 import struct
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Self
 
+from whymiss.symbols.dwarf.entries import Entry
 from whymiss.symbols.dwarf.expressions import Context, Piece, evaluate
 from whymiss.symbols.dwarf.ranges import RangeMap
 from whymiss.symbols.dwarf.unwind import caller_registers
-from whymiss.symbols.elf import PAGE_SIZE
+from whymiss.symbols.elf import PAGE_SIZE, SegmentFlag
 from whymiss.symbols.module import Module
 from whymiss.symbols.pointers import Root, can_reach_heap, enter_frame
 from whymiss.symbols.snapshot import Snapshot
 from whymiss.symbols.statics import thread_local_blocks
-from whymiss.symbols.variables import Scope, Variable
+from whymiss.symbols.variables import Scope, Variable, variable
 from whymiss.symbols.x86.registers import NAMES, RIP, RSP
 
 WORD = struct.Struct("<Q")
 MOST_FRAMES = 256
+LARGEST_INSPECTED = 2048  # bytes; of a larger static, the type tells sooner whether it has pointers
 END_OF_USER_SPACE = 1 << 57
 
 
@@ -41,6 +44,14 @@ class Memory:
         if data and offset > PAGE_SIZE - WORD.size:
             data += self._page(page + 1)
         return WORD.unpack_from(data, offset)[0] if offset + WORD.size <= len(data) else None
+
+    def words(self, address: int, size: int) -> Sequence[int]:
+        """The aligned words that overlap a range of less than a page."""
+        page, offset = divmod(address, PAGE_SIZE)
+        data = self._page(page)
+        if offset + size > PAGE_SIZE:
+            data += self._page(page + 1)
+        return memoryview(data).cast("Q")[offset // WORD.size : -(-(offset + size) // WORD.size)]
 
     def _page(self, page: int) -> bytes:
         if page not in self._pages and 0 < page * PAGE_SIZE < END_OF_USER_SPACE:
@@ -79,13 +90,37 @@ class StoppedThread:
     ) -> None:
         blocks = {module: start for module, start, _ in thread_local_blocks(m for m, _ in modules)}
         for module, bias in modules:
+            if not module.debug_info:
+                continue
             with module.reading():
-                shared, private = _statics_with_pointers(module)
-                self.modules |= {variable: module for _, variable in shared + private}
-                self.roots += [Root(v, [Piece(None, bias + address)]) for address, v in shared]
+                found = self._statics_in_use(module, bias)
                 if thread_pointer and module in blocks:
                     start = thread_pointer + blocks[module]
-                    self.roots += [Root(v, [Piece(None, start + offset)]) for offset, v in private]
+                    private = module.debug_info.statics.thread_locals
+                    found += [(start + offset, entry) for offset, entry in private.items()]
+                for address, entry in found:
+                    if (static := variable(entry)) and static.type.pointers:
+                        self.modules[static] = module
+                        self.roots.append(Root(static, [Piece(None, address)]))
+
+    def _statics_in_use(self, module: Module, bias: int) -> list[tuple[int, Entry]]:
+        """Those that hold what may be an address. The types of the others are never read.
+
+        One that points only at its file's constants or initialised data is no shorter way to a
+        block than the variable that it points at.
+        """
+        segments = module.elf.segments
+        low = bias + min(segment.address for segment in segments)
+        high = bias + max(segment.address + segment.file_size for segment in segments)
+        return [
+            (bias + address, entry)
+            for address, size, entry in _writable_statics(module)
+            if size > LARGEST_INSPECTED
+            or any(
+                word >= PAGE_SIZE and not low <= word < high
+                for word in self._memory.words(bias + address, size)
+            )
+        ]
 
     def _unwind(
         self, modules: Sequence[tuple[Module, int]], registers: dict[int, int]
@@ -117,20 +152,22 @@ class StoppedThread:
         with module.reading():
             for frame in reversed(module.frames_at(address)):
                 self.functions.add(frame.function)
-                for variable in () if frame.is_library else frame.variables:
-                    if (where := variable.location_at(address)) and can_reach_heap(variable):
-                        pieces = evaluate(where, context, variable.entry.unit)
-                        roots.append(Root(variable, pieces, frame.function))
-                        self.modules[variable] = module
+                for local in () if frame.is_library else frame.variables:
+                    if (where := local.location_at(address)) and can_reach_heap(local):
+                        pieces = evaluate(where, context, local.entry.unit)
+                        roots.append(Root(local, pieces, frame.function))
+                        self.modules[local] = module
         return roots
 
 
 @lru_cache(maxsize=256)
-def _statics_with_pointers(module: Module) -> list[list[tuple[int, Variable]]]:
-    """The globals and the thread-locals that hold pointers."""
-    if not module.debug_info:
-        return [[], []]
-    return [
-        [(address, variable) for address, variable in table.items() if variable.type.pointers]
-        for table in module.debug_info.statics
-    ]
+def _writable_statics(module: Module) -> list[tuple[int, int, Entry]]:
+    """Each with its address, and the distance to the next or to the end of its segment."""
+    statics = module.debug_info.statics.by_address if module.debug_info else {}
+    sizes: dict[int, int] = {}
+    for segment in module.elf.segments:
+        if segment.flags & SegmentFlag.WRITE:
+            end = segment.address + segment.memory_size
+            starts = sorted(start for start in statics if segment.address <= start < end)
+            sizes |= {start: after - start for start, after in pairwise([*starts, end])}
+    return [(start, sizes[start], entry) for start, entry in statics.items() if start in sizes]

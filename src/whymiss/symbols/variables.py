@@ -54,13 +54,15 @@ class Variable:
         return function_name(parent) if parent else ""
 
 
+def is_named(entry: Entry) -> bool:
+    """False for a variable that a compiler made up, such as __for_range or .omp_data_i."""
+    name = entry.name
+    return not name.startswith("__") and name.replace("$", "_").isidentifier()
+
+
 @cache
 def variable(entry: Entry) -> Variable | None:
-    """None for one that a compiler made up, such as __for_range or .omp_data_i."""
-    name = entry.name
-    if not name or name.startswith("__") or not name.replace("$", "_").isidentifier():
-        return None
-    type = type_of(entry)
+    type = type_of(entry) if is_named(entry) else None
     return Variable(entry, type) if type else None
 
 

@@ -6,18 +6,17 @@ from collections.abc import Callable, Container
 from typing import NamedTuple
 
 import cython
-from iced_x86 import Decoder, Instruction, OpKind
+from iced_x86 import Decoder, Instruction
 
 from whymiss.capture.x86.templates import Flow, Template, make_template
+from whymiss.symbols.x86.decode import Likeness, generalise
 
 MAX_INSTRUCTION_SIZE = 15
 RUN_SIZE = 1024  # bytes
 
 Maker = Callable[[Instruction, bytes], Template]
 
-# By encoding, less a RIP-relative displacement. Of a direct branch only the opcode counts.
-_templates: defaultdict[Maker, dict[bytes | int | tuple[bytes, bytes], Template]]
-_templates = defaultdict(dict)
+_templates: defaultdict[Maker, dict[Likeness, Template]] = defaultdict(dict)
 _new = tuple.__new__  # a named tuple's own constructor takes longer than decoding does
 
 
@@ -54,17 +53,10 @@ def decode_run(
         encoding = code[start : start + size]
         template = templates.get(encoding)
         if template is None:
-            key: bytes | int | tuple[bytes, bytes] = encoding
-            if instruction.is_invalid:
-                if steps:  # perhaps data, after a call that never returns
-                    return steps
-                key = instruction.code
-            elif instruction.op0_kind == OpKind.NEAR_BRANCH64:
-                key, operand = instruction.code, instruction.near_branch_target
-            elif instruction.is_ip_rel_memory_operand:
-                operand = instruction.ip_rel_memory_address
-                at = decoder.get_constant_offsets(instruction).displacement_offset
-                key = encoding[:at], encoding[at + 4 :]
+            if steps and instruction.is_invalid:  # perhaps data, after a call that never returns
+                return steps
+            key, operand = generalise(decoder, instruction, encoding)
+            key = instruction.code if instruction.is_invalid else key
             template = templates.get(key)
             if template is None:
                 template = templates[key] = make(instruction, encoding)

@@ -4,12 +4,13 @@ import functools
 import itertools
 import zlib
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whymiss.events.objects import Offsets, Origin
+from whymiss.events.objects import Origin
 from whymiss.events.sites import Sites
 from whymiss.pipeline.tabulate.columns import attributes, distinct_numbers, distinct_rows
 from whymiss.profile.writer import Coded, Table
@@ -61,12 +62,11 @@ class Labels:
         typed = [self._describe(number).element_type is not None for number in numbers]
         is_typed = np.array(typed, bool)[object_codes]
         accesses, typed_codes = distinct_rows(
-            [column[is_typed] for column in (objects, low, high, step, sizes)]
+            [column[is_typed] for column in (low, high, step, sizes, objects)]
         )
-        fields = [
-            self._names.field(self._origins[object], Offsets(first, last, stride), size)
-            for object, first, last, stride, size in accesses
-        ]
+        fields: list[str | None] = []
+        for object, own in itertools.groupby(accesses, key=itemgetter(-1)):
+            fields += self._names.fields(self._origins[object], [each[:-1] for each in own])
         codes = np.full(len(is_typed), len(fields))
         codes[is_typed] = typed_codes
         return Coded([*fields, None], codes)

@@ -3,7 +3,9 @@ cimport cython
 
 @cython.final
 cdef class Cursor:
-    cdef readonly bytes data
+    cdef readonly object data
+    cdef const char *start
+    cdef readonly long size
     cdef public long at
     cpdef long skip(self, long size) except -1
     cpdef bytes take(self, long size)

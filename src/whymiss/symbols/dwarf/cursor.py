@@ -2,8 +2,15 @@
 """The encodings of numbers and strings."""
 
 import cython
+from cython.cimports.cpython.buffer import (
+    Py_buffer,
+    PyBUF_SIMPLE,
+    PyBuffer_Release,
+    PyObject_GetBuffer,
+)
 
 Value = int | str | bytes
+Data = bytes | memoryview  # a view spares reading more of a large file than is needed
 
 # A value's encoding is its size in bytes, or one of these.
 ULEB = cython.declare(cython.int, 32)
@@ -25,29 +32,33 @@ VARIABLE_ENCODINGS = {
 class Cursor:
     """A position in a section. Reading outside it raises IndexError or ValueError."""
 
-    def __init__(self, data: bytes, at: int = 0) -> None:
-        self.data = data
+    def __init__(self, data: Data, at: int = 0) -> None:
+        view = cython.declare(Py_buffer)
+        PyObject_GetBuffer(data, cython.address(view), PyBUF_SIMPLE)
+        self.data = data  # which keeps its memory in place
+        self.start, self.size = cython.cast(cython.p_char, view.buf), view.len
+        PyBuffer_Release(cython.address(view))
         self.at = at
 
     def skip(self, size: int) -> int:
         """Returns where the bytes that it passed start."""
-        if self.at < 0 or not 0 <= size <= len(self.data) - self.at:
+        if self.at < 0 or not 0 <= size <= self.size - self.at:
             raise IndexError("read past the end of a section")
         self.at += size
         return self.at - size
 
     def take(self, size: int) -> bytes:
-        start = self.skip(size)
-        return self.data[start : self.at]
+        first = self.skip(size)
+        return self.start[first : self.at]
 
     def byte(self) -> int:
-        return self.data[self.skip(1)]
+        return self.start[self.skip(1)] & 0xFF
 
     def fixed(self, size: int) -> int:
         """An unsigned number, or the low 64 bits of it."""
-        value, start = 0, self.skip(size)
+        value, first = 0, self.skip(size)
         for index in range(min(size, 8)):
-            byte = self.data[start + index]
+            byte = self.start[first + index] & 0xFF
             value |= byte << 8 * index
         return value
 
@@ -68,9 +79,9 @@ class Cursor:
         return value << unused >> unused  # a C long, so this extends the sign
 
     def string(self) -> str:
-        start = self.at
+        first = self.at
         self.skip_value(STRING)
-        return self.data[start : self.at - 1].decode("utf-8", "replace")
+        return self.start[first : self.at - 1].decode("utf-8", "replace")
 
     def value(self, encoding: int) -> Value:
         if encoding < ULEB:

@@ -3,20 +3,31 @@
 
 from __future__ import annotations
 
-from array import array
-from bisect import bisect_left
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cython
 
-from whymiss.symbols.dwarf.cursor import Cursor, Value
-from whymiss.symbols.dwarf.forms import ATTRIBUTES, FORMS, RECORD_TAGS, TAGS
+from whymiss.symbols.dwarf.cursor import VARIABLE_ENCODINGS, Cursor, Value
+from whymiss.symbols.dwarf.forms import ATTRIBUTES, FORM_CODES, FORMS, RECORD_TAGS, TAGS
 
 if TYPE_CHECKING:
     from whymiss.symbols.dwarf.units import Unit
 
 LONGEST_CHAIN = 256  # of origins or of qualifiers; damaged debug info may hold a cycle
+MOST_ABBREVIATIONS = 1 << 20  # in a unit; compilers number them from 1
+LONGEST_FIXED = min(VARIABLE_ENCODINGS.values()) - 1
+IMPLICIT_CONST = cython.declare(cython.long, FORM_CODES["implicit_const"])
+
+# A branch is an entry that has children. Offsets count from the start of the unit.
+START = cython.declare(cython.long, 0)
+END = cython.declare(cython.long, 1)  # past its last child
+PARENT = cython.declare(cython.long, 2)  # a branch's index
+BRANCH_FIELDS = cython.declare(cython.long, 3)
+
+Wanted = Callable[[str, Mapping[str, str]], bool]
+
+_shapes: dict[tuple[int, int, bytes], Abbreviation] = {}  # which units have in common
 
 
 class Abbreviation:
@@ -28,7 +39,8 @@ class Abbreviation:
         self.forms: dict[str, str] = {}
         self.constants: dict[str, Value] = {}
         self.stored: list[str] = []  # the attributes that each entry has its own value for
-        self.is_wanted = False  # by the latest search
+        self.asked_by: Wanted | None = None  # the latest search
+        self.is_wanted = False
         stored_as = []
         while code := cursor.uleb():
             attribute = ATTRIBUTES.get(code) or hex(code)
@@ -42,99 +54,163 @@ class Abbreviation:
                 stored_as.append(encodings[form])
         cursor.uleb()  # the other half of the closing pair
         self.encodings = bytes(stored_as)
+        strides = stored_as[:1]
+        for encoding in stored_as[1:]:
+            if strides[len(strides) - 1] + encoding <= LONGEST_FIXED:
+                strides[len(strides) - 1] += encoding
+            else:
+                strides.append(encoding)
+        self.strides = bytes(strides)  # the same, with neighbours of fixed size joined
 
 
 class Tree:
-    """Only the root is read at first. Other entries are decoded when they are asked for."""
+    """Entries are decoded when they are asked for. Only those with children are indexed."""
 
     def __init__(self, unit: Unit, entries: Cursor, abbreviations: Cursor) -> None:
         self.unit = unit
         self.data, self.first = entries.data, entries.at
+        self.start, self.end = unit.start, unit.end
         self.table = abbreviations
-        self.abbreviations: dict[int, Abbreviation] = {}
+        self.abbreviations: list[Abbreviation | None] = []  # by code
         self.entries: dict[int, Entry] = {}  # by offset
-        # The rest is by index, in the order of the file.
-        self.offsets = array("q", [self.first])
-        self.parents = array("i", [-1])
-        self.shapes: list[Abbreviation] = []
-        self.ends: dict[int, int] = {}  # of an entry with children: the index past the last
+        self.memory = bytearray()
+        self.branches: Any = cython.NULL
+        self.branch_count = 0
+        self.is_indexed = False
 
     def abbreviation(self, code: int) -> Abbreviation:
-        while (shape := self.abbreviations.get(code)) is None:
-            if not (following := self.table.uleb()):
-                self.table.at -= 1
-                raise KeyError(code)
-            self.abbreviations[following] = Abbreviation(self.table, self.unit.encodings)
-        return shape
+        while code >= len(self.abbreviations) or self.abbreviations[code] is None:
+            self.read_abbreviation()
+        return cython.cast(Abbreviation, self.abbreviations[code])
 
-    def scan(self) -> None:
-        """Finds where each entry is and whose child it is, in one pass that decodes nothing."""
-        if self.shapes:
-            return
-        cursor, end = Cursor(self.data, self.first), self.unit.end
+    def read_abbreviation(self) -> None:
+        table = self.table
+        code, start = table.uleb(), table.at
+        if not 0 < code < MOST_ABBREVIATIONS:
+            table.at = table.size
+            raise KeyError("an entry has no abbreviation")
+        table.uleb(), table.byte()  # the tag, and whether it has children
+        while table.uleb():
+            if table.uleb() == IMPLICIT_CONST:
+                table.uleb()
+        table.uleb()
+        key = self.unit.version, self.unit.offset_size, table.start[start : table.at]
+        if (shape := _shapes.get(key)) is None:
+            shape = _shapes[key] = Abbreviation(Cursor(key[2]), self.unit.encodings)
+        while len(self.abbreviations) <= code:
+            self.abbreviations.append(None)
+        self.abbreviations[code] = shape
+
+    def find(self, wanted: Wanted) -> list[int]:
+        """The offsets of entries of some shapes, in one pass that decodes nothing.
+
+        `wanted` is given a tag and the form of each attribute. The first pass makes the index.
+        """
+        cursor, found = Cursor(self.data, self.first), []
+        is_first = not self.is_indexed
         parent = -1
-        offsets: list[int] = []
-        parents: list[int] = []
-        shapes: list[Abbreviation] = []
-        while cursor.at < end:
+        if is_first:
+            self.branch_count = 0
+        while cursor.at < self.end:
             start = cursor.at
-            code = cursor.uleb()
-            if not code:
-                if parent <= 0:
-                    break
-                self.ends[parent] = len(shapes)
-                parent = parents[parent]
+            if not (code := cursor.uleb()):
+                if is_first and parent >= 0:
+                    branch = self.branches + parent * BRANCH_FIELDS
+                    branch[END], parent = cursor.at - self.start, branch[PARENT]
                 continue
             shape = self.abbreviation(code)
-            offsets.append(start)
-            parents.append(parent)
-            if shape.has_children:
-                parent = len(shapes)
-            shapes.append(shape)
-            for encoding in shape.encodings:
+            if shape.asked_by is not wanted:
+                shape.asked_by, shape.is_wanted = wanted, wanted(shape.tag, shape.forms)
+            if shape.is_wanted:
+                found.append(start)
+            if is_first and shape.has_children:
+                parent = self.add_branch(start, parent)
+            for encoding in shape.strides:
                 cursor.skip_value(encoding)
-        self.ends[0] = len(shapes)
-        self.offsets, self.parents, self.shapes = array("q", offsets), array("i", parents), shapes
+        self.is_indexed = True
+        return found
+
+    def add_branch(self, start: int, parent: int) -> int:
+        if (self.branch_count + 1) * BRANCH_FIELDS * cython.sizeof(cython.int) > len(self.memory):
+            self.memory += bytes(len(self.memory) // 4 + 1024)
+            self.branches = cython.cast(cython.p_int, cython.cast(cython.p_char, self.memory))
+        branch = self.branches + self.branch_count * BRANCH_FIELDS
+        branch[START], branch[END] = start - self.start, self.end - self.start
+        branch[PARENT] = parent
+        self.branch_count += 1
+        return self.branch_count - 1
+
+    def last_branch(self, offset: int) -> int:
+        """The index of the last that starts at or before an offset, or -1."""
+        if not self.is_indexed:
+            self.find(_nothing)
+        low, high = 0, self.branch_count
+        while low < high:
+            middle = (low + high) // 2
+            if self.branches[middle * BRANCH_FIELDS + START] <= offset - self.start:
+                low = middle + 1
+            else:
+                high = middle
+        return low - 1
+
+    def parent_of(self, offset: int) -> Entry | None:
+        index = self.last_branch(offset - 1)
+        while index >= 0:
+            branch = self.branches + index * BRANCH_FIELDS
+            if offset - self.start < branch[END]:
+                return self.entry_at(self.start + branch[START])
+            index = branch[PARENT]
+        return None
+
+    def children_of(self, offset: int, tags: tuple[str, ...]) -> list[Entry]:
+        cursor, found = Cursor(self.data, offset), []
+        while cursor.at < self.end:
+            start = cursor.at
+            if not (code := cursor.uleb()):
+                break
+            shape = self.abbreviation(code)
+            for encoding in shape.strides:
+                cursor.skip_value(encoding)
+            if start == offset:
+                if not shape.has_children:
+                    break
+                continue
+            if shape.tag in tags:
+                found.append(self.entry_at(start))
+            if shape.has_children:
+                index = self.last_branch(start)
+                if index < 0 or self.start + self.branches[index * BRANCH_FIELDS + START] != start:
+                    raise ValueError("a reference into the middle of an entry")
+                cursor.at = max(cursor.at, self.start + self.branches[index * BRANCH_FIELDS + END])
+        return found
 
     @property
     def root(self) -> Entry:
-        return self.entry(0)
-
-    def entry(self, index: int) -> Entry:
-        offset = self.offsets[index]
-        if (entry := self.entries.get(offset)) is None:
-            entry = self.entries[offset] = Entry(self, index, offset)
-        return entry
+        return self.entry_at(self.first)
 
     def entry_at(self, offset: int) -> Entry:
-        if (entry := self.entries.get(offset)) is not None:
-            return entry
-        self.scan()
-        index = bisect_left(self.offsets, offset)
-        if self.offsets[index] != offset:
-            raise ValueError("a reference into the middle of an entry")
-        return self.entry(index)
+        """Always the same object for one entry."""
+        if (entry := self.entries.get(offset)) is None:
+            entry = self.entries[offset] = self.glimpse(offset)
+        return entry
 
-    def find(self, wanted: Callable[[str, Mapping[str, str]], bool]) -> list[Entry]:
-        """The entries of some shapes. `wanted` is given a tag and the form of each attribute."""
-        self.scan()
-        shape = cython.declare(Abbreviation)
-        for shape in self.abbreviations.values():
-            shape.is_wanted = wanted(shape.tag, shape.forms)
-        found = []
-        for index in range(len(self.shapes)):
-            shape = self.shapes[index]
-            if shape.is_wanted:
-                found.append(self.entry(index))
-        return found
+    def glimpse(self, offset: int) -> Entry:
+        """An entry that is not kept, for searches through many."""
+        if not self.first <= offset < self.end:
+            raise ValueError("a reference out of its unit")
+        return Entry(self, offset)
+
+
+def _nothing(tag: str, forms: Mapping[str, str]) -> bool:
+    return False
 
 
 class Entry:
     """A debugging information entry. Tags and attributes go by their names without the prefix."""
 
-    def __init__(self, tree: Tree, index: int, offset: int) -> None:
+    def __init__(self, tree: Tree, offset: int) -> None:
         self.tree = tree
-        self.index = index
+        self.offset = offset
         self.unit = self.tree.unit
         cursor = Cursor(self.tree.data, offset)
         shape = self.tree.abbreviation(cursor.uleb())
@@ -146,20 +222,10 @@ class Entry:
 
     @property
     def parent(self) -> Entry | None:
-        index = self.tree.parents[self.index]
-        return self.tree.entry(index) if index >= 0 else None
+        return self.tree.parent_of(self.offset)
 
     def children(self, *tags: str) -> list[Entry]:
-        tree, found = self.tree, []
-        tree.scan()
-        index = self.index + 1
-        end = cython.declare(cython.long, tree.ends.get(self.index, 0))
-        while index < end:
-            shape = cython.cast(Abbreviation, tree.shapes[index])
-            if shape.tag in tags:
-                found.append(tree.entry(index))
-            index = tree.ends.get(index, end) if shape.has_children else index + 1
-        return found
+        return self.tree.children_of(self.offset, tags)
 
     def origin(self) -> Entry | None:
         """The abstract instance or the declaration that this entry completes."""

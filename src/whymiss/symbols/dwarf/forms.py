@@ -24,6 +24,7 @@ def short_names(constants: Mapping[str, object]) -> dict[int, str]:
 TAGS = short_names(ENUM_DW_TAG)
 ATTRIBUTES = short_names(ENUM_DW_AT)
 FORMS = short_names(ENUM_DW_FORM)
+FORM_CODES = {name: code for code, name in FORMS.items()}
 
 
 @cache

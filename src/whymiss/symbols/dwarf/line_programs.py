@@ -3,8 +3,6 @@
 
 from __future__ import annotations
 
-from array import array
-
 import cython
 from elftools.dwarf.constants import DW_LNE, DW_LNS
 
@@ -21,18 +19,17 @@ FIXED_ADVANCE_PC = cython.declare(cython.int, DW_LNS.fixed_advance_pc)
 END_SEQUENCE = cython.declare(cython.int, DW_LNE.end_sequence)
 SET_ADDRESS = cython.declare(cython.int, DW_LNE.set_address)
 
-ROW_SIZE = 4  # address, file, line, column
-NO_FILE = 2**64 - 1  # in the row that ends a sequence
+ROW_FIELDS = 4  # address, file, line and column, of 64 bits each
 
 
 def run_sequence(
-    cursor: Cursor, line_base: int, line_range: int, operand_counts: bytes
-) -> array[int]:
-    """The rows for one stretch of code, end to end, since a large program has millions."""
+    cursor: Cursor, line_base: int, line_range: int, operand_counts: bytes, rows: bytearray | None
+) -> tuple[int, int]:
+    """Returns the range of one stretch of code, and adds its rows to `rows` if that is given."""
     first_special = len(operand_counts)
-    rows: list[int] = []
+    row = [0, 0, 0, 0]
+    start, count = 0, 0
     address, file, line, column = 0, 1, 1, 0
-    previous = address
     while True:
         opcode = cursor.byte()
         if opcode >= first_special:
@@ -48,7 +45,7 @@ def run_sequence(
             extended = Cursor(cursor.take(cursor.uleb()))
             operation = extended.byte()
             if operation == END_SEQUENCE:
-                return array("Q", [*rows, address, NO_FILE, 0, 0])
+                return start if count else address, address
             if operation == SET_ADDRESS:
                 address = extended.fixed(8)
         elif opcode == ADVANCE_PC:
@@ -61,7 +58,8 @@ def run_sequence(
             for _ in range(operand_counts[opcode]):
                 cursor.uleb()
         if opcode >= first_special or opcode == COPY:
-            if rows and address == previous:  # only the last row for an address is ever looked up
-                del rows[len(rows) - ROW_SIZE :]
-            rows += (address, file, max(line, 0), column)
-            previous = address
+            start = start if count else address
+            count += 1
+            if rows is not None:
+                row[0], row[1], row[2], row[3] = address, file, max(line, 0), column
+                rows += cython.cast(cython.p_char, row)[: cython.sizeof(row)]

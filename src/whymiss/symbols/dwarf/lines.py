@@ -1,11 +1,9 @@
 """Line tables (DWARF 5, section 6.2)."""
 
 import os
-from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from operator import itemgetter
 from typing import NamedTuple
 
 from elftools.dwarf.constants import DW_LNCT
@@ -13,8 +11,8 @@ from elftools.dwarf.constants import DW_LNCT
 from whymiss.symbols.dwarf.cursor import Cursor
 from whymiss.symbols.dwarf.entries import Entry
 from whymiss.symbols.dwarf.forms import FORMS, encodings
-from whymiss.symbols.dwarf.line_programs import NO_FILE, ROW_SIZE, run_sequence
-from whymiss.symbols.dwarf.ranges import is_discarded
+from whymiss.symbols.dwarf.line_programs import ROW_FIELDS, run_sequence
+from whymiss.symbols.dwarf.ranges import RangeMap, is_discarded
 from whymiss.symbols.dwarf.units import Unit
 
 
@@ -50,10 +48,11 @@ class LineTable:
                 self._files.append((name, cursor.uleb()))
                 cursor.uleb(), cursor.uleb()  # the file's time and size
         self.file = cache(self._file)
+        self._columns = cache(self._read_columns)
 
     def _read_paths(self, cursor: Cursor, forms: Mapping[str, int]) -> Iterator[tuple[str, int]]:
         columns = [(cursor.uleb(), FORMS[cursor.uleb()]) for _ in range(cursor.byte())]
-        for _ in range(min(cursor.uleb(), len(cursor.data))):
+        for _ in range(min(cursor.uleb(), cursor.size)):
             name, directory = "", 0
             for content, form in columns:
                 value = cursor.value(forms[form])
@@ -71,25 +70,29 @@ class LineTable:
         return os.path.normpath(path) if name else ""
 
     def position(self, address: int) -> Position:
-        addresses, files, lines, columns = self._columns
-        index = bisect_right(addresses, address) - 1
-        if index < 0 or files[index] == NO_FILE:
+        if (sequence := self._sequences.get(address)) is None:
             return NOWHERE
+        addresses, files, lines, columns = self._columns(sequence)
+        index = bisect_right(addresses, address) - 1
         return Position(self.file(files[index]), lines[index], columns[index])
 
     @cached_property
-    def _columns(self) -> list[Sequence[int]]:
-        """In order of address."""
-        rows = array("Q")
-        for sequence in sorted(self._sequences(), key=itemgetter(0)):
-            if not is_discarded(sequence[0]):
-                rows.extend(sequence)
-        return [memoryview(rows)[column::ROW_SIZE] for column in range(ROW_SIZE)]
+    def _sequences(self) -> RangeMap[int]:
+        """Where the program for each stretch of code starts. Few of them are ever needed."""
+        cursor, sequences = Cursor(self._unit.dwarf.section(".debug_line"), self._start), []
+        while (offset := cursor.at) < self._end:
+            start, end = self._run(cursor, None)
+            if not is_discarded(start):
+                sequences.append((start, end, offset))
+        return RangeMap(sequences)
 
-    def _sequences(self) -> Iterator[Sequence[int]]:
-        cursor = Cursor(self._unit.dwarf.section(".debug_line"), self._start)
-        while cursor.at < self._end:
-            yield run_sequence(cursor, self._line_base, self._line_range, self._operand_counts)
+    def _read_columns(self, offset: int) -> list[Sequence[int]]:
+        rows = bytearray()
+        self._run(Cursor(self._unit.dwarf.section(".debug_line"), offset), rows)
+        return [memoryview(rows).cast("Q")[field::ROW_FIELDS] for field in range(ROW_FIELDS)]
+
+    def _run(self, cursor: Cursor, rows: bytearray | None) -> tuple[int, int]:
+        return run_sequence(cursor, self._line_base, self._line_range, self._operand_counts, rows)
 
 
 @cache

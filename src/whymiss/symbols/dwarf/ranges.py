@@ -1,10 +1,12 @@
+# cython: annotation_typing=False, boundscheck=True, infer_types=True
 """Ranges of code: where a scope is, and where a location holds (DWARF 5, 2.6.2 and 2.17)."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from operator import itemgetter
 from typing import Generic, TypeVar
 
+import cython
 from elftools.dwarf.enums import ENUM_DW_LLE, ENUM_DW_RLE
 
 from whymiss.symbols.dwarf.cursor import Cursor
@@ -13,16 +15,17 @@ from whymiss.symbols.dwarf.forms import ADDRESS_SIZE, short_names
 from whymiss.symbols.dwarf.units import Unit
 
 T = TypeVar("T")
+Located = tuple[int, int, bytes]  # a range, and the expression that holds in it
 LOCATION_ENTRIES = short_names(ENUM_DW_LLE)
 RANGE_ENTRIES = short_names(ENUM_DW_RLE)
-LAST_ADDRESS = 2**64 - 1
+LAST_ADDRESS = cython.declare(cython.size_t, 0xFFFF_FFFF_FFFF_FFFF)
 
 
 class RangeMap(Generic[T]):
     """Finds what lies at an address, among ranges that do not overlap."""
 
     def __init__(self, ranges: Iterable[tuple[int, int, T]]) -> None:
-        self._ranges = sorted((r for r in ranges if r[0] < r[1]), key=itemgetter(0, 1))
+        self._ranges = sorted([r for r in ranges if r[0] < r[1]], key=itemgetter(0, 1))
         self._starts = [start for start, _, _ in self._ranges]
 
     def get(self, address: int) -> T | None:
@@ -39,26 +42,25 @@ def is_discarded(start: int) -> bool:
 
 def code_ranges(entry: Entry) -> list[tuple[int, int]]:
     if "ranges" in entry.values:
-        ranges = [(start, end) for start, end, _ in _read_list(entry, "ranges")]
-    elif "high_pc" in entry.values:
-        low, high = entry.number("low_pc") or 0, entry.number("high_pc") or 0
-        ranges = [(low, high if entry.forms["high_pc"].startswith("addr") else low + high)]
-    else:
+        listed = _read_list(entry, "ranges")
+        return [(start, end) for start, end, _ in listed if not is_discarded(start)]
+    if "high_pc" not in entry.values or is_discarded(low := entry.number("low_pc") or 0):
         return []
-    return [(start, end) for start, end in ranges if not is_discarded(start)]
+    high = entry.number("high_pc") or 0
+    return [(low, high if entry.forms["high_pc"].startswith("addr") else low + high)]
 
 
-def locations(entry: Entry, attribute: str) -> list[tuple[int, int, bytes]]:
+def locations(entry: Entry, attribute: str) -> list[Located]:
     """A location attribute, as expressions and the code for which each holds."""
     value = entry.values.get(attribute)
     if isinstance(value, bytes):
         return [(0, LAST_ADDRESS, value)]
-    return [] if value is None else list(_read_list(entry, attribute))
+    return [] if value is None else _read_list(entry, attribute)
 
 
-def _read_list(entry: Entry, attribute: str) -> Iterator[tuple[int, int, bytes]]:
+def _read_list(entry: Entry, attribute: str) -> list[Located]:
     unit, offset, located = entry.unit, int(entry.values[attribute]), attribute != "ranges"
-    base = unit.root.number("low_pc") or 0
+    base = unit.base_address
     if unit.version < 5:
         section = unit.dwarf.section(".debug_loc" if located else ".debug_ranges")
         return _read_pairs(Cursor(section, offset), base, located)
@@ -69,41 +71,42 @@ def _read_list(entry: Entry, attribute: str) -> Iterator[tuple[int, int, bytes]]
     return _read_tagged(Cursor(unit.dwarf.section(f".debug_{lists}"), offset), unit, base, located)
 
 
-def _read_pairs(cursor: Cursor, base: int, located: bool) -> Iterator[tuple[int, int, bytes]]:
+def _read_pairs(cursor: Cursor, base: int, located: bool) -> list[Located]:
+    found: list[Located] = []
     while True:
         start, end = cursor.fixed(ADDRESS_SIZE), cursor.fixed(ADDRESS_SIZE)
         if start == end == 0:
-            return
+            return found
         if start == LAST_ADDRESS:
             base = end
         else:
-            yield base + start, base + end, cursor.take(cursor.fixed(2)) if located else b""
+            expression = cursor.take(cursor.fixed(2)) if located else b""
+            found.append((base + start, base + end, expression))
 
 
-def _read_tagged(
-    cursor: Cursor, unit: Unit, base: int, located: bool
-) -> Iterator[tuple[int, int, bytes]]:
+def _read_tagged(cursor: Cursor, unit: Unit, base: int, located: bool) -> list[Located]:
+    found = []
     kinds = LOCATION_ENTRIES if located else RANGE_ENTRIES
     while (kind := kinds[cursor.byte()]) != "end_of_list":
-        match kind:
-            case "base_address":
-                base = cursor.fixed(ADDRESS_SIZE)
-                continue
-            case "base_addressx":
-                base = unit.address(cursor.uleb())
-                continue
-            case "offset_pair":
-                start, end = base + cursor.uleb(), base + cursor.uleb()
-            case "start_end":
-                start, end = cursor.fixed(ADDRESS_SIZE), cursor.fixed(ADDRESS_SIZE)
-            case "startx_endx":
-                start, end = unit.address(cursor.uleb()), unit.address(cursor.uleb())
-            case "start_length":
-                start = cursor.fixed(ADDRESS_SIZE)
-                end = start + cursor.uleb()
-            case "startx_length":
-                start = unit.address(cursor.uleb())
-                end = start + cursor.uleb()
-            case _:
-                start, end = 0, LAST_ADDRESS
-        yield start, end, cursor.take(cursor.uleb()) if located else b""
+        if kind == "base_address":
+            base = cursor.fixed(ADDRESS_SIZE)
+            continue
+        if kind == "base_addressx":
+            base = unit.address(cursor.uleb())
+            continue
+        if kind == "offset_pair":
+            start, end = base + cursor.uleb(), base + cursor.uleb()
+        elif kind == "start_end":
+            start, end = cursor.fixed(ADDRESS_SIZE), cursor.fixed(ADDRESS_SIZE)
+        elif kind == "startx_endx":
+            start, end = unit.address(cursor.uleb()), unit.address(cursor.uleb())
+        elif kind == "start_length":
+            start = cursor.fixed(ADDRESS_SIZE)
+            end = start + cursor.uleb()
+        elif kind == "startx_length":
+            start = unit.address(cursor.uleb())
+            end = start + cursor.uleb()
+        else:
+            start, end = 0, LAST_ADDRESS
+        found.append((start, end, cursor.take(cursor.uleb()) if located else b""))
+    return found

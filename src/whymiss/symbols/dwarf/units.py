@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+from array import array
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 
+import numpy as np
 from elftools.dwarf.enums import ENUM_DW_LANG, ENUM_DW_UT
+from numpy.typing import NDArray
 
-from whymiss.symbols.dwarf.cursor import Cursor, Value
+from whymiss.symbols.dwarf.cursor import Cursor, Data, Value
 from whymiss.symbols.dwarf.entries import Entry, Tree
 from whymiss.symbols.dwarf.forms import ADDRESS_SIZE, RECORD_TAGS, encodings, short_names
 
 LANGUAGES = short_names(ENUM_DW_LANG)
 UNIT_KINDS = short_names(ENUM_DW_UT)
+LARGEST_UNIT = 2**31 - 1  # bytes
 
 
 class Dwarf:
     """The debug info of one file. `section` gives the contents of a section by name."""
 
-    def __init__(self, section: Callable[[str], bytes], supplement: Dwarf | None = None) -> None:
+    def __init__(self, section: Callable[[str], Data], supplement: Dwarf | None = None) -> None:
         self.section = cache(section)
         self.supplement = supplement
 
@@ -28,20 +32,23 @@ class Dwarf:
         return self._read_units(".debug_info")
 
     @cached_property
-    def strings(self) -> bytes:
+    def strings(self) -> Data:
         return self.section(".debug_str")
 
     def _read_units(self, name: str) -> list[Unit]:
         units = []
         cursor = Cursor(self.section(name))
-        while cursor.at < len(cursor.data):
+        while cursor.at < cursor.size:
             units.append(Unit(self, cursor, "type" if name == ".debug_types" else "compile"))
             cursor.at = units[-1].end
         return units
 
     def entry_at(self, offset: int) -> Entry:
-        index = bisect_right(self.units, offset, key=lambda unit: unit.start) - 1
-        return self.units[index].tree.entry_at(offset)
+        return self.units[bisect_right(self._unit_starts, offset) - 1].tree.entry_at(offset)
+
+    @cached_property
+    def _unit_starts(self) -> list[int]:
+        return [unit.start for unit in self.units]
 
     def follow(self, form: str, value: int) -> Entry | None:
         """A reference from one unit into another."""
@@ -64,19 +71,28 @@ class Dwarf:
         """A struct's definition. Compilers often emit it in only one of the units that use it."""
         if defined := declaration.reference("signature"):
             return defined
-        candidates, qualifiers = self._records.get(declaration.name, []), declaration.qualifiers
-        return next((entry for entry in candidates if entry.qualifiers == qualifiers), declaration)
+        name, qualifiers = declaration.name, declaration.qualifiers
+        hashes, offsets = self._records
+        first, last = hashes.searchsorted(hash(name)), hashes.searchsorted(hash(name), "right")
+        for entry in map(self.entry_at, offsets[first:last].tolist()):
+            if name and entry.name == name and entry.qualifiers == qualifiers:
+                return entry
+        return declaration
 
     @cached_property
-    def _records(self) -> dict[str, list[Entry]]:
-        records: dict[str, list[Entry]] = {}
+    def _records(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The hashes of their names, in order, and their offsets. The names can be very long."""
+        hashes, offsets = array("q"), array("q")
         for unit in self.units:
-            for entry in unit.tree.find(
-                lambda tag, forms: tag in RECORD_TAGS and "byte_size" in forms
-            ):
-                if name := entry.name:
-                    records.setdefault(name, []).append(entry)
-        return records
+            found = unit.tree.find(_is_defined_record)
+            hashes.extend([hash(unit.tree.glimpse(offset).name) for offset in found])
+            offsets.extend(found)
+        order = np.argsort(hashes, kind="stable")
+        return np.array(hashes)[order], np.array(offsets)[order]
+
+
+def _is_defined_record(tag: str, forms: Mapping[str, str]) -> bool:
+    return tag in RECORD_TAGS and "byte_size" in forms
 
 
 class Unit:
@@ -84,6 +100,8 @@ class Unit:
         self.dwarf = dwarf
         self.start = cursor.at
         self.end, self.offset_size = cursor.initial_length()
+        if self.end - self.start > LARGEST_UNIT:
+            raise ValueError("a unit of over 2 GiB")
         self.version = cursor.fixed(2)
         if not 2 <= self.version <= 5:
             raise ValueError(f"DWARF version {self.version}")
@@ -102,6 +120,10 @@ class Unit:
     @cached_property
     def root(self) -> Entry:
         return self.tree.root
+
+    @cached_property
+    def base_address(self) -> int:
+        return self.root.number("low_pc") or 0
 
     @cached_property
     def language(self) -> str:

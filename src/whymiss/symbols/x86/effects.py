@@ -19,6 +19,8 @@ from iced_x86 import (
     RegisterExt,
 )
 
+from whymiss.symbols.x86.decode import Likeness, generalise
+
 FLAGS = -1  # stands among registers for the status flags
 LOAD_LATENCY = 5
 
@@ -77,24 +79,22 @@ class Operation(NamedTuple):
     effects: Effects
 
 
-_known: dict[bytes | int, Effects] = {}
+_known: dict[Likeness, Effects] = {}
 
 
 def operations(code: bytes, start: int) -> Iterator[Operation]:
     """Programs use few distinct instructions many times over, so each is worked out once."""
     decoder, instruction = Decoder(64, code, ip=start), Instruction()
+    end = start
     while decoder.can_decode:
         decoder.decode_out(instruction)
-        address, end = instruction.ip, instruction.next_ip
-        target = instruction.near_branch_target
-        key = instruction.code if target else code[address - start : end - start]
-        datum = instruction.is_ip_rel_memory_operand and instruction.ip_rel_memory_address
-        if datum:
-            at = address - start + decoder.get_constant_offsets(instruction).displacement_offset
-            key = code[address - start : at] + bytes(4) + code[at + 4 : end - start]
-        effects = _known.get(key)
-        if effects is None:
-            effects = _known[key] = _effects(instruction)
+        address, end = end, end + len(instruction)
+        encoding, target, datum = code[address - start : end - start], 0, 0
+        if (effects := _known.get(encoding)) is None:
+            key, operand = generalise(decoder, instruction, encoding)
+            target, datum = (operand, 0) if isinstance(key, int) else (0, operand)
+            if (effects := _known.get(key)) is None:
+                effects = _known[key] = _effects(instruction)
         place = (datum,) if datum else effects.place
         yield Operation(address, end, 0 if effects.calls else target, place, effects)
 

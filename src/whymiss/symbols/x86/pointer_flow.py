@@ -20,7 +20,7 @@ from iced_x86 import (
 )
 
 from whymiss.symbols.elf import Elf
-from whymiss.symbols.x86.decode import IMMEDIATES, decoder, number
+from whymiss.symbols.x86.decode import IMMEDIATES, instruction_at, number
 from whymiss.symbols.x86.registers import CALLEE_SAVED, RAX, RDI, RSP, WORD_MASK, XMM0
 
 SPACING = 1 << 40
@@ -28,7 +28,6 @@ BLOCK = SPACING  # the pointer that is followed
 BLOCK_SIZE = 1 << 20
 REALIGNED = BLOCK + BLOCK_SIZE // 2  # the pointer, after rounding has moved it by who knows what
 MOST_STEPS = 96
-LONGEST_INSTRUCTION = 15
 UPPER_LANE = 100  # added to a vector register's number, for its second word
 PRESERVED = (*CALLEE_SAVED, RSP)
 READS = (OpAccess.READ, OpAccess.COND_READ, OpAccess.NONE, OpAccess.NO_MEM_ACCESS)
@@ -71,7 +70,7 @@ class PointerFlow:
         self.memory: dict[int, int] = {}
         self.stores = 0  # how often the pointer has been stored
         self.returned = False  # whether the function returns it
-        self.address = self._decode(call).next_ip
+        self.address = instruction_at(elf, call).next_ip
         self._tested = False  # whether the flags are from comparing it with null or MAP_FAILED
 
     def steps(self) -> Iterator[int]:
@@ -81,7 +80,7 @@ class PointerFlow:
         for _ in range(MOST_STEPS):
             yield self.address
             seen.add(self.address)
-            instruction = self._decode(self.address)
+            instruction = instruction_at(self._elf, self.address)
             self.address = instruction.next_ip
             match instruction.flow_control:
                 case FlowControl.NEXT:
@@ -101,9 +100,6 @@ class PointerFlow:
                     return
                 case _:
                     return
-
-    def _decode(self, address: int) -> Instruction:
-        return decoder(self._elf, address, LONGEST_INSTRUCTION).decode()
 
     def _is_taken(self, branch: Instruction, seen: set[int]) -> bool:
         """The allocation succeeded, loops end, and other branches fall through, as is likely."""
@@ -186,14 +182,16 @@ class PointerFlow:
     def _write(self, instruction: Instruction, words: list[int]) -> None:
         if instruction.op0_kind == OpKind.MEMORY:
             start = self._effective_address(instruction)
-            self.memory.update({start + 8 * lane: word for lane, word in enumerate(words)})
+            for lane, word in enumerate(words):
+                self.memory[start + 8 * lane] = word
             self.stores += any(map(in_block, words))
             return
         register = number(instruction.op0_register)
         if register >= XMM0:
             self.registers.pop(register + UPPER_LANE, None)
         if register >= 0:
-            self.registers.update({register + UPPER_LANE * n: word for n, word in enumerate(words)})
+            for lane, word in enumerate(words):
+                self.registers[register + UPPER_LANE * lane] = word
 
     def _effective_address(self, instruction: Instruction) -> int:
         """With an index of 0, since any element of an array has the same name."""

@@ -36,20 +36,24 @@ class _Node(NamedTuple):
     operation: Operation
     reads: tuple[Location, ...]
     writes: tuple[Location, ...]
+    involved: frozenset[Location]  # those, and the registers of its address
 
 
-def recurrences(body: list[Operation]) -> list[Recurrence]:
+def recurrences(body: list[Operation], only_in_memory: bool = False) -> list[Recurrence]:
     """`body` is taken as straight code, so both arms of a branch may lie on one chain."""
     if len(body) > LONGEST_BODY:
         return []
     nodes = list(_nodes(body))
     read_first: dict[Location, None] = {}
     written: set[Location] = set()
-    for operation, reads, writes in nodes:
+    for operation, reads, writes, _ in nodes:
         inputs = *reads, *operation.effects.address
-        read_first.update((each, None) for each in inputs if each not in written)
+        for each in inputs:
+            if each not in written:
+                read_first[each] = None
         written.update(writes)
-    found = (_follow(carrier, nodes) for carrier in read_first if carrier in written)
+    carriers = [each for each in read_first if isinstance(each, tuple) or not only_in_memory]
+    found = (_follow(carrier, nodes) for carrier in carriers if carrier in written)
     return [recurrence for recurrence in found if recurrence]
 
 
@@ -63,18 +67,18 @@ def _nodes(body: list[Operation]) -> Iterator[_Node]:
         effects = operation.effects
         is_fixed = operation.place and changing.isdisjoint(effects.address) and not effects.atomic
         place = (operation.place,) if is_fixed else ()
-        yield _Node(
-            operation,
-            (*effects.reads, *place * effects.loads),
-            (*effects.writes, *place * effects.stores),
-        )
+        reads = effects.reads + place * effects.loads
+        writes = effects.writes + place * effects.stores
+        yield _Node(operation, reads, writes, frozenset(reads + writes + effects.address))
 
 
 def _follow(carrier: Location, nodes: list[_Node]) -> Recurrence | None:
     """The slowest way from the carrier's value at the start of an iteration to that at its end."""
     producers: dict[Location, Link] = {carrier: Link(0, 0, None)}
     pointers: dict[int, int] = {}  # for each access, the instruction that made its address
-    for operation, reads, writes in nodes:
+    for operation, reads, writes, involved in nodes:
+        if involved.isdisjoint(producers):
+            continue
         effects, address = operation.effects, operation.address
         links = []
         for location in reads:

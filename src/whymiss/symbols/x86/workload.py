@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from whymiss.errors import WhymissError
 from whymiss.symbols.elf import Elf, load_elf
@@ -60,6 +60,7 @@ class _Function:
         self._dependent: dict[int, float] = {}
         self._guesses: set[int] = set()
         self._restarted: set[Loop] = set()
+        self._chained = cache(self._chained_in_nest)
 
         bodies: defaultdict[Loop | None, list[Operation]] = defaultdict(list)
         for block in self._blocks:
@@ -73,8 +74,7 @@ class _Function:
 
     def _find_chain_between_calls(self, body: list[Operation]) -> None:
         """State that a function updates in memory is taken to be the same on its next call."""
-        in_memory = [each for each in recurrences(body) if isinstance(each.carrier, tuple)]
-        if in_memory:
+        if in_memory := recurrences(body, only_in_memory=True):
             self._latencies |= max(in_memory, key=lambda each: each.cycles).latencies
 
     def _find_chains(self, loop: Loop, body: list[Operation], around: list[Operation]) -> None:
@@ -88,12 +88,16 @@ class _Function:
                 chases.append(each.chased)
         self._dependent |= {address: 1 / len(chases) for each in found for address in each.chased}
         # The outer loop sets the carrier anew, and not from what the chain has left in it.
-        if loop.outer and longest.carrier in written_by(around):
-            nest = [op for each in self._blocks if loop.outer.holds(each) for op in each.operations]
-            if all(
-                longest.latencies.keys().isdisjoint(each.latencies) for each in recurrences(nest)
-            ):
-                self._restarted.add(loop)
+        if (
+            loop.outer
+            and longest.carrier in written_by(around)
+            and longest.latencies.keys().isdisjoint(self._chained(loop.outer))
+        ):
+            self._restarted.add(loop)
+
+    def _chained_in_nest(self, outer: Loop) -> set[int]:
+        nest = [op for each in self._blocks if outer.holds(each) for op in each.operations]
+        return {address for each in recurrences(nest) for address in each.latencies}
 
     def works(self) -> dict[int, Work]:
         amounts = {block: self._amounts(block) for block in self._blocks}
