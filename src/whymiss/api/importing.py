@@ -2,10 +2,12 @@
 
 import contextlib
 import importlib
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 
 _DELAY = 0.4  # seconds; any sooner, and imports take the GIL while a program is starting
+_SWITCH_INTERVAL = 5e-5  # the simulator waits so long for the GIL after each of its slices
 
 
 @contextlib.contextmanager
@@ -20,6 +22,11 @@ def importing_ahead(modules: Sequence[str], delay: float = _DELAY) -> Iterator[N
 
 
 def _import(modules: Sequence[str]) -> None:
-    for module in modules:
-        importlib.import_module(module)
-    importlib.import_module("whymiss.profile.database").connect().close()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    try:
+        for module in modules:
+            importlib.import_module(module)
+        importlib.import_module("whymiss.profile.database").connect().close()
+    finally:
+        sys.setswitchinterval(interval)

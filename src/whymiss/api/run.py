@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from whymiss.api import arguments
@@ -117,7 +118,8 @@ def run(
         from whymiss.profile.writer import write_profile
 
         runs = advise(outcomes)
-        path = destination.save(lambda directory: write_profile(directory, runs))
+        path = destination.save(partial(write_profile, runs=runs))
+        del outcomes, runs  # the summary can use their memory
         if monitor:
             monitor.end(path)
         observer._saved(destination, path)

@@ -10,7 +10,7 @@ from whymiss.cli.plain import run_plainly
 from whymiss.errors import WhymissError
 from whymiss.report.text import printable
 
-YOUNG_OBJECTS = 200_000  # translations and debug info make many objects and little garbage
+YOUNG_OBJECTS = 1_000_000  # translations and debug info make many objects and little garbage
 
 
 def main() -> NoReturn:

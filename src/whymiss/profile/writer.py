@@ -18,6 +18,7 @@ from whymiss.profile.schema import TABLES
 _INTEGERS = {"BIGINT": np.int64, "UBIGINT": np.uint64}
 _SAMPLE_ROWS = "sample_rows"
 _WORTH_A_LIST = 1000  # rows for each value; DuckDB is slow to bind a list, but quick to index it
+_ROW_GROUP = 32_768  # rows; a whole group is in memory while it is written or read
 _AS_DIFFERENCES = "PARQUET_VERSION v2, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
 
 
@@ -125,6 +126,8 @@ def _write_table(
     if name == _SAMPLE_ROWS:  # millions of rows; a name in each would double the time
         run, parameters = "$1::BIGINT AS run", constants[1:2]
         options += ", " + _AS_DIFFERENCES
+    else:
+        options += f", ROW_GROUP_SIZE {_ROW_GROUP}"
     connection.register("source", arrays)
     try:
         connection.execute(

@@ -110,9 +110,10 @@ def with_callees(profile: Profile, machine: str, top: int | None) -> list[Row]:
     )
 
 
-def object_sizes(profile: Profile, machine: str) -> dict[tuple[object, ...], int | None]:
+def object_sizes(
+    profile: Profile, machine: str, where: str = "true"
+) -> dict[tuple[object, ...], int | None]:
     """By the keys of BY_OBJECT."""
-    _, rows = profile.stream(
-        f"SELECT {', '.join(_OBJECT)}, sum(peak_bytes) FROM ({VARIABLES}) GROUP BY ALL", [machine]
-    )
+    sizes = f"SELECT {', '.join(_OBJECT)}, sum(peak_bytes) FROM ({VARIABLES})"
+    _, rows = profile.stream(f"{sizes} WHERE {where} GROUP BY ALL", [machine])
     return {row[:-1]: row[-1] for row in rows}

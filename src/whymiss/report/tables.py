@@ -20,8 +20,10 @@ def by_object(sheet: Sheet, least_share: float = 0) -> None:
     rows = _rows(sheet, breakdown.BY_OBJECT)
     least = least_share * (sheet.totals["memtime"] or 0)
     rows[1:] = [row for row in rows[1:] if (row["memtime"] or 0) >= least]
-    fields = _parts(sheet, breakdown.BY_OBJECT, breakdown.BY_FIELD, "field IS NOT NULL")
-    sizes = breakdown.object_sizes(sheet.profile, sheet.machine)
+    shown = variables.among(rows) if sheet.top else "true"
+    in_fields = f"field IS NOT NULL AND {shown}"
+    fields = _parts(sheet, breakdown.BY_OBJECT, breakdown.BY_FIELD, in_fields)
+    sizes = breakdown.object_sizes(sheet.profile, sheet.machine, shown)
 
     def lines() -> Iterator[list[str]]:
         for row, name in zip(rows, variables.names(rows), strict=True):

@@ -27,6 +27,11 @@ def with_variables(view: str) -> str:
     )"""
 
 
+def among(rows: Sequence[Row]) -> str:
+    """An SQL condition that holds for these variables, and for few others."""
+    return f"coalesce(variable_id, 0) IN {[int(row['variable_id'] or 0) for row in rows]}"
+
+
 def key(row: Row) -> tuple[object, ...]:
     return tuple(row[name] for name in KEYS)
 

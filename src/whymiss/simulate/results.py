@@ -101,21 +101,26 @@ def prefetch_costs(machine: Machine) -> list[str]:
 
 
 def gather_rows(tallies: Sequence[Tally], machine: Machine) -> Columns:
+    """The columns of costs are views that cannot be written to."""
     names = cost_names(machine)
-    # Each tally starts with a row that stands for none.
-    raw = np.frombuffer(b"".join(tally.rows[ROW_DTYPE.itemsize :] for tally in tallies), ROW_DTYPE)
-    costs = np.frombuffer(b"".join(tally.costs[8 * len(names) :] for tally in tallies), np.int64)
+    raw = _joined([tally.rows for tally in tallies], ROW_DTYPE)
+    costs = _joined([tally.costs for tally in tallies], np.dtype([(name, "<i8") for name in names]))
     rows = _owners(tallies, [len(tally.rows) // ROW_DTYPE.itemsize - 1 for tally in tallies])
     rows |= {name: raw[name].astype(np.int64) for name in ("site", "caller", "object", "offsets")}
     rows |= {name: raw[name.removeprefix("offset_")].copy() for name in OFFSETS}
     rows |= {
         name: raw["count"] * np.isin(raw["kind"], kinds) for name, kinds in KINDS_COUNTED.items()
     }
-    rows |= dict(zip(names, costs.reshape(-1, len(names)).T.copy(), strict=True))
-    del rows["number"]
+    rows |= {name: costs[name] for name in names if name != "number"}
     for name in prefetch_costs(machine):
-        rows.setdefault(name, np.zeros_like(rows["site"]))
+        rows.setdefault(name, np.zeros(len(raw), np.int64))
     return _with_cycles(rows, machine)
+
+
+def _joined(tables: list[bytes], dtype: np.dtype[np.void]) -> NDArray[np.void]:
+    """Each starts with a row that stands for none."""
+    parts = [np.frombuffer(table, dtype)[1:] for table in tables]
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
 
 
 def gather_sharing(users: bytes) -> Columns:
@@ -167,19 +172,22 @@ def resolve_frames(
 def _merge_equal_keys(rows: Columns) -> Columns:
     if not len(rows["site"]):
         return rows
-    process, thread, site, caller, number = (rows[name] for name in KEY)
-    keys = np.stack([number, site << 32 | caller, thread, process])
+    keys = rows["object"], rows["site"] << 32 | rows["caller"], rows["thread"], rows["process"]
     order = np.lexsort(keys)
-    is_first = np.concatenate([[True], np.diff(keys[:, order]).any(axis=0)])
-    merged = {name: column[order[is_first]] for name, column in rows.items()}
-    source, target = order[~is_first], np.cumsum(is_first)[~is_first] - 1
+    is_first = np.concatenate([[True], np.any([np.diff(key[order]) != 0 for key in keys], axis=0)])
+    firsts, source, target = order[is_first], order[~is_first], np.cumsum(is_first)[~is_first] - 1
+    merged = {}
+    for name in list(rows):  # a large program has so many rows that no column is kept twice
+        column = rows[name] if name in OFFSETS else rows.pop(name)
+        # Zeros that are never written take no memory, and many columns have nothing else.
+        merged[name] = column[firsts] if column.any() else np.zeros(len(firsts), column.dtype)
+        if name not in (*KEY, *OFFSETS) and column[source].any():
+            np.add.at(merged[name], target, column[source])
 
     low, step = rows["offset_low"][source], rows["offset_step"][source]
     np.gcd.at(merged["offset_step"], target, np.gcd(step, low - merged["offset_low"][target]))
     np.minimum.at(merged["offset_low"], target, low)
     np.maximum.at(merged["offset_high"], target, rows["offset_high"][source])
-    for name in rows.keys() - {*KEY, *OFFSETS}:
-        np.add.at(merged[name], target, rows[name][source])
     return merged
 
 

@@ -26,10 +26,12 @@ def work_columns(outcome: Outcome) -> dict[str, Numbers]:
     sites, codes = distinct_numbers(np.where(matters, rows["site"], 0))
     works = [outcome.names.work(site) if site else Work() for site in sites]
     table = np.array(works, float).reshape(-1, len(Work._fields))
-    work = dict(zip(Work._fields, table[codes].T, strict=True))
+    work = dict(zip(Work._fields, table.T, strict=True))
 
     def total(name: str, counts: Numbers = accesses) -> Numbers:
-        return _whole(work[name] * counts)
+        if not work[name].any():  # zeros that are never written take no memory
+            return np.zeros(len(codes), np.int64)
+        return _whole(work[name][codes] * counts)
 
     # Two files may have loops at one address.
     loops: dict[tuple[str, int], int] = {}
