@@ -4,6 +4,8 @@
  * program's registers, the catcher rewrites the kernel's frame and dispatches to the handler. A
  * fault in translated code is first turned into such a point. Anywhere else it queues the signal
  * again, blocks it and zeroes the limit, and the next block's flush releases it. */
+#include <stddef.h> /* first, as in runtime.h */
+
 #include <asm/sigcontext.h>
 #include <asm/siginfo.h>
 #include <asm/signal.h>
