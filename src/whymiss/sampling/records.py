@@ -139,7 +139,7 @@ def which_are_kept(samples: Samples, events: tuple[Event, ...]) -> NDArray[np.bo
     if samples.data_source is None or not mixed.any():
         return None
     kinds = data_source.decode(samples.data_source).kind
-    return np.isin(kinds, (Kind.LOAD, Kind.STORE)) | np.logical_not(mixed.take(samples.event))
+    return np.where(mixed[samples.event], np.isin(kinds, (Kind.LOAD, Kind.STORE)), True)
 
 
 def only_accesses(samples: Samples, events: tuple[Event, ...]) -> Samples:
