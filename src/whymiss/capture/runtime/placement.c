@@ -6,17 +6,27 @@
 
 #define MAX_NODES 1024
 
+struct nodes {
+    u64 words, mask[MAX_NODES / 64];
+};
+
 /* Linux reads one bit fewer than it is told. */
-static long emit_policy(struct thread *thread, u64 mode, const u64 *nodes, u64 bits)
+static void read_nodes(struct nodes *nodes, const u64 *mask, u64 bits)
 {
-    bits = !nodes || !bits ? 0 : bits - 1 < MAX_NODES ? bits - 1 : MAX_NODES;
-    u64 mask[MAX_NODES / 64], words = (bits + 63) / 64;
-    memcpy(mask, nodes, words * sizeof(u64));
+    bits = !mask || !bits ? 0 : bits - 1 < MAX_NODES ? bits - 1 : MAX_NODES;
+    nodes->words = (bits + 63) / 64;
+    memcpy(nodes->mask, mask, nodes->words * sizeof(u64));
     if (bits % 64)
-        mask[words - 1] &= (1ul << bits % 64) - 1;
-    emit_argument(thread, (uint32_t)mode);
-    emit_bytes(thread, mask, words * sizeof(u64));
-    return 0;
+        nodes->mask[nodes->words - 1] &= (1ul << bits % 64) - 1;
+}
+
+/* MAX_NODES if there is none. */
+static u64 lowest_node(const struct nodes *nodes)
+{
+    for (u64 word = 0; word < nodes->words; word++)
+        if (nodes->mask[word])
+            return 64 * word + __builtin_ctzl(nodes->mask[word]);
+    return MAX_NODES;
 }
 
 /* Of its questions, only that for the nodes on offer is answered for the simulated machine. */
@@ -42,28 +52,67 @@ static long give_other_advice(struct thread *thread, const struct system_call *c
     return result;
 }
 
-long place_pages(struct thread *thread, const struct system_call *call)
+static long advise(struct thread *thread, const struct system_call *call)
 {
     const u64 *a = call->arguments;
-    if (call->number == __NR_madvise && a[2] != MADV_HUGEPAGE && a[2] != MADV_NOHUGEPAGE)
+    if (a[2] != MADV_HUGEPAGE && a[2] != MADV_NOHUGEPAGE)
         return give_other_advice(thread, call);
-    bool is_bind = call->number == __NR_mbind;
-    if (call->number != __NR_madvise && !is_readable((void *)a[is_bind ? 3 : 1]))
-        return -EFAULT;
-    if (call->number != __NR_set_mempolicy && a[0] % PAGE_SIZE)
+    long result = perform(call);
+    bool lacks_huge_pages = result == -EINVAL && a[0] % PAGE_SIZE == 0;
+    if (failed(result) && !(HEADER->cpus && lacks_huge_pages))
+        return result;
+    take_turn(thread);
+    emit(thread, KIND_CONTROL, CONTROL_ADVISE_HUGE, a[0]);
+    emit_argument(thread, a[1]);
+    emit_argument(thread, a[2] == MADV_HUGEPAGE);
+    return 0;
+}
+
+/* The simulated machine judges the nodes, and the host all else, if it has such calls at all.
+ * The mode is at this place among the arguments, and the mask and its size follow. */
+static long try_policy(const struct system_call *call, int place, const struct nodes *nodes)
+{
+    static const u64 ANY_NODE = ~0ul;
+    if (!HEADER->cpus)
+        return perform(call);
+    u64 lowest = lowest_node(nodes);
+    bool has_nodes = lowest < MAX_NODES;
+    if (has_nodes && lowest >= HEADER->nodes && !(call->arguments[place] & MPOL_F_RELATIVE_NODES))
         return -EINVAL;
     long result = perform(call);
-    if (failed(result) && !HEADER->cpus)
+    if (result == -EINVAL && has_nodes) {
+        struct system_call anywhere = *call;
+        anywhere.arguments[place + 1] = (u64)&ANY_NODE;
+        anywhere.arguments[place + 2] = 64;
+        result = perform(&anywhere);
+    }
+    return result == -EINVAL || result == -EFAULT ? result : 0;
+}
+
+long place_pages(struct thread *thread, const struct system_call *call)
+{
+    if (call->number == __NR_madvise)
+        return advise(thread, call);
+    bool is_bind = call->number == __NR_mbind;
+    int place = is_bind ? 2 : 0;
+    const u64 *a = call->arguments, *policy = a + place;
+    if (!is_readable((void *)policy[1]))
+        return -EFAULT;
+    if (is_bind && a[0] % PAGE_SIZE)
+        return -EINVAL;
+    struct nodes nodes;
+    read_nodes(&nodes, (u64 *)policy[1], policy[2]);
+    long result = try_policy(call, place, &nodes);
+    if (failed(result))
         return result;
 
     take_turn(thread);
-    if (call->number == __NR_set_mempolicy) {
-        emit(thread, KIND_CONTROL, CONTROL_POLICY, 0);
-        return emit_policy(thread, a[0], (u64 *)a[1], a[2]);
+    emit(thread, KIND_CONTROL, is_bind ? CONTROL_BIND : CONTROL_POLICY, is_bind ? a[0] : 0);
+    if (is_bind) {
+        emit_argument(thread, a[1]);
+        emit_argument(thread, !!(a[5] & (MPOL_MF_MOVE | MPOL_MF_MOVE_ALL)));
     }
-    emit(thread, KIND_CONTROL, is_bind ? CONTROL_BIND : CONTROL_ADVISE_HUGE, a[0]);
-    emit_argument(thread, a[1]);
-    emit_argument(thread,
-                  is_bind ? !!(a[5] & (MPOL_MF_MOVE | MPOL_MF_MOVE_ALL)) : a[2] == MADV_HUGEPAGE);
-    return is_bind ? emit_policy(thread, a[2], (u64 *)a[3], a[4]) : 0;
+    emit_argument(thread, (uint32_t)policy[0]);
+    emit_bytes(thread, nodes.mask, nodes.words * sizeof(u64));
+    return 0;
 }
