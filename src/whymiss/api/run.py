@@ -102,7 +102,9 @@ def run(
         with contextlib.nullcontext() if monitor else importing_ahead(_NEEDED_AT_THE_END):
             if fast:
                 outcomes = [
-                    estimate_command(words, models[0], threads, count, observer.say, controls)
+                    estimate_command(
+                        words, models[0], threads, count, observer.say, controls, bool(rank)
+                    )
                 ]
             else:
                 outcomes = profile_command(

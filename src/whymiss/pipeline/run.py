@@ -85,15 +85,16 @@ def estimate_command(
     progress: Progress = lambda accesses: None,
     tell: Tell = lambda sentence: None,
     controls: Controls = NO_CONTROLS,
+    has_peers: bool = False,
 ) -> Outcome:
-    """Simulates only bursts of the run, and scales them up."""
+    """Simulates only bursts of the run, and scales them up. Peers are other MPI ranks."""
     from whymiss.pipeline.fast.bursts import Bursts
 
     sites = Sites()
     names = Names(sites)
     job = Job(model, sites, names, threads)
     with (
-        contextlib.closing(Bursts(job, names)) as bursts,
+        contextlib.closing(Bursts(job, names, has_peers)) as bursts,
         following(command, job, names, None, progress, tell, controls, bursts) as ending,
     ):
         return bursts.estimate(job.outcome(command, ending))

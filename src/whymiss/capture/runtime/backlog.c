@@ -49,8 +49,10 @@ static void strike_out_pairs(void)
 {
     struct entry *entries = list->entries;
     u64 count = backlog.count, kept = 0;
-    bool may_strike = !backlog.has_pools && !HEADER->is_fast;
-    for (u64 index = 0; index < count && may_strike; index++) {
+    backlog.survivors = count;
+    if (backlog.has_pools || HEADER->is_fast)
+        return;
+    for (u64 index = 0; index < count; index++) {
         u64 block = entries[index].block;
         uint16_t *place = &list->places[block / BLOCK_ALIGNMENT % PLACES];
         if (entries[index].stack)

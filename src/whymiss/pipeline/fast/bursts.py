@@ -31,13 +31,13 @@ WELL_SEEN = 1000  # executions
 
 
 class Bursts:
-    def __init__(self, job: Job, names: Names) -> None:
+    def __init__(self, job: Job, names: Names, has_peers: bool) -> None:
         self.job, self.names = job, names
         self.witnesses = Witnesses()
         self.books = Books(job.simulator.machine)
         self.touches = Touches(matter=job.simulator.machine.nodes > 1)
         self.processes: set[BurstProcess] = set()
-        self.pacer = Pacer(self, pacer.PACE)
+        self.pacer = Pacer(self, pacer.PACE, has_peers)
         self._index = SiteIndex(job.sites)
         self.glimpse_period = 0
         self._in_gap = False

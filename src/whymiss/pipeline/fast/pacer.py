@@ -3,6 +3,7 @@
 Bursts are measured in whymiss's own CPU time, which stands still while the program sleeps.
 """
 
+import itertools
 import math
 import random
 import time
@@ -27,6 +28,7 @@ START_WINDOWS = 4
 WARM_SHARE = 0.2  # of Pace.accesses: enough for the inner caches and the TLBs
 GLANCE = 0.002  # seconds
 SHORTEST_PERIOD = 100_000  # executions between glimpses, each of which has thousands of accesses
+SLOT = 4  # the time from one burst of a rank to the next, in Pace.longest
 LOOKS = 16  # at the progress of a gap, at least
 UNKNOWN_SHARE = 0.3  # of that progress: if bursts have not seen so much of it, the next is due
 
@@ -62,8 +64,9 @@ class Paced(Protocol):
 
 
 class Pacer:
-    def __init__(self, run: Paced, pace: Pace) -> None:
-        self._run, self._pace = run, pace
+    def __init__(self, run: Paced, pace: Pace, has_peers: bool) -> None:
+        """Peers are the other ranks of an MPI job."""
+        self._run, self._pace, self._has_peers = run, pace, has_peers
         self._chance = random.Random(0)
         self._began = self._due = time.monotonic()
         self._credit = pace.savings
@@ -98,7 +101,7 @@ class Pacer:
             self._burst += 1
         yield from self._wind_down()
         while True:
-            yield from self._skip()
+            yield from self._skip_with_peers() if self._has_peers else self._skip()
             began = time.thread_time()
             yield from self._sample()
             yield from self._wind_down()
@@ -149,6 +152,22 @@ class Pacer:
         self._skipped += passed
         self._credit = min(self._credit + pace.duty * passed, pace.savings + self._cost)
 
+    def _skip_with_peers(self) -> Iterator[float]:
+        """A rank in a burst holds the others up, so all begin theirs at the same time of day."""
+        run, began, done = self._run, time.monotonic(), 0.0
+        slot = SLOT * self._pace.longest
+        ends = next_meeting(time.time() + slot / 8, slot, int(self._scale)) - time.time() + began
+        run.progress()
+        self._set_glimpses(self._speed)
+        while (now := time.monotonic()) < ends and not run.must_simulate():
+            yield min(ends - now, slot / LOOKS)
+            done += run.progress().executions
+            if not self._speed:
+                self._set_glimpses(done / (time.monotonic() - began))
+        run.set_glimpses(0)
+        passed = time.monotonic() - began
+        self._speed, self._skipped = done / passed, self._skipped + passed
+
     def _set_glimpses(self, speed: float) -> None:
         """Within a gap the period should stay put, or slow code would get more than its share."""
         period = max(int(speed * self._scale / self._pace.glimpses), SHORTEST_PERIOD)
@@ -188,6 +207,15 @@ class Pacer:
             is_worth_it = max(self._fill_rate, filled / spent) * longest > 1 / 2
             if filled >= 1 or spent >= longest or not is_worth_it:
                 return
+
+
+def next_meeting(now: float, slot: float, spacing: int) -> float:
+    """Each slot has one, at a random place. Those of a wider spacing are among the others'."""
+    step = 1 << spacing.bit_length() - 1
+    for number in itertools.count(int(now / slot) // step * step, step):
+        if (meeting := slot * (number + random.Random(number).random() / 2)) > now:
+            break
+    return meeting
 
 
 def _turnover(before: list[float], after: list[float]) -> float:
