@@ -7,6 +7,7 @@ import cython
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.coherence import is_trapped, mode_of, try_fetch
 from cython.cimports.whymiss.simulate.front import LINE, hit, is_bound
+from cython.cimports.whymiss.simulate.heap import small_cell
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     ANY_PAGES,
@@ -30,6 +31,7 @@ from cython.cimports.whymiss.simulate.native import (
     i64,
     opaque,
     p_u8,
+    prefetch,
     rarely,
     status,
     u32,
@@ -224,7 +226,7 @@ class Accessor:
         self.looked_ahead = record + min(cast(u64, end - record), LOOK_AHEAD)
         while ahead < self.looked_ahead:
             if self.ledger.bindings[ahead.tag // KINDS & self.ledger.site_mask].small_object:
-                self.space.heap.expect(ahead.value)
+                prefetch(small_cell(self.space.heap, ahead.value))
             ahead += 1
 
     def count(self, weights: u64) -> None:

@@ -12,6 +12,7 @@ from __future__ import annotations
 import cython
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.containers import LEAF_CELLS, look_up, peek
+from cython.cimports.whymiss.simulate.heap import SMALL_WORDS, WORD, find_small
 from cython.cimports.whymiss.simulate.native import (
     CALL_GUARD,
     GOLDEN,
@@ -23,7 +24,6 @@ from cython.cimports.whymiss.simulate.native import (
     i64,
     p_u32,
     p_u64,
-    prefetch,
     status,
     u32,
     u64,
@@ -32,8 +32,6 @@ from cython.cimports.whymiss.simulate.native import (
 from whymiss.simulate.containers import Buffer, Sparse, Table
 from whymiss.simulate.objects import Census
 
-WORD = cython.declare(cython.const[u64], 8)
-SMALL_WORDS = cython.declare(cython.const[u64], 128)
 MAX_SHAPES = cython.declare(cython.const[u64], 1 << 25)
 TIER_BITS = cython.declare(cython.const[u64], 8)
 
@@ -68,17 +66,7 @@ class Heap:
         self.tiers: u64 = 0 if parent is None else parent.tiers  # a bit for each one in use
 
     def find_small(self, address: u64, found: pointer[Block]) -> cython.bint:
-        cell = cast(p_u32, peek(self.small, address // WORD))
-        if cell == NULL or not cell[0]:
-            return False
-        shape = cast(pointer[Block], self.shapes.blocks.data) + cell[0] // SMALL_WORDS
-        found.size, found.object = shape.size, shape.object
-        found.start = (address // WORD - cell[0] % SMALL_WORDS) * WORD
-        return address - found.start < found.size
-
-    def expect(self, address: u64) -> None:
-        """Starts to load what find_small() will need."""
-        prefetch(peek(self.small, address // WORD))
+        return find_small(self, address, found)
 
     def find_large(self, address: u64, found: pointer[Block]) -> cython.bint:
         tiers = self.tiers

@@ -16,6 +16,7 @@ from cython.cimports.whymiss.simulate.native import (
     Location,
     Piece,
     i64,
+    rarely,
     search,
     status,
     u64,
@@ -44,7 +45,9 @@ class Layouts:
 
     def of(self, function: u64) -> pointer[Layout]:
         size = (function + 1) * sizeof(Layout)
-        return cast(pointer[Layout], self.functions.reserve(size)) + function
+        if rarely(size > self.functions.size):
+            self.functions.grow(size)
+        return cast(pointer[Layout], self.functions.data) + function
 
     def prepare(self, function: u64, layout: pointer[Layout]) -> status:
         """First numbers the frame as a whole; the second time, asks for its variables."""

@@ -6,6 +6,7 @@ from __future__ import annotations
 import cython
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.containers import look_up
+from cython.cimports.whymiss.simulate.heap import find_small
 from cython.cimports.whymiss.simulate.native import (
     BLOCK_GUARD,
     CALL_GUARD,
@@ -39,6 +40,8 @@ from whymiss.simulate.remap import Remap
 from whymiss.simulate.space import AddressSpace
 from whymiss.simulate.stack import CallStack
 
+ROW_HINT_BITS = cython.declare(cython.const[u64], 15)
+
 
 class Ledger:
     """Each site has a slot, bound to the row and block that it last touched. Row 0 is none."""
@@ -59,11 +62,16 @@ class Ledger:
         self.binding_memory: Buffer = Buffer()
         self.bindings: pointer[Binding] = NULL
         self.row_numbers: Table = Table()
+        # The few rows in use would be scattered through that table, far beyond the host's cache.
+        self.hint_memory: Buffer = Buffer(sizeof(u32) << ROW_HINT_BITS)
+        self.row_hints: p_u32 = cast(p_u32, self.hint_memory.data)
         self.row_count: u64 = 1
         self.row_memory: Buffer = Buffer()
+        self.row_memory.use_huge_pages()
         self.rows: pointer[Row] = cast(pointer[Row], self.row_memory.data)
         self.columns: u64 = columns
         self.cost_memory: Buffer = Buffer()
+        self.cost_memory.use_huge_pages()
         self.costs: p_u64 = cast(p_u64, self.cost_memory.data)
         self.tags: Buffer = cast(Buffer, None)  # if there is a Tap: a slot's tag, by row
 
@@ -84,7 +92,7 @@ class Ledger:
         """
         slot, binding = self.slots + site, self.bindings + site
         block = cython.declare(Block)
-        if not self.space.heap.find_small(address, cython.address(block)):
+        if not find_small(self.space.heap, address, cython.address(block)):
             return False
         if block.size != binding.size or block.object != binding.small_object:
             return False
@@ -98,45 +106,57 @@ class Ledger:
         """Points the site's slot at the row for this address, and adds the offset to that row."""
         slot, binding = self.slots + site, self.bindings + site
         self.settle(slot, binding)
+        if address - self.space.guards[slot.guard] - binding.start >= binding.size:
+            self.move(site, kind, address)
         row = self.rows + binding.row
-        at = address - self.space.guards[slot.guard]
-        if at - binding.start >= binding.size:
-            found = cython.declare(Location)
-            self.space.locate(address, self.sites + site, self.stack, cython.address(found))
-            caller: u64 = 0
-            if self.sites[site].flags & CHARGE_CALLER:
-                caller, found.guard = self.stack.caller(self.sites), CALL_GUARD
-            guard = self.space.guards[found.guard]
-            slot.guard, at = found.guard, address - guard
-            binding.start, binding.base = found.start - guard, found.base - guard
-            binding.size = found.end - min(found.start, found.end)
-            is_small: cython.bint = found.guard >= BLOCK_GUARD and binding.size < SMALL_BLOCK
-            binding.small_object = found.object if is_small else 0
-            if rarely(self.is_remapped):
-                self.heed_changes(site, address, found.object)
-            key = (cast(u64, found.object) << 26 | site << 2 | found.offsets) ^ caller * GOLDEN
-            if key != binding.key:
-                number = look_up(self.row_numbers, key)
-                if not number:
-                    number = self.add_row(key, site, kind, caller, cython.address(found))
-                    self.rows[number].low = self.rows[number].high = at - binding.base
-                binding.key, binding.row, row = key, number, self.rows + number
-                slot.row = number * self.columns
-                if rarely(self.tags is not None):
-                    slot.tag = cast(p_u32, self.tags.reserve((number + 1) * sizeof(u32)))[number]
-
+        slot.reciprocal = row.reciprocal
         if row.offsets == FROM_NOTHING:
-            slot.first, slot.reciprocal = binding.start, 0
-            slot.reach = slot.room = binding.size
+            slot.first, slot.reach, slot.room = binding.start, binding.size, binding.size
             return 0
-        include(row, at - binding.base)
+        offset: i64 = address - self.space.guards[slot.guard] - binding.base
+        distance: u64 = offset - row.low
+        if rarely(
+            distance > cast(u64, row.high - row.low) or not divides(row.reciprocal, distance)
+        ):
+            include(row, offset)
+            slot.reciprocal = row.reciprocal
         low: i64 = row.low
-        if low < cast(i64, binding.start - binding.base):  # the range is only a part of its object
-            low = at - binding.base
-        slot.first, slot.reciprocal = binding.base + low, row.reciprocal
+        if rarely(low < cast(i64, binding.start - binding.base)):  # the range is part of an object
+            low = offset
+        slot.first = binding.base + low
         room = binding.start + binding.size - slot.first if binding.size else 0
         slot.reach = min(cast(u64, row.high - low + 1), room)
-        slot.room = room if row.step else 0
+        slot.room = room * (row.step != 0)
+        return 0
+
+    def move(self, site: u64, kind: u64, address: u64) -> status:
+        """Finds the block and the row for an address that is beyond the site's last block."""
+        slot, binding = self.slots + site, self.bindings + site
+        found = cython.declare(Location)
+        self.space.locate(address, self.sites + site, self.stack, cython.address(found))
+        caller: u64 = 0
+        if self.sites[site].flags & CHARGE_CALLER:
+            caller, found.guard = self.stack.caller(self.sites), CALL_GUARD
+        guard = self.space.guards[found.guard]
+        slot.guard = found.guard
+        binding.start, binding.base = found.start - guard, found.base - guard
+        binding.size = found.end - min(found.start, found.end)
+        is_small: cython.bint = (found.guard >= BLOCK_GUARD) & (binding.size < SMALL_BLOCK)
+        binding.small_object = found.object * is_small
+        if rarely(self.is_remapped):
+            self.heed_changes(site, address, found.object)
+
+        key: u64 = (cast(u64, found.object) << 26 | site << 2 | found.offsets) ^ caller * GOLDEN
+        hint = self.row_hints + (key * GOLDEN >> 64 - ROW_HINT_BITS)
+        if rarely(self.rows[hint[0]].key != key):
+            hint[0] = look_up(self.row_numbers, key)
+            if not hint[0]:
+                hint[0] = self.add_row(key, site, kind, caller, cython.address(found))
+                self.rows[hint[0]].low = self.rows[hint[0]].high = address - found.base
+        number: u64 = hint[0]
+        binding.row, slot.row = number, number * self.columns
+        if rarely(self.tags is not None):
+            slot.tag = cast(p_u32, self.tags.reserve((number + 1) * sizeof(u32)))[number]
         return 0
 
     def fit(self, site: u64) -> u64:
@@ -166,7 +186,7 @@ class Ledger:
         self.row_count += 1
         self.costs[number * self.columns + NUMBER] = number
         row = self.rows + number
-        row.site, row.kind, row.caller = site, kind, caller
+        row.key, row.site, row.kind, row.caller = key, site, kind, caller
         row.object, row.offsets = found.object, found.offsets
         return number
 

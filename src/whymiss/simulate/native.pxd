@@ -163,7 +163,8 @@ cdef struct Layout:
     u32 accesses
     u32 rest  # the object for what no variable covers
 
-cdef struct Row:
+cdef struct Row:  # in one host cache line
+    u64 key  # its site, caller, object and kind of offsets
     u64 count
     i64 low
     i64 high
@@ -192,7 +193,6 @@ cdef struct Binding:  # the rest of what a site remembers; addresses are less th
     u64 start
     u64 size
     u64 base
-    u64 key
     u32 row
     u32 small_object  # 0 unless the range is a small heap block
 

@@ -22,7 +22,7 @@ Columns = dict[str, Column]
 
 # These follow native.pxd.
 ROW_DTYPE = np.dtype(
-    [(name, "<i8") for name in ("count", "low", "high", "step", "reciprocal")]
+    [(name, "<i8") for name in ("key", "count", "low", "high", "step", "reciprocal")]
     + [(name, "<u4") for name in ("site", "caller", "object")]
     + [("kind", "<u2"), ("offsets", "<u2")]
 )

@@ -3,6 +3,7 @@ cimport cython
 from whymiss.simulate.containers cimport Buffer, Sparse, Table
 from whymiss.simulate.extents cimport ExtentMap
 from whymiss.simulate.heap cimport Heap
+from whymiss.simulate.landmarks cimport Landmarks
 from whymiss.simulate.native cimport Block, Location, Site, p_u64, status, u64
 from whymiss.simulate.objects cimport Census, Objects
 from whymiss.simulate.stack cimport CallStack
@@ -19,6 +20,7 @@ cdef class AddressSpace:
     cdef Census census
     cdef Heap heap
     cdef ExtentMap extents, arenas, stacks
+    cdef Landmarks landmarks
     cdef Sparse pools
     cdef Table pooled
     cdef bint has_pools
@@ -32,4 +34,5 @@ cdef class AddressSpace:
     cdef status drop_names(self, u64 start, u64 size) except -1 with gil
     cdef status add_arena(self, u64 start, u64 end) except -1 with gil
     cdef status locate(self, u64 address, Site* site, CallStack stack, Location* found) except -1 nogil
+    cdef status search(self, u64 address, CallStack stack, Location* found) except -1 nogil
     cdef inline status locate_beyond_frames(self, u64 address, Location* found) except -1 nogil

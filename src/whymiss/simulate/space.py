@@ -11,6 +11,8 @@ from typing import Any
 import cython
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.containers import look_up, peek
+from cython.cimports.whymiss.simulate.heap import find_small
+from cython.cimports.whymiss.simulate.landmarks import recall
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     CALL_GUARD,
@@ -40,6 +42,7 @@ from whymiss.events.objects import HEAP, Extent, Storage
 from whymiss.simulate.containers import Buffer, Sparse, Table
 from whymiss.simulate.extents import ExtentMap, Layer, gap, whole
 from whymiss.simulate.heap import Heap
+from whymiss.simulate.landmarks import Landmarks
 from whymiss.simulate.objects import Census, Objects
 from whymiss.simulate.stack import CallStack
 
@@ -86,6 +89,7 @@ class AddressSpace:
         self.arenas: ExtentMap = ExtentMap(None, None if parent is None else parent.arenas)
         self.pools: Sparse = Sparse(sizeof(u64)) if parent is None else parent.pools.copy()
         self.has_pools: cython.bint = parent is not None and parent.has_pools
+        self.landmarks: Landmarks = Landmarks(self.guard_memory)
         self.directory: Any = None  # a Directory, from its first thread on
         self.remap: Any = None  # a Remap, if variables are being changed
         self.stacks: ExtentMap = ExtentMap()  # the objects of its pieces are CallStack addresses
@@ -179,6 +183,7 @@ class AddressSpace:
     def add_stack(self, stack: CallStack) -> None:
         self.call_stacks.append(stack)
         self._show_stack(stack)
+        self._forget_ranges()  # it may lie in a heap block
 
     def remove_stack(self, stack: CallStack) -> None:
         if stack not in self.call_stacks:
@@ -257,10 +262,12 @@ class AddressSpace:
         if site.flags & (STACK_POINTER | FRAME_POINTER) and stack.claims(site, address):
             return stack.locate(stack.depth, address, True, found)
         block = cython.declare(Block)
-        if self.heap.find_small(address, cython.address(block)):
+        if find_small(self.heap, address, cython.address(block)):
             describe(cython.address(block), found)
             return 0
+        return 0 if recall(self.landmarks, address, found) else self.search(address, stack, found)
 
+    def search(self, address: u64, stack: CallStack, found: pointer[Location]) -> status:
         region = self.stacks.at(address)
         start, end = region.start, region.end
         if region.object:
@@ -277,6 +284,8 @@ class AddressSpace:
         self.locate_beyond_frames(address, found)
         found.start = max(found.start, start, address - min(address, WINDOW))
         found.end = min(found.end, end, address + WINDOW)
+        if not region.object and found.start < found.end:
+            self.landmarks.remember(address, found)
         return 0
 
     def locate_beyond_frames(self, address: u64, found: pointer[Location]) -> status:

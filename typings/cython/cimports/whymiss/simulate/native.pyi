@@ -177,6 +177,7 @@ class Layout(_Struct):
     rest: u32
 
 class Row(_Struct):
+    key: u64
     count: u64
     low: i64
     high: i64
@@ -215,7 +216,6 @@ class Binding(_Struct):
     start: u64
     size: u64
     base: u64
-    key: u64
     row: u32
     small_object: u32
 
