@@ -16,10 +16,12 @@ from whymiss.machine import Machine
 from whymiss.pipeline.feed import Feed
 from whymiss.pipeline.lane import Lane
 from whymiss.pipeline.outcome import PhaseInfo, Waits
-from whymiss.simulate.results import KEY, OFFSETS, Column, Columns, Tally, gather_rows
+from whymiss.simulate.results import KEY, OFFSETS, ROW_DTYPE, Column, Columns, Tally, gather_rows
 
 # The fields of waits and phases that grow with the run.
 GROWING = {Waits: ("count", "contended", "wait", "hold"), PhaseInfo: ("count", "cycles")}
+
+NO_TALLY = Tally(0, 0, b"", b"", [])
 
 Owner = tuple[int, int]  # a process and a thread
 
@@ -53,12 +55,17 @@ class History:
     growths: list[Growth] = field(default_factory=list)
 
     def read(self, when: int, table: Column) -> None:
-        cells = table.reshape(-1)
-        change = cells.copy()
-        change[: len(self.latest)] -= self.latest
-        self.latest, changed = cells, np.flatnonzero(change)
-        if len(changed):
-            self.growths.append(Growth(when, changed, change[changed]))
+        self.update(when, np.arange(table.size), table.reshape(-1))
+
+    def update(self, when: int, cells: Column, values: Column) -> Column:
+        """Of some cells. Returns what each has gained."""
+        if cells.max(initial=-1) >= len(self.latest):
+            self.latest = padded(self.latest, cells.max() + 1)
+        change = values - self.latest[cells]
+        self.latest[cells], has_changed = values, change != 0
+        if has_changed.any():
+            self.growths.append(Growth(when, cells[has_changed], change[has_changed]))
+        return change
 
     def joined(self) -> tuple[Column, Column, Column]:
         """The fields of all its growths, a row for each cell."""
@@ -70,7 +77,7 @@ class History:
 
 @dataclass
 class ThreadBook:
-    rows: Columns = field(default_factory=dict)  # as the simulator last had them
+    tally: Tally = NO_TALLY  # the latest
     costs: History = field(default_factory=History)  # by row and name of count
     functions: History = field(default_factory=History)  # by function, as in Tally.inclusive
     computed: History = field(default_factory=History)
@@ -114,26 +121,43 @@ class Books:
 
     def read_thread(self, lane: Lane[Any]) -> None:
         book, window = self.threads[lane.info.process, lane.info.thread], len(self.windows)
-        tally, before = lane.thread.tally(), book.rows
-        book.rows = rows = gather_rows([tally], self._machine)
-        book.costs.read(window, np.column_stack([rows[name] for name in count_names(rows)]))
+        tally, before = lane.thread.tally(), book.tally
+        book.tally = tally
         book.functions.read(window, _by_function(tally))
         book.computed.read(window, np.array([lane.info.computed]))
-        book.gaps.read(self.gap, book.counted.copy())
+        book.gaps.read(self.gap, book.counted)
 
-        if self.role == Role.GLIMPSES:
-            return
-        runs = np.maximum(rows["loads"], rows["stores"])
-        if before:
-            runs[: len(before["site"])] -= np.maximum(before["loads"], before["stores"])
-        if rows["site"].max(initial=0) >= len(self.executions):
-            self.executions = padded(self.executions, rows["site"].max(initial=0) + 1)
-        np.add.at(self.executions, rows["site"], runs)
+        # Most rows of a large program are idle in any one window.
+        active = rows_that_ran(tally, before)
+        rows = gather_rows([some_rows(tally, active)], self._machine)
+        names = count_names(rows)
+        cells = active[:, None] * len(names) + np.arange(len(names))
+        change = book.costs.update(window, cells, np.column_stack([rows[name] for name in names]))
+        if self.role != Role.GLIMPSES and len(active):
+            runs = np.maximum(*(change[:, names.index(name)] for name in ("loads", "stores")))
+            length = max(len(self.executions), rows["site"].max() + 1)
+            self.executions = padded(self.executions, length)
+            np.add.at(self.executions, rows["site"], runs)
 
     def count(self, lane: Lane[Any], counts: Column) -> None:
         """The thread's witnesses have run so much more as bare code."""
         book = self.threads[lane.info.process, lane.info.thread]
         book.counted = padded(book.counted, len(counts)) + counts
+
+
+def rows_that_ran(tally: Tally, before: Tally) -> Column:
+    """Their indices as gather_rows() has them: without the first, which stands for none."""
+    new, old = (np.frombuffer(each.rows, ROW_DTYPE)["count"][1:] for each in (tally, before))
+    return np.flatnonzero(new != padded(old, len(new)))
+
+
+def some_rows(tally: Tally, indices: Column) -> Tally:
+    count, kept = len(tally.rows) // ROW_DTYPE.itemsize, np.append(0, indices + 1)
+    rows, costs = (
+        np.frombuffer(table, np.uint8).reshape(count, -1)[kept].tobytes()
+        for table in (tally.rows, tally.costs)
+    )
+    return tally._replace(rows=rows, costs=costs)
 
 
 def count_names(rows: Columns) -> list[str]:

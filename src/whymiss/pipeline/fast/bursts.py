@@ -1,5 +1,6 @@
 """Switches a command's processes between bursts and gaps, and keeps the books of both."""
 
+import time
 from functools import partial
 
 import numpy as np
@@ -39,7 +40,7 @@ class Bursts:
         self.processes: set[BurstProcess] = set()
         self.pacer = Pacer(self, pacer.PACE, has_peers)
         self._index = SiteIndex(job.sites)
-        self.glimpse_period = 0
+        self.seconds, self.glimpse_period = 0.0, 0
         self._in_gap = False
         job.on_thread_end = self._end_thread
 
@@ -128,7 +129,10 @@ class BurstProcess(LiveProcess):
 
     def advance(self) -> bool:
         self._bursts.pacer.glance()
-        return super().advance()
+        began = time.thread_time()
+        if is_busy := super().advance():
+            self._bursts.seconds += time.thread_time() - began
+        return is_busy
 
     def _adopter(self, forked: Forked) -> Adopter:
         return partial(BurstProcess, self._bursts, forked, self._process.header.is_stopped)

@@ -1,36 +1,73 @@
-"""Divides estimated misses among their causes."""
+"""Divides estimated misses among their causes.
+
+A line that was used only in gaps seems cold to the next burst. So an object gets no more cold
+misses than it has lines, the earliest first. The rest are reuses whose fate was not simulated.
+"""
 
 import numpy as np
 
 from whymiss.machine import Machine
-from whymiss.pipeline.fast.weights import whole
+from whymiss.pipeline.fast.weights import Floats, whole
 from whymiss.simulate.results import Column, Columns, Results
 
+FIRST_WINDOW = "first window"  # a column: that in which the row first ran
 FEWEST_BYTES = 4096  # for objects of no known size
+MINOR_SHARE = 0.01  # of the last cache's misses: such objects are taken to need no room in it
 
 
-def divide_misses(rows: Columns, firsts: Column, simulated: Results, machine: Machine) -> Columns:
-    """`firsts` are the windows in which the rows first ran.
+def divide_misses(
+    rows: Columns, simulated: Results, machine: Machine, last_caches: int
+) -> tuple[Columns, Floats]:
+    """Also returns the cycles of each row that are in doubt.
 
-    A line that was used only in gaps seems cold to the next burst. So an object gets no more cold
-    misses than it has lines, the earliest first, and the rest are capacity misses.
+    Such reuses are capacity misses, unless the last cache has room for all the objects that miss.
     """
-    order = np.lexsort([firsts, rows["object"], rows["process"]])
-    owners = (rows["process"] << 32 | rows["object"])[order]
-    leaders = np.searchsorted(owners, owners)
     sizes = np.maximum(simulated.peak_bytes[rows["object"]], FEWEST_BYTES)
     divided = {name: rows.get(name, column) for name, column in simulated.rows.items()}
     for level, cache in enumerate(machine.caches, 1):
         name = f"l{level}_"
         misses = rows[name + "misses"] - rows[name + "coherence"]
         seeming = np.minimum(rows[name + "cold"], misses)
-        earlier = np.cumsum(seeming[order]) - seeming[order]
-        taken = np.empty_like(earlier)
-        taken[order] = earlier - earlier[leaders]
-        cold = np.minimum(seeming, (sizes // cache.line + 1 - taken).clip(0))
+        cold = _earliest(rows, seeming, sizes // cache.line + 1)
         conflicts = simulated.rows[name + "conflict"]
         share = conflicts / np.maximum(conflicts + simulated.rows[name + "capacity"], 1)
         conflict = whole((misses - seeming) * share)
         divided[name + "cold"], divided[name + "conflict"] = cold, conflict
         divided[name + "capacity"] = misses - cold - conflict
-    return divided
+
+    reuses = seeming - cold
+    fullness = _footprint(rows, misses, sizes) / (cache.size * last_caches)
+    cycles = reuses * (machine.memory.latency - cache.latency)
+    if fullness <= 1:
+        _make_hits(divided, reuses, name, machine)
+    return divided, cycles * min(fullness, 1 / max(fullness, 1))
+
+
+def _owners(rows: Columns) -> Column:
+    return rows["process"] << 32 | rows["object"]
+
+
+def _earliest(rows: Columns, amounts: Column, limits: Column) -> Column:
+    """As much of each row's amount as the rows before it have left of their object's limit."""
+    order = np.lexsort([rows[FIRST_WINDOW], _owners(rows)])
+    owners, earlier = _owners(rows)[order], np.cumsum(amounts[order]) - amounts[order]
+    taken = np.empty_like(earlier)
+    taken[order] = earlier - earlier[np.searchsorted(owners, owners)]
+    kept: Column = np.minimum(amounts, (limits - taken).clip(0))
+    return kept
+
+
+def _footprint(rows: Columns, misses: Column, sizes: Column) -> int:
+    _, firsts, numbers = np.unique(_owners(rows), return_index=True, return_inverse=True)
+    return int(sizes[firsts][np.bincount(numbers, misses) > MINOR_SHARE * misses.sum()].sum())
+
+
+def _make_hits(rows: Columns, reuses: Column, prefix: str, machine: Machine) -> None:
+    local, remote, memory = rows["local_dram"], rows["remote_dram"], machine.memory
+    reuses = np.minimum(reuses, local + remote)  # another core's cache may have served some
+    far = whole(reuses * (remote / np.maximum(local + remote, 1)))
+    saved = reuses * (memory.latency - machine.caches[-1].latency)
+    rows["cycles"] = rows["cycles"] - saved - far * (memory.remote_latency - memory.latency)
+    rows["local_dram"], rows["remote_dram"] = local - (reuses - far), remote - far
+    for name in "misses", "capacity":
+        rows[prefix + name] = rows[prefix + name] - reuses

@@ -6,7 +6,7 @@ import numpy as np
 
 from whymiss.capture.witnesses import Witnesses
 from whymiss.pipeline.fast.books import Books, Owner, count_names
-from whymiss.pipeline.fast.causes import divide_misses
+from whymiss.pipeline.fast.causes import FIRST_WINDOW, divide_misses
 from whymiss.pipeline.fast.clocks import stretch_time
 from whymiss.pipeline.fast.scaling import scale_tables, with_simulated_sites
 from whymiss.pipeline.fast.weights import (
@@ -21,7 +21,7 @@ from whymiss.pipeline.fast.weights import (
 )
 from whymiss.pipeline.outcome import Burst, Estimation, Outcome
 from whymiss.simulate import Simulator
-from whymiss.simulate.results import TOTALS, Columns, Tally, gather_inclusive
+from whymiss.simulate.results import TOTALS, Columns, Tally, gather_inclusive, gather_rows
 
 UNSEEN_SHARE = 0.01  # of the run; less is not worth a note
 
@@ -34,24 +34,28 @@ def estimate(
         return outcome
     strata, raw = Strata(witnesses, outcome.sites, index), outcome.results
     scales = {
-        key: Scales(books.threads[key], strata, books.windows) for key in sorted(books.threads)
+        key: Scales(book, gather_rows([book.tally], outcome.machine), strata, books.windows)
+        for key, book in sorted(books.threads.items())
     }
     top_ups, unseen = _coverage(list(scales.values()))
     trust, *resampled = trusts(books.windows)
 
     parts, means = [], {}
     for key, each in scales.items():
-        rows, weights = books.threads[key].rows, each.weigh(trust, top_ups)
+        rows, weights = each.rows, each.weigh(trust, top_ups)
         part = rows | dict(zip(count_names(rows), whole(each.counts(weights)).T, strict=True))
         for number, other in enumerate(resampled):
             change = each.cycles * (each.weigh(other, top_ups) - weights)
             part[f"resample {number}"] = np.bincount(each.row, change, len(rows["site"]))
-        parts.append(part | {"first window": each.first_windows()})
+        parts.append(part | {FIRST_WINDOW: each.first_windows()})
         means[key] = each.by_window(weights)
     rows = simulator.resolve({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
     deviations = np.array([rows.pop(f"resample {number}") for number in range(RESAMPLES)], float)
 
-    rows = divide_misses(rows, rows["first window"], raw, outcome.machine)
+    rows, doubts = divide_misses(rows, raw, outcome.machine, len(simulator.fills()))
+    staleness = np.mean([window.staleness for window in books.windows if window.burst > 0])
+    # Unlike the choice of bursts, this doubt moves all rows alike.
+    deviations += np.outer(np.arange(RESAMPLES) // 2 % 2 - 0.5, doubts * staleness)
     placement = with_simulated_sites(raw.placement, index, outcome.sites)
     results = replace(raw, placement=placement, inclusive=_inclusive(books, means, outcome))
     cycles = {key: np.bincount(s.window, s.cycles, len(books.windows)) for key, s in scales.items()}

@@ -1,6 +1,7 @@
 """Decides when a burst begins, when it is warm and when it ends.
 
-Bursts are measured in whymiss's own CPU time, which stands still while the program sleeps.
+Bursts are measured in the simulator's CPU time, which stands still while the program sleeps or is
+translated. They are paid for in all of whymiss's.
 """
 
 import itertools
@@ -14,8 +15,8 @@ from whymiss.pipeline.fast.books import Role, Window
 
 
 class Pace(NamedTuple):
-    start: float = 0.6  # seconds that are simulated before anything is skipped
-    duty: float = 0.45  # seconds of bursts for each second of gaps
+    start: float = 0.5  # seconds that are simulated before anything is skipped
+    duty: float = 0.4  # seconds of bursts for each second of gaps
     savings: float = 0.4  # seconds of bursts that need not be earned first
     accesses: int = 2_000_000  # that a burst measures at least
     longest: float = 0.25  # seconds of a warm-up, and of what follows it
@@ -39,6 +40,8 @@ class Progress(NamedTuple):
 
 
 class Paced(Protocol):
+    seconds: float  # that the simulator has worked
+
     @property
     def accesses(self) -> int: ...
 
@@ -119,13 +122,11 @@ class Pacer:
         self._burst += 1
 
     def _simulate(self, accesses: float, seconds: float) -> Iterator[float]:
-        """Until either is reached. Naps cost a little time too, which must not count."""
+        """Until either is reached."""
         run = self._run
-        goal, spent = run.accesses + accesses, 0.0
-        while run.accesses < goal and spent < seconds:
-            before, began = run.accesses, time.thread_time()
+        goal, ends = run.accesses + accesses, run.seconds + seconds
+        while run.accesses < goal and run.seconds < ends:
             yield 0
-            spent += (time.thread_time() - began) * (run.accesses > before)
 
     def _skip(self) -> Iterator[float]:
         """A gap ends by the program's progress: by the clock, slow code would get most bursts.
@@ -137,7 +138,7 @@ class Pacer:
         seconds = min(earning, self._skipped) if self._credit > 0 else earning
         seconds = max(seconds, 2 * GLANCE) * self._chance.uniform(0.5, 1.5)
         goal, done, passed = self._speed * seconds or math.inf, 0.0, 0.0
-        began = time.monotonic()
+        began, worked = time.monotonic(), time.thread_time()
         run.progress()
         self._set_glimpses(self._speed)
         while passed < seconds / 3 or (done < goal and passed < 2 * seconds):
@@ -150,7 +151,8 @@ class Pacer:
         run.set_glimpses(0)
         self._speed = done / passed
         self._skipped += passed
-        self._credit = min(self._credit + pace.duty * passed, pace.savings + self._cost)
+        free = passed - (time.thread_time() - worked) / 2  # of translation and glimpses
+        self._credit = min(self._credit + pace.duty * free, pace.savings + self._cost)
 
     def _skip_with_peers(self) -> Iterator[float]:
         """A rank in a burst holds the others up, so all begin theirs at the same time of day."""
@@ -186,25 +188,25 @@ class Pacer:
         yield from self._warm_up(WARM_SHARE * accesses, longest)
 
         self._turn_to(Role.MEASURED)
-        fills, began = run.fills(), time.thread_time()
+        fills, began = run.fills(), run.seconds
         accesses = max(accesses, (run.accesses - before) / 2)
         yield from self._simulate(accesses, longest)
         while run.must_simulate():
             yield from self._simulate(accesses, longest)
-        self._fill_rate = _turnover(fills, run.fills()) / (time.thread_time() - began)
+        self._fill_rate = _turnover(fills, run.fills()) / (run.seconds - began or 1)
 
     def _warm_up(self, accesses: float, longest: float) -> Iterator[float]:
         """The last cache is as the last burst left it, which is right if little is replaced.
 
         Otherwise all its lines must be new before it can be trusted.
         """
-        fills, began = self._run.fills(), time.thread_time()
+        fills, began = self._run.fills(), self._run.seconds
         self._staleness = 1
         while True:
             yield from self._simulate(accesses, longest / 4)
-            filled, spent = _turnover(fills, self._run.fills()), time.thread_time() - began
+            filled, spent = _turnover(fills, self._run.fills()), self._run.seconds - began
             self._staleness = max(1 - filled, 0)
-            is_worth_it = max(self._fill_rate, filled / spent) * longest > 1 / 2
+            is_worth_it = max(self._fill_rate, filled / (spent or 1)) * longest > 1 / 2
             if filled >= 1 or spent >= longest or not is_worth_it:
                 return
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from whymiss.capture.witnesses import Witnesses
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.pipeline.fast.books import Role, ThreadBook, Window, count_names
-from whymiss.simulate.results import Column
+from whymiss.simulate.results import Column, Columns
 
 Floats = NDArray[Any]
 
@@ -88,20 +88,23 @@ def trusts(windows: Sequence[Window]) -> list[Trust]:
 class Scales:
     """One thread's. A visit is one of its rows in a window in which that row ran."""
 
-    def __init__(self, book: ThreadBook, strata: Strata, windows: Sequence[Window]) -> None:
-        names, self._width = count_names(book.rows), len(windows)
+    def __init__(
+        self, book: ThreadBook, rows: Columns, strata: Strata, windows: Sequence[Window]
+    ) -> None:
+        self.rows = rows  # as simulated
+        names, self._width = count_names(rows), len(windows)
         window, self._cells, self._amounts = book.costs.joined()
         row, column = np.divmod(self._cells, len(names))
         visits, self._visit = np.unique(row * self._width + window, return_inverse=True)
         self.row, self.window = np.divmod(visits, self._width)
-        self._shape = len(book.rows["site"]), len(names)
+        self._shape = len(rows["site"]), len(names)
 
         def by_visit(name: str) -> Floats:
             amounts = self._amounts * (column == names.index(name))
             return np.bincount(self._visit, amounts, len(visits))
 
         self.cycles = by_visit("cycles")
-        site = book.rows["site"][self.row]
+        site = rows["site"][self.row]
         witness = self._witness = strata.of_site[site]
         runs = np.maximum(by_visit("loads"), by_visit("stores"))
         self._accesses = runs + by_visit("prefetches")
