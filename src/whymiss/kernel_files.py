@@ -39,6 +39,11 @@ def read_text(path: Path) -> str:
         return ""
 
 
+def read_parent(pid: int) -> int:
+    """Raises OSError if the process has ended."""
+    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+
+
 def read_mappings(pid: int) -> list[Mapping]:
     """Empty if the process has ended, or is another user's."""
     try:

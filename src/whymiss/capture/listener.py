@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from whymiss.capture.layout import Hello, Ticket
+from whymiss.kernel_files import read_parent
 from whymiss.pidfd import open_pidfd, send_signal
 
 CREDENTIALS = struct.Struct("iII")  # struct ucred
@@ -34,8 +35,28 @@ def _random_digits(count: int) -> bytes:
     return os.urandom(count // 2).hex().encode()
 
 
+def _peer(connection: socket.socket) -> tuple[int, int]:
+    """Its process and user."""
+    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, CREDENTIALS.size)
+    pid, user, _ = CREDENTIALS.unpack(credentials)
+    return pid, user
+
+
+def _is_stranger(pid: int, user: int) -> bool:
+    """A program that root starts may change its user, but it stays our descendant."""
+    if user == os.geteuid():
+        return False
+    with contextlib.suppress(OSError):
+        while pid and pid != os.getpid():
+            pid = read_parent(pid)
+    return pid != os.getpid()
+
+
 class Listener:
-    """Any user can connect to an abstract socket, so a hello must carry the ticket's secret."""
+    """Any user can connect to an abstract socket, so a hello must carry the ticket's secret.
+
+    Strangers are not even waited for, or their silence could use up our descriptors.
+    """
 
     def __init__(self, notify: Callable[[], None]) -> None:
         self.ticket = Ticket(
@@ -99,7 +120,10 @@ class Listener:
                 return False
             time.sleep(RETRY_DELAY)  # out of descriptors, until some process ends
             return True
-        self._selector.register(connection, selectors.EVENT_READ)
+        if _is_stranger(*_peer(connection)):
+            connection.close()
+        else:
+            self._selector.register(connection, selectors.EVENT_READ)
         return True
 
     def _read_hello(self, connection: socket.socket) -> None:
@@ -109,8 +133,7 @@ class Listener:
         if not hmac.compare_digest(hello.secret, self.ticket.secret):
             connection.close()
             return
-        peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, CREDENTIALS.size)
-        self._post(Arrival(CREDENTIALS.unpack(peer)[0], hello, connection))
+        self._post(Arrival(_peer(connection)[0], hello, connection))
 
     def _post(self, event: Arrival | Departure) -> None:
         self.events.append(event)

@@ -40,7 +40,13 @@ class ProcessMemory:
             return b""
 
     def read_words(self, addresses: list[int]) -> list[int | None]:
-        return read_words(self._pid, addresses)
+        """A container may refuse the quick way."""
+        quick = zip(addresses, read_words(self._pid, addresses), strict=True)
+        return [self._read_word(address) if word is None else word for address, word in quick]
+
+    def _read_word(self, address: int) -> int | None:
+        data = self.read(address, 8)
+        return int.from_bytes(data, "little") if len(data) == 8 else None
 
     def write_word(self, address: int, value: int) -> None:
         """Does nothing if the memory or the process has gone."""

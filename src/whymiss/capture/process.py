@@ -7,6 +7,7 @@ from whymiss.capture.arena import ArenaPool
 from whymiss.capture.layout import COUNTERS_OFFSET, PRIVATE_AREA, SLOT_SIZE, Context, Header, Hello
 from whymiss.capture.memory import ProcessMemory
 from whymiss.capture.ring import Ring
+from whymiss.kernel_files import read_parent
 
 REGISTER_NAMES = ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"]
 REGISTER_NAMES += [f"r{number}" for number in range(8, 16)]
@@ -16,8 +17,7 @@ class Process:
     def __init__(self, pid: int, hello: Hello, arenas: ArenaPool) -> None:
         self.pid = pid
         executable = os.readlink(f"/proc/{pid}/exe")
-        with open(f"/proc/{pid}/stat", "rb") as stat:
-            self.parent_pid = int(stat.read().rpartition(b")")[2].split()[1])
+        self.parent_pid = read_parent(pid)
         self.memory = ProcessMemory(pid)
         self.executable = self.memory.read_path(hello.program) or executable
         self.load_order = self.memory.load_order(hello.link_map)
