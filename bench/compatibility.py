@@ -34,7 +34,7 @@ PROCESS_ID = re.compile(rb"(?<=process )\d+")
 
 
 class Result(NamedTuple):
-    status: int | str
+    status: int | None  # None if it took too long
     stdout: bytes
     stderr: bytes
     files: dict[str, tuple[int, bytes]]
@@ -68,7 +68,7 @@ class Bench:
             except BaseException as reason:
                 os.killpg(process.pid, signal.SIGKILL)
                 if isinstance(reason, subprocess.TimeoutExpired):
-                    return Result("none in time", b"", b"", {})
+                    return Result(None, b"", b"", {})
                 raise
         files = {
             str(path.relative_to(self._work)): (path.stat().st_mode, path.read_bytes())
@@ -92,6 +92,8 @@ class Bench:
 def program_differences(bench: Bench, words: list[str]) -> list[str]:
     stdin = words.pop(0)[1:] if words[0].startswith("<") else os.devnull
     native, profiled = bench.both(words, stdin)
+    if profiled.status is None:
+        return ["no end in time"]
     files = {name for name, _ in native.files.items() ^ profiled.files.items()}
     checks = {
         f"status {profiled.status} for {native.status}": profiled.status == native.status,

@@ -11,7 +11,7 @@ LINES = [f"{n * n % 9973} line {n}\n" for n in range(5000)]
 FILES = {
     "text": "".join(LINES),
     "sorted": "".join(sorted(LINES)),
-    "other": "".join(sorted(LINES[::2] + ["1 more\n"])),
+    "other": "".join(sorted([*LINES[::2], "1 more\n"])),
     "pairs": "".join(f"{n} {n + 1 + n * n % 7}\n" for n in range(300)),
     "dates": "".join(f"2001-01-01 + {n * 37} days\n" for n in range(200)),
     "names": "text\nsorted\nmain.c\n",

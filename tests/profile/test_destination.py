@@ -108,3 +108,20 @@ def test_a_failed_write_leaves_the_old_profile_and_no_litter():
         Destination.checked("app", Path("p"), force=True).save(fill_the_disk)
     assert holds("p", "first")
     assert os.listdir() == ["p"] and not os.listdir(tempfile.tempdir)
+
+
+@pytest.mark.parametrize("can_exchange", [True, False])
+def test_a_replacement_that_fails_at_its_last_step_keeps_the_old_profile(monkeypatch, can_exchange):
+    save("old", "p")
+    if not can_exchange:
+        monkeypatch.setattr("whymiss.profile.destination.exchange", lambda *_: False)
+    rename = Path.rename
+
+    def refuse_new(source, target):
+        if (source.name, Path(target).name) == ("new", "p"):
+            raise OSError(errno.EIO, "refused")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", refuse_new)
+    assert holds(save("new", "p", force=True), "new")
+    assert holds("p", "new" if can_exchange else "old")

@@ -7,6 +7,7 @@ import sys
 from typing import NoReturn
 
 from whymiss.cli.plain import run_plainly
+from whymiss.cli.shortages import check_limits, shortage_behind
 from whymiss.errors import WhymissError
 from whymiss.report.text import printable
 
@@ -34,9 +35,15 @@ def status_of(arguments: list[str]) -> int:
         return _run(arguments)
     except WhymissError as error:
         return _refuse(error)
+    except Exception as error:
+        if shortage := shortage_behind(error):
+            return _refuse(shortage)
+        raise
 
 
 def _run(arguments: list[str]) -> int:
+    if arguments:
+        check_limits(arguments[0])
     if (status := run_plainly(arguments)) is not None:
         return status
     from whymiss.cli.commands import dispatch

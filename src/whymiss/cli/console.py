@@ -38,7 +38,7 @@ class Console(ProgressLine, Observer):
         self.__exit__()
         if sys.stderr:
             with contextlib.suppress(OSError):  # nobody is listening, but the status still matters
-                self._conclude(destination, path)
+                self._conclude_unless_replaced(destination, path)
 
     def _recorded(self, path: Path, recorded: "Recorded", rank: "Rank | None") -> None:
         from whymiss.report.recorded import print_recorded
@@ -47,6 +47,14 @@ class Console(ProgressLine, Observer):
         if sys.stderr:
             with contextlib.suppress(OSError):
                 print_recorded(path, recorded, rank)
+
+    def _conclude_unless_replaced(self, destination: Destination, path: Path) -> None:
+        try:
+            self._conclude(destination, path)
+        except Exception:  # of any kind, since files vanish under DuckDB
+            if not destination.has_lost(path):
+                raise
+            self.say(f"Another run with --force has just replaced {path}.")
 
     def _conclude(self, destination: Destination, path: Path) -> None:
         from whymiss.report.summary import print_first_rank, print_summary

@@ -4,6 +4,7 @@ import contextlib
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple, cast
 
 from whymiss.events.journal import Chunk, Ending
@@ -28,6 +29,7 @@ class Recorded(NamedTuple):
     ending: Ending
     accesses: int
     stopped: str | None  # why the trace ends before the program did
+    instead_of: Path | None  # where it was meant to go, if it is not there
 
 
 class CountingSimulator(Simulator):
@@ -71,7 +73,8 @@ def record_command(
     )
     with contextlib.closing(file), followed as ending:
         recorder.close(ending)
-    return Recorded(ending, job.simulator.accesses, recorder.stopped)
+    instead_of = file.wanted if file.wanted != file.path else None
+    return Recorded(ending, job.simulator.accesses, recorder.stopped, instead_of)
 
 
 class _Recorder:
@@ -99,6 +102,8 @@ class _Recorder:
         self._ending = ending
         self.scribe.flush()
         self._writing.result()
+        if self._writer and not self._writer.has_failed:
+            self._file.take_place()
 
     def _take(self, chunk: Chunk) -> None:
         self._writing.result()
@@ -108,7 +113,7 @@ class _Recorder:
         simulator = self._simulator
         glossary = self._names.take_glossary(simulator.origins, simulator.busy_functions())
         preface = Preface(glossary, None if self._writer else self._beginning, self._ending)
-        # Only now, so that a command that cannot start replaces no trace.
+        # Only now, so that a command that cannot start leaves no file.
         self._writer = self._writer or container.Writer(self._file.open(), self._limit)
         light = [EVENTS] if self._effort.is_light(self._writer.size, simulator.accesses) else []
         self._writing = self._worker.submit(self._write, self._writer, preface, chunk, light)

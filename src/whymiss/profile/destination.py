@@ -5,11 +5,12 @@ import os
 import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from whymiss.errors import WhymissError
+from whymiss.files import check_room, exchange
 from whymiss.profile.layout import foreign_entry, read_manifest
 
 _SUFFIX = ".whymiss"
@@ -21,15 +22,15 @@ class Destination:
     path: Path | None = None  # None for the next numbered name in the current directory
     force: bool = False
     started: float = 0  # by the file system's clock, which need not be this computer's
+    _saved: set[int] = field(default_factory=set, compare=False)  # inodes
 
     @classmethod
     def checked(cls, program: str, path: Path | None, force: bool, **more: Any) -> Self:
         """Refuses now what would otherwise fail only once the program has run."""
         destination = cls(stem_of(program), path, force, **more)
         try:
-            probe = tempfile.mkdtemp(prefix=".whymiss-", dir=destination.directory)
-            destination = replace(destination, started=os.stat(probe).st_mtime)
-            os.rmdir(probe)
+            now = check_room(destination.directory, path if force else None)
+            destination = replace(destination, started=now)
             if path is not None:
                 destination._check(path)
         except OSError as error:
@@ -56,15 +57,22 @@ class Destination:
                 "free some space or choose another place with -o."
             ) from None
 
+    def has_lost(self, path: Path) -> bool:
+        """Whether what was saved there has since given way to another run's profile."""
+        return self.force and not (path.exists() and path.stat().st_ino in self._saved)
+
     @property
     def directory(self) -> Path:
         return Path(os.path.realpath(self.path)).parent if self.path else Path()
 
     def _save_in(self, directory: Path, write: Callable[[Path], None], path: Path | None) -> Path:
-        with tempfile.TemporaryDirectory(prefix=".whymiss-", dir=directory) as scratch:
+        with tempfile.TemporaryDirectory(
+            prefix=".whymiss-", dir=directory, ignore_cleanup_errors=True
+        ) as scratch:
             new = Path(scratch, "new")
             new.mkdir()
             write(new)
+            self._saved.add(new.stat().st_ino)
             if path is not None and self._take(new, Path(os.path.realpath(path))):
                 return path
             return self._take_number(new, directory)
@@ -77,9 +85,7 @@ class Destination:
             check_vacant(path, self.force)
         except WhymissError:
             return False
-        if self.force and path.exists():
-            path.rename(new.with_name("old"))  # into the scratch directory, and removed with it
-        return rename(new, path)
+        return _replace(new, path) if self.force and path.exists() else rename(new, path)
 
     def _take_number(self, new: Path, directory: Path) -> Path:
         number = max(self._numbers(directory), default=0) + 1
@@ -112,6 +118,18 @@ def check_vacant(path: Path, force: bool) -> None:
             f"{path} holds {foreign}, which is not part of a profile; "
             "move that away or choose another name with -o."
         )
+
+
+def _replace(new: Path, path: Path) -> bool:
+    """The old profile ends up in the scratch directory, and is removed with that."""
+    if exchange(new, path):
+        return True
+    path.rename(old := new.with_name("old"))
+    try:
+        return rename(new, path)
+    except BaseException:
+        old.rename(path)
+        raise
 
 
 def rename(directory: Path, path: Path) -> bool:

@@ -136,7 +136,8 @@ def _write_table(
             parameters,
         )
     except duckdb.IOException as error:
-        raise OSError(str(error).rpartition(": ")[2]) from error
+        cause = str(error).rpartition(": ")[2].partition('"')[0]  # it may come wrapped in JSON
+        raise OSError(cause) from error
 
 
 def _number_type(column: Column) -> str:

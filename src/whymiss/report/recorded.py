@@ -11,13 +11,15 @@ from whymiss.report.text import path_word, plural
 
 def print_recorded(path: Path, recorded: Recorded, rank: Rank | None) -> None:
     terminal = Terminal(stderr=True)
-    ending, accesses, stopped = recorded
+    ending, accesses, stopped, instead_of = recorded
     made = plural(accesses, "access", "accesses")
     size = format_size(path.stat().st_size)
     if stopped:
         terminal.say(f"{path} holds only the start of a run of {made}, as {stopped}.", "yellow")
     else:
         terminal.say(f"{made} are in {path} ({size}).", "bold")
+    if instead_of:
+        terminal.say(f"{instead_of} was left as it is.", "yellow")
     for executable, reason in dict.fromkeys(ending.unfollowed):
         terminal.say(f"Not recorded: {executable}: {reason}.", "yellow")
     for note in ending.notes:

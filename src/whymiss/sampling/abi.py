@@ -182,7 +182,7 @@ def pack_text(text: str) -> bytes:
 
 def unpack_text(data: bytes) -> str:
     """Interned, since the same few paths come up in every process."""
-    return sys.intern(data.partition(b"\0")[0].decode(errors="backslashreplace"))
+    return sys.intern(os.fsdecode(data.partition(b"\0")[0]))
 
 
 def split_records(raw: bytes) -> Iterator[tuple[int, int, bytes]]:

@@ -89,6 +89,7 @@ class Writer:
     def __init__(self, file: BinaryIO, limit: int | None = None) -> None:
         """`file` is empty and unbuffered, and stays the caller's to close. `limit` is in bytes."""
         self.size = 0
+        self.has_failed = False  # it stopped short of both its end and its limit
         self._file = file
         self._limit = limit
         self._checksum = 0
@@ -128,7 +129,7 @@ class Writer:
             raise self._give_up(_Type.UNWRITABLE, reason) from error
 
     def _give_up(self, end: _Type, reason: str) -> Full:
-        self._refusal = reason
+        self._refusal, self.has_failed = reason, end == _Type.UNWRITABLE
         if self.size:
             with contextlib.suppress(OSError):  # without its end, the file reads as cut short
                 self._write_checked(_CHUNK.pack(end, 0))

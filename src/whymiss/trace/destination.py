@@ -1,12 +1,13 @@
 """Where a new trace goes. It is written in place, so that a kill leaves what there is of it."""
 
+import contextlib
 import itertools
 import os
-import tempfile
 from pathlib import Path
 from typing import BinaryIO
 
 from whymiss.errors import WhymissError
+from whymiss.files import check_room
 from whymiss.mpi import Rank
 from whymiss.profile.destination import stem_of
 from whymiss.trace import container
@@ -22,12 +23,12 @@ class TraceFile:
             part = f".rank{rank.number}"
             self._stem += part
             path = path and path.parent / f"{path.stem}{part}{path.suffix}"
-        self.path = path
+        self.path = self.wanted = path
         self._force = force
         self._file: BinaryIO | None = None
         self._directory = Path(os.path.realpath(path)).parent if path else Path()
         try:
-            tempfile.TemporaryFile(dir=self._directory).close()
+            check_room(self._directory, path if force else None)
             if path:
                 self._check(path)
         except OSError as error:
@@ -45,9 +46,7 @@ class TraceFile:
             raise WhymissError(f"{path} exists; add --force to replace it, or choose another name.")
 
     def open(self) -> BinaryIO:
-        """If its place has been taken meanwhile, the trace gets a numbered one."""
-        if self.path and self._force and _is_replaceable(self.path):
-            self.path.resolve().unlink()
+        """If its place is taken, the trace gets a numbered one, at least until it has ended."""
         numbered = (self._directory / f"{self._stem}.{n}{SUFFIX}" for n in itertools.count(1))
         for path in itertools.chain([self.path] if self.path else [], numbered):
             try:
@@ -59,6 +58,14 @@ class TraceFile:
             self.path = path
             break
         return file
+
+    def take_place(self) -> None:
+        """For a trace that has ended well. One that is lost must not cost the earlier one too."""
+        if self._force and self.path and self.wanted and self.path != self.wanted:
+            with contextlib.suppress(OSError):
+                if _is_replaceable(self.wanted):
+                    self.path.replace(self.wanted.resolve())
+                    self.path = self.wanted
 
     def close(self) -> None:
         if self._file:

@@ -49,7 +49,7 @@ class Sources:
 
     def find(self, file: str, sha256: str | None) -> Found:
         if (file, sha256) not in self._found:
-            self._found[file, sha256] = self._search(file, sha256)
+            self._found[file, sha256] = self._search(os.fsdecode(file.encode()), sha256)
         return self._found[file, sha256]
 
     def account(self) -> Iterator[str]:

@@ -1,0 +1,59 @@
+"""Limits on memory and files. Libraries that meet one fail in many ways, and some just abort."""
+
+import errno
+import resource
+from typing import NamedTuple
+
+from whymiss.errors import WhymissError
+
+
+class Limit(NamedTuple):
+    resource: int
+    option: str  # of ulimit
+    least: int  # what NumPy and DuckDB need for the smallest profile
+    in_words: str
+
+    @property
+    def value(self) -> int | None:
+        soft, _ = resource.getrlimit(self.resource)
+        return None if soft == resource.RLIM_INFINITY else soft
+
+
+MEMORY_LIMITS = (
+    Limit(resource.RLIMIT_AS, "-v", 1 << 30, "1 GiB"),
+    Limit(resource.RLIMIT_DATA, "-d", 400 << 20, "400 MiB"),
+)
+DESCRIPTOR_LIMIT = Limit(resource.RLIMIT_NOFILE, "-n", 64, "64")
+USING_PROFILES = frozenset(
+    ("run", "record", "replay", "sample", "import", "sweep", "report", "query", "diff", "project")
+)
+OUT_OF_MEMORY = (  # as the loader, DuckDB, zstd, C++ and the threading module put it
+    "failed to map segment",
+    "Out of Memory",
+    "not enough memory",
+    "bad_alloc",
+    "can't start new thread",
+)
+OUT_OF_FILES = errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EDQUOT
+
+
+def check_limits(command: str) -> None:
+    for limit in (*MEMORY_LIMITS, DESCRIPTOR_LIMIT) if command in USING_PROFILES else ():
+        if limit.value is not None and limit.value < limit.least:
+            raise WhymissError(
+                f"`ulimit {limit.option}` is too low for whymiss; "
+                f"raise it to {limit.in_words} or more."
+            )
+
+
+def shortage_behind(error: Exception) -> WhymissError | None:
+    number = error.errno if isinstance(error, OSError) else None
+    if number in OUT_OF_FILES:
+        remedy = "raise `ulimit -n`" if number == errno.EMFILE else "free some"
+        return WhymissError(f"{error}; {remedy}.")
+    is_memory = isinstance(error, MemoryError) or number == errno.ENOMEM
+    if is_memory or any(words in str(error) for words in OUT_OF_MEMORY):
+        options = [f"`ulimit {limit.option}`" for limit in MEMORY_LIMITS if limit.value]
+        remedy = f"raise {' and '.join(options)}" if options else "free some, or ask for more"
+        return WhymissError(f"There is not enough memory; {remedy}.")
+    return None

@@ -1,0 +1,11 @@
+/* Says that it has run, and given an argument goes on long enough to be sampled. */
+#include <time.h>
+
+#include "../capture/programs/hazard.h"
+
+int main(int count, char **arguments) {
+    puts("ran");
+    store_to_witness();
+    while (count > 1 && clock() < CLOCKS_PER_SEC / 20)
+        for (int i = 0; i < 1000; i++) store_to_witness();
+}
