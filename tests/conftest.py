@@ -15,6 +15,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's."""
+    os.environ["WHYMISS_CACHE"] = str(tmp_path_factory.mktemp("cache") / "whymiss")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """With WHYMISS_REQUIRE_PACKAGES set, a skip for want of a package is a failure."""

@@ -5,17 +5,25 @@ Shell scripts and builds run the same few programs over and over, at the same ad
 
 import ctypes
 import mmap
+import os
+from typing import NamedTuple
 
 from whymiss.capture.choices import Choices
-from whymiss.capture.code_map import CodeMap
+from whymiss.capture.code_map import CodeMap, KeptPages
 from whymiss.capture.layout import ARENA_SIZE, CHANNELS_OFFSET, MIB, RINGS_OFFSET, Channel, Header
 from whymiss.capture.memory import ProcessMemory
 from whymiss.capture.shared_memory import SharedFile
-from whymiss.capture.x86.translator import Translator
+from whymiss.capture.x86.translator import KeptTranslations, Translator
 from whymiss.events.sites import Sites
 
 MAX_SPARE_ARENAS = 24
 MAX_SPARE_CODE = 128 * MIB  # in all; some of it is dead, and only a fresh arena sheds that
+
+
+class KeptArena(NamedTuple):
+    executable: bytes
+    pages: list[KeptPages]
+    translations: KeptTranslations
 
 
 class Arena:
@@ -31,6 +39,15 @@ class Arena:
     def attach(self, memory: ProcessMemory) -> None:
         for page in self._code_map.attach(memory):
             self.translator.forget(page, mmap.PAGESIZE)
+
+    def keep(self) -> KeptArena:
+        return KeptArena(
+            os.fsencode(self.executable), self._code_map.keep(), self.translator.keep()
+        )
+
+    def restore(self, kept: KeptArena) -> None:
+        self._code_map.restore(kept.pages)
+        self.translator.restore(kept.translations)
 
     def clear_channels(self) -> None:
         size = self.header.channel_count * ctypes.sizeof(Channel)
@@ -70,6 +87,16 @@ class ArenaPool:
             or sum(arena.translator.code_size for arena in spare) > MAX_SPARE_CODE
         ):
             spare.pop(0).file.close()
+
+    def keep(self) -> list[KeptArena]:
+        """A note is made as code is translated, so a later run would lack it."""
+        return [arena.keep() for arena in self._spare if not arena.translator.has_noted]
+
+    def restore(self, kept: list[KeptArena]) -> None:
+        for each in kept:
+            arena = Arena(os.fsdecode(each.executable), self._sites, self._choices, self._notes)
+            self._spare.append(arena)
+            arena.restore(each)
 
     def close(self) -> None:
         while self._spare:

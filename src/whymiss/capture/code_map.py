@@ -1,5 +1,6 @@
 """What is known of a process's executable memory: whose code it is and where functions start."""
 
+import os
 from bisect import bisect_right
 from functools import lru_cache
 from mmap import PAGESIZE
@@ -47,6 +48,15 @@ def _landmarks(elf: Elf) -> _Landmarks:
     return _Landmarks(hooks_in(elf), string_functions(elf), whole or openmp)
 
 
+def _file_of(mapping: Mapping) -> tuple[Elf | None, str]:
+    """With the path that its code goes by."""
+    try:
+        elf = with_symbols(load_elf(mapping.path))
+    except WhymissError:
+        return None, mapping.path if mapping.path.startswith("[") else GENERATED
+    return elf, elf.path
+
+
 class Region:
     """An executable mapping."""
 
@@ -60,14 +70,8 @@ class Region:
         self.volatile = "w" in mapping.permissions or "s" in mapping.permissions
         self._sites = sites
         self._choices = choices
-        self.elf: Elf | None
-        try:
-            self.elf = with_symbols(load_elf(mapping.path))
-            self.path, self.bias = self.elf.path, self.elf.bias(mapping.start, mapping.offset)
-        except WhymissError:
-            self.elf = None
-            self.path = mapping.path if mapping.path.startswith("[") else GENERATED
-            self.bias = mapping.start
+        self.elf, self.path = _file_of(mapping)
+        self.bias = self.elf.bias(mapping.start, mapping.offset) if self.elf else mapping.start
         self._functions: dict[int, Function] = {}
 
     def function_at(self, pc: int) -> Function:
@@ -102,6 +106,17 @@ class Region:
         )
 
 
+class KeptPages(NamedTuple):
+    """Those of one mapping."""
+
+    start: int
+    end: int
+    permissions: str
+    offset: int
+    path: bytes
+    pages: dict[int, bytes]
+
+
 class CodeMap:
     """Lists its regions in the arena too, so that the runtime knows which unmappings matter."""
 
@@ -110,7 +125,8 @@ class CodeMap:
         self._sites = sites
         self._choices = choices
         self._regions: list[Region] = []
-        self._pages_read: dict[int, tuple[Region, bytes]] = {}  # as each was when first read
+        # As each was when first read, with the key of its file.
+        self._pages_read: dict[int, tuple[Mapping, str, bytes]] = {}
 
     def attach(self, memory: ProcessMemory) -> list[int]:
         """Turns to another process. Returns the pages of code that are not the same there."""
@@ -123,15 +139,32 @@ class CodeMap:
         present = {(region.mapping, region.path) for region in regions}
         return [
             page
-            for page, (region, contents) in self._pages_read.items()
-            if (region.mapping, region.path) not in present
-            or memory.read(page, PAGESIZE) != contents
+            for page, (mapping, path, contents) in self._pages_read.items()
+            if (mapping, path) not in present or memory.read(page, PAGESIZE) != contents
         ]
+
+    def keep(self) -> list[KeptPages]:
+        mappings: dict[Mapping, dict[int, bytes]] = {}
+        for page, (mapping, _, contents) in self._pages_read.items():
+            mappings.setdefault(mapping, {})[page] = contents
+        return [KeptPages(*m[:-1], os.fsencode(m.path), pages) for m, pages in mappings.items()]
+
+    def restore(self, kept: list[KeptPages]) -> None:
+        """The files must be as they were. attach() sees to the pages."""
+        for start, end, permissions, offset, path, pages in kept:
+            mapping = Mapping(start, end, permissions, offset, os.fsdecode(path))
+            _, key = _file_of(mapping)
+            self._watch(start, end)
+            self._pages_read |= {page: (mapping, key, contents) for page, contents in pages.items()}
 
     def read(self, region: Region, pc: int, size: int) -> bytes:
         for page in range(pc & -PAGESIZE, min(pc + size, region.end), PAGESIZE):
             if page not in self._pages_read:
-                self._pages_read[page] = region, self._memory.read(page, PAGESIZE)
+                self._pages_read[page] = (
+                    region.mapping,
+                    region.path,
+                    self._memory.read(page, PAGESIZE),
+                )
         return self._memory.read(pc, size)
 
     def region_at(self, pc: int) -> Region | None:

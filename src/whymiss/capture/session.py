@@ -19,6 +19,7 @@ from whymiss.capture.arena import ArenaPool
 from whymiss.capture.choices import Choices
 from whymiss.capture.doorbell import Doorbell
 from whymiss.capture.execs import Execs
+from whymiss.capture.keeping import Keeper
 from whymiss.capture.launch import (
     adopting_orphans,
     all_descriptors,
@@ -80,6 +81,7 @@ class Session:
         self._controls = controls
         self._account = Account(choices := Choices(controls, witnesses))
         self._arenas = ArenaPool(sites, choices, self.notes)
+        self._keeper = Keeper(self._arenas, sites, choices)
         self._topology = topology
         self._adopt = adopt
         self._followed: dict[int, tuple[Process, Consumer]] = {}  # by process id
@@ -109,6 +111,7 @@ class Session:
             self._listener.watch(self._root.pid)
             stack.enter_context(all_descriptors())
             try:
+                self._keeper.restore(path, arguments)
                 self._serve(tick)
             except (WhymissError, OSError) as error:  # out of room of some kind; keep what ran
                 self.notes.add(f"whymiss had to stop the program: {error}")
@@ -116,6 +119,8 @@ class Session:
                 self._kill_followed()
             for pid in list(self._followed):
                 self._close(pid)
+            if not self.was_cut_short:  # perhaps in the middle of a translation
+                self._keeper.save()
             self.notes.update(self._account.notes(self._doorbell.is_held))
         if not self._execs.executables:
             raise self._never_followed(command[0])

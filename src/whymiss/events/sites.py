@@ -1,6 +1,9 @@
 """Static facts about the code that records refer to by number."""
 
+from collections.abc import Iterable
 from enum import IntFlag
+from functools import partial
+from itertools import count
 from struct import Struct
 from typing import NamedTuple
 
@@ -56,6 +59,19 @@ class Sites:
         _SITE.pack_into(self._table_bytes, number * _SITE.size, size, flags, function)
         self.addresses.append(at)
         return number
+
+    @property
+    def operands(self) -> list[int]:
+        """Of each site after 0, if site() made them all."""
+        return [key[1] for key in self._sites]
+
+    def extend(self, places: Iterable[tuple[str, int]], operands: list[int], table: bytes) -> None:
+        """As site() for each of many new ones, with their rows of the table."""
+        first, rows = len(self.addresses), np.frombuffer(table, SITE_DTYPE)
+        self.table[first : first + len(rows)] = rows
+        self.addresses += map(partial(tuple.__new__, CodeAddress), places)
+        facts = operands, rows["size"].tolist(), rows["flags"].tolist()
+        self._sites.update(zip(zip(self.addresses[first:], *facts, strict=True), count(first)))
 
     def function(self, entry: CodeAddress) -> int:
         number = self._functions.setdefault(entry, len(self.functions))

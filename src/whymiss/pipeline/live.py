@@ -70,3 +70,5 @@ class LiveProcess:
         self._feed.close()
         if self._transcript:
             self._transcript.close()
+        self._schedule.disband()
+        del self._feed

@@ -29,6 +29,10 @@ class Roster(ABC, Generic[AnyTape]):
     def now(self) -> int:
         return self._race.now
 
+    def disband(self) -> None:
+        """Its listeners refer to it in turn. That would keep its threads' large tables alive."""
+        del self.on_start, self.on_control, self.on_leave, self.on_change, self.on_turn
+
     def lane_of(self, thread: Thread) -> Lane[AnyTape]:
         return self._by_thread[thread]
 

@@ -86,6 +86,14 @@ class Symbol(NamedTuple):
     size: int
 
 
+# Tells a file from any other, and from itself before a change: nobody can set its ctime back.
+Stamp = tuple[int, int, int, int]
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 class SymbolTable:
     """The defined symbols of .symtab or .dynsym. Names are decoded only when asked for."""
 
@@ -150,8 +158,9 @@ class SymbolTable:
 class Elf:
     """An x86-64 executable, library or debug file. Addresses are the file's, without a bias."""
 
-    def __init__(self, path: str, image: bytes | mmap.mmap) -> None:
+    def __init__(self, path: str, image: bytes | mmap.mmap, stamp: Stamp | None = None) -> None:
         self.path = path
+        self.stamp = stamp
         self.image = image
         self.segments: list[Segment] = []  # those that are loaded
         self.sections: dict[str, Section] = {}
@@ -413,9 +422,10 @@ def _load(path: str, size: int) -> Elf:
     if size < FILE_HEADER.size:  # also devices and pipes, whose opening could block
         raise _foreign(path)
     with open(path, "rb") as file:
+        stamp = stamp_of(os.fstat(file.fileno()))
         if size <= MAX_COPIED_SIZE:
-            return Elf(path, file.read())
-        return Elf(path, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
+            return Elf(path, file.read(), stamp)
+        return Elf(path, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ), stamp)
 
 
 def _foreign(path: str) -> WhymissError:

@@ -68,6 +68,21 @@ class Areas(NamedTuple):
 RECORDING_AREAS = Areas(TABLE_OFFSET, HOT_CODE_OFFSET, COLD_CODE_OFFSET, BARE_CODE_OFFSET)
 
 
+class KeptCode(NamedTuple):
+    """All that a CodeCache holds."""
+
+    hot: bytes
+    cold: bytes
+    table: bytes
+    marks: bytearray
+    blocks: dict[int, Block]
+    pages: dict[int, list[int]]
+    link_stubs: dict[int, int]
+    unlinked: dict[int, list[int]]
+    guarded: set[int]
+    forwarders: dict[int, int]
+
+
 class CodeCache:
     def __init__(self, arena: memoryview, areas: Areas = RECORDING_AREAS) -> None:
         self._areas = areas
@@ -84,6 +99,32 @@ class CodeCache:
         self._marks = bytearray()
         miss = self.add_stub(glue.call_runtime(Reason.LOOKUP, 0))
         self._table = self._fill_table(areas.table, miss)
+
+    def keep(self) -> KeptCode:
+        return KeptCode(
+            bytes(self._bytes[self._areas.hot : self.hot_end]),
+            bytes(self._bytes[self._areas.cold : self.next_stub]),
+            bytes(self._table),
+            self._marks,
+            self.blocks,
+            self._pages,
+            self._link_stubs,
+            self._unlinked,
+            self._guarded,
+            self._forwarders,
+        )
+
+    def restore(self, kept: KeptCode) -> None:
+        """Into a cache that has not been used."""
+        self._write(self._areas.hot, kept.hot, self._areas.cold)
+        self._write(self._areas.cold, kept.cold, self._areas.end)
+        self.hot_end = self._areas.hot + len(kept.hot)
+        self.next_stub = self._areas.cold + len(kept.cold)
+        self._table.cast("B")[:] = kept.table
+        self._marks, self.blocks, self._guarded = kept.marks, kept.blocks, kept.guarded
+        self._link_stubs, self._forwarders = kept.link_stubs, kept.forwarders
+        self._pages.update(kept.pages)
+        self._unlinked.update(kept.unlinked)
 
     def _fill_table(self, start: int, stub: int) -> "memoryview[int]":
         table = self._bytes[start : start + WORD * TABLE_ENTRIES]

@@ -36,6 +36,14 @@ class Rules:
             self._indices[pc] = index
         return self._indices[pc]
 
+    def keep(self) -> dict[int, bytes]:
+        return {index: bytes(self._table[index]) for index in self._indices.values()}
+
+    def restore(self, kept: dict[int, bytes]) -> None:
+        for index, rule in kept.items():
+            self._table[index] = Rule.from_buffer_copy(rule)
+            self._indices[self._table[index].pc] = index
+
     def forget(self, start: int, end: int) -> None:
         """All or none, since a gap would hide the entries that were placed past it."""
         if any(start < pc <= end for pc in self._indices):

@@ -8,12 +8,12 @@ from whymiss.capture.choices import Extra
 from whymiss.capture.code_map import CodeMap, Region
 from whymiss.capture.layout import ARENA, BARE_CODE_OFFSET, Header
 from whymiss.capture.witnesses import Witnesses
-from whymiss.capture.x86.bare.code_cache import BareCodeCache
+from whymiss.capture.x86.bare.code_cache import BareCodeCache, KeptInlets
 from whymiss.capture.x86.bare.counting import choose_counters
 from whymiss.capture.x86.bare.flags import Need, need_of_flags
 from whymiss.capture.x86.bare.runs import BareRun
 from whymiss.capture.x86.bare.templates import make_bare_template, make_verbatim_or_bare
-from whymiss.capture.x86.code_cache import CodeCache
+from whymiss.capture.x86.code_cache import CodeCache, KeptCode
 from whymiss.capture.x86.decoding import MAX_INSTRUCTION_SIZE, RUN_SIZE, Maker, Step, decode_run
 from whymiss.capture.x86.polling import MAX_POLLING_SIZE, only_polls
 from whymiss.capture.x86.rules import Rules
@@ -30,6 +30,12 @@ class FaultPoint(NamedTuple):
     next_pc: int
     spilled: int  # a mask of the registers whose values are in the context
     counted_ahead: int
+
+
+class KeptTranslations(NamedTuple):
+    recording: KeptCode
+    bare: tuple[KeptCode, KeptInlets] | None
+    rules: dict[int, bytes]
 
 
 class Translator:
@@ -49,6 +55,7 @@ class Translator:
         self._sites = sites
         self._notes = notes
         self._witnesses = witnesses
+        self.has_noted = False  # whether translating has had something to tell the user
 
     @property
     def code_size(self) -> int:
@@ -68,6 +75,17 @@ class Translator:
         if indirect and bare:
             self._allow_quick(pc)
         return ARENA + cache.blocks[pc].entry
+
+    def keep(self) -> KeptTranslations:
+        bare = (self._bare.keep(), self._bare.keep_inlets()) if self._bare else None
+        return KeptTranslations(self._cache.keep(), bare, self.rules.keep())
+
+    def restore(self, kept: KeptTranslations) -> None:
+        self._cache.restore(kept.recording)
+        self.rules.restore(kept.rules)
+        if kept.bare:
+            self._bare_cache().restore(kept.bare[0])
+            self._bare_cache().restore_inlets(kept.bare[1])
 
     def forget(self, start: int, size: int) -> None:
         for each in self._code_map, self._cache, self._bare, self.rules:
@@ -139,7 +157,9 @@ class Translator:
         steps = decode_run(
             original, pc, end, self._cache.blocks, region.volatile, _maker(function.extras)
         )
-        self._notes.update([step.template.unseen for step in steps if step.template.unseen])
+        if unseen := [step.template.unseen for step in steps if step.template.unseen]:
+            self._notes.update(unseen)
+            self.has_noted = True
         probes, computing = set(), {}
         for last, next_pc, target, template, _ in [s for s in steps if s.template.has_target]:
             if target > last or template.flow == Flow.CALL:

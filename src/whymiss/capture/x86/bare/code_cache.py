@@ -28,6 +28,19 @@ class Inlets(NamedTuple):
     return_guards: dict[int, int]
 
 
+class KeptInlets(NamedTuple):
+    """What a BareCodeCache holds besides its KeptCode."""
+
+    quick_table: bytes
+    calls: dict[int, int]
+    quick: set[int]
+    keeping_flags: set[int]
+    prologues: dict[int, int]
+    prologue_stubs: dict[int, int]
+    waiting_calls: dict[int, list[int]]
+    inlets: dict[int, Inlets]
+
+
 class BareCodeCache(CodeCache):
     def __init__(self, arena: memoryview) -> None:
         super().__init__(arena, BARE_AREAS)
@@ -41,6 +54,25 @@ class BareCodeCache(CodeCache):
         self._prologue_stubs: dict[int, int] = {}
         self._waiting_calls: defaultdict[int, list[int]] = defaultdict(list)
         self._inlets: dict[int, Inlets] = {}  # by the pc of the run
+
+    def keep_inlets(self) -> KeptInlets:
+        return KeptInlets(
+            bytes(self._quick_table),
+            self.calls,
+            self._quick,
+            self._keeping_flags,
+            self._prologues,
+            self._prologue_stubs,
+            self._waiting_calls,
+            self._inlets,
+        )
+
+    def restore_inlets(self, kept: KeptInlets) -> None:
+        self._quick_table.cast("B")[:] = kept.quick_table
+        self.calls, self._quick, self._keeping_flags = kept.calls, kept.quick, kept.keeping_flags
+        self._prologues, self._prologue_stubs = kept.prologues, kept.prologue_stubs
+        self._waiting_calls.update(kept.waiting_calls)
+        self._inlets = kept.inlets
 
     def __contains__(self, pc: object) -> bool:
         return pc in self.blocks or pc in self.calls
