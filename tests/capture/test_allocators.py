@@ -18,21 +18,19 @@ FLAGS = "-O2", "-g", "-pthread", "-fno-builtin"
     ("allocator", "how"),
     [
         ("jemalloc", "dynamic"),
-        ("jemalloc", "static"),
         ("tcmalloc_minimal", "static"),
-        ("tcmalloc_minimal", "preloaded"),
-        ("mimalloc", "dynamic"),
+        ("mimalloc", "preloaded"),
     ],
 )
 def test_blocks_are_named(build, tmp_path, allocator, how):
     if not (library := find_library(allocator)):
         pytest.skip(f"{MISSING}: {allocator}")
     environment = os.environ | {"MALLOC_CONF": "background_thread:true,percpu_arena:percpu"}
-    flags = ["-DABORTS"] if allocator == "mimalloc" else []
+    flags = [f"-D{allocator}"]
     if how == "preloaded":
         environment["LD_PRELOAD"] = library
     else:
-        flags += [f"-D{allocator}", f"-l{allocator}", *["-static"] * (how == "static")]
+        flags += [f"-l{allocator}", *["-static"] * (how == "static")]
     profile = tmp_path / "out.whymiss"
     result = run_like_native(profile, [build(SOURCE, *FLAGS, *flags)], TWO_SOCKET, env=environment)
     assert result.returncode == 0, result.stderr

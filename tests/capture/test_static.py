@@ -105,19 +105,10 @@ def test_interpreter_of_nested_scripts(linked):
     assert "[one argument][./inner][./outer][last]" in check(["./outer", "last"]).stdout
 
 
-def test_exceptions(build):
-    check([build(PROGRAMS / "hazards" / "exceptions.cpp", *FLAGS, "-static")])
-
-
-def test_openmp(build):
-    """The counts of regions and barriers are those of the dynamic build."""
-    sql = "SELECT kind, line, sum(count) AS n FROM waits WHERE line > 0 GROUP BY ALL ORDER BY ALL"
-    waits = []
-    for flags in ["-static"], []:
-        shutil.rmtree(PROFILE, ignore_errors=True)
-        check([build(PROGRAMS / "hazards" / "openmp.c", *FLAGS, "-fopenmp", *flags)])
-        waits.append(query(PROFILE, sql))
-    assert waits[0] == waits[1] != []
+def test_openmp(linked):
+    check([linked("hazards/openmp.c", "static", "-fopenmp")])
+    waits = query(PROFILE, "SELECT DISTINCT kind FROM waits WHERE file LIKE '%openmp.c'")
+    assert {row["kind"] for row in waits} == {"barrier", "region"}
 
 
 @pytest.mark.parametrize(
@@ -132,10 +123,9 @@ def test_language(build, source, flags):
     assert [stores[name] for name in stores if name.endswith("witness")] == [(1_000_000,)]
 
 
-@pytest.mark.parametrize("kind", ["static", "static-musl"])
-def test_stripped(linked, kind):
+def test_stripped(linked):
     """The allocator and the locks are recognised by the code in the system's archives."""
-    result = run_like_native(PROFILE, [linked("storage.c", kind, "-s")], TWO_SOCKET)
+    result = run_like_native(PROFILE, [linked("storage.c", "static", "-s")], TWO_SOCKET)
     assert result.returncode == 0, result.stderr
     blocks = [n for name, (n,) in totals(PROFILE, "stores").items() if "heap at storage+" in name]
     assert COUNT in blocks

@@ -48,7 +48,7 @@ def _tcmalloc() -> Iterator[Allocator]:
 
 
 def _mimalloc() -> Iterator[Allocator]:
-    for mi, shift in ("mi_", 0), ("mi_heap_", 1):
+    for mi, shift in ("mi_", 0), ("mi_heap_", 1), ("mi_theap_", 1), ("mi_u", 0):
         for more in "", "_small", "_aligned", "_aligned_at":
             yield from _like(f"{mi}malloc{more} {mi}zalloc{more}", shift, size=1)
             yield from _like(f"{mi}calloc{more}", shift, count=1, size=2)
@@ -65,6 +65,7 @@ def _mimalloc() -> Iterator[Allocator]:
     yield from _like("mi_new_realloc mi_expand", block=1, size=2)
     yield from _like("mi_new_reallocn mi_aligned_recalloc", block=1, count=2, size=3)
     yield from _like("mi_free_size mi_free_aligned mi_free_size_aligned", block=1)
+    yield from _like("mi_free_small mi_ufree", block=1)
 
 
 def allocators_in(elf: Elf) -> dict[int, Allocator]:

@@ -7,9 +7,10 @@
 extern "C" {
 void *mallocx(size_t, int), *rallocx(void *, size_t, int), sdallocx(void *, size_t, int);
 void *tc_malloc(size_t), *tc_newarray_aligned(size_t, size_t), tc_free_sized(void *, size_t);
-void *mi_zalloc_aligned(size_t, size_t), *mi_heap_new(), *mi_heap_mallocn(void *, size_t, size_t);
-void mi_free_size(void *, size_t);
-char *mi_strdup(const char *);
+#define PRELOADED __attribute__((weak))
+PRELOADED void *mi_zalloc_aligned(size_t, size_t), mi_free_size(void *, size_t);
+PRELOADED void *mi_heap_new(), *mi_heap_mallocn(void *, size_t, size_t);
+PRELOADED char *mi_strdup(const char *);
 }
 
 enum { SIZE = 4000, FIRST = 1000, LAST = 1100 }; // allocators keep links at a free block's start
@@ -74,7 +75,7 @@ static void *use_blocks(void *) {
 int main() {
     use_blocks(nullptr);
     join(start(use_blocks, nullptr));
-#ifndef ABORTS // as mimalloc does when it is compiled as C
+#ifndef mimalloc // which aborts instead, when it is compiled as C
     volatile size_t too_much = 1ul << 60;
     try {
         fill(new char[too_much]);

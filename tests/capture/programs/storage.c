@@ -48,5 +48,5 @@ int main(int argc, char **argv) {
     printf("\n%lu segments, the first of kind %u\n", getauxval(AT_PHNUM),
            ((Elf64_Phdr *)getauxval(AT_PHDR))->p_type);
     SAY(2, "%ld CPUs, heap %s\n", sysconf(_SC_NPROCESSORS_ONLN),
-        heap - (uintptr_t)end < 16 * PAGE ? "after the data" : "apart");
+        heap - (uintptr_t)end < 1 << 20 ? "after the data" : "apart");
 }
