@@ -1,8 +1,5 @@
 """Makes profiles of other tools' samples."""
 
-import contextlib
-import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from whymiss.api import arguments
@@ -23,7 +20,6 @@ _LATER = (
     "whymiss.report.summary",
     "whymiss.report.sampled",
 )
-_TURN = 1e-4  # seconds
 
 
 def import_samples(
@@ -43,19 +39,8 @@ def import_samples(
     from whymiss.pipeline.sampled import importing, sampled_writer
 
     # Reading, and the passes over the samples, leave the interpreter free.
-    with importing_ahead(_LATER, delay=0), _quick_turns():
+    with importing_ahead(_LATER, delay=0):
         write = sampled_writer(*importing.read_samples(path, arguments.texts(binary), spec))
         saved = destination.save(write)
     (observer or Observer())._saved(destination, saved)
     return Profile(saved)
-
-
-@contextlib.contextmanager
-def _quick_turns() -> Iterator[None]:
-    """After each pass, the thread that made it would wait 5 ms for the one that imports."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(_TURN)
-    try:
-        yield
-    finally:
-        sys.setswitchinterval(usual)

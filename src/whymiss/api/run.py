@@ -21,11 +21,8 @@ if TYPE_CHECKING:
     from whymiss.probes.loading import Sources
     from whymiss.profile.writer import Run
 
-_NEEDED_AT_THE_END = (
-    "whymiss.pipeline.tabulate",
-    "whymiss.advise.findings",
-    "whymiss.report.summary",
-)
+_SUMMARY = "whymiss.report.summary"
+_NEEDED_AT_THE_END = "whymiss.pipeline.tabulate", "whymiss.advise.findings", _SUMMARY
 
 
 def run(
@@ -97,9 +94,10 @@ def run(
 
         monitor = Lookout(destination, rank, port or 0, observer.say)
         watcher = Simulation(monitor, words, advise)
+    # A monitor forks, and neither a half-done import nor DuckDB's threads would survive that.
+    ahead = (lambda *_: contextlib.nullcontext()) if monitor else importing_ahead
     with observer._interruptions(), monitor or contextlib.nullcontext():
-        # A monitor forks, and neither a half-done import nor DuckDB's threads would survive that.
-        with contextlib.nullcontext() if monitor else importing_ahead(_NEEDED_AT_THE_END):
+        with ahead(_NEEDED_AT_THE_END):
             if fast:
                 outcomes = [
                     estimate_command(
@@ -119,8 +117,11 @@ def run(
 
         from whymiss.profile.writer import write_profile
 
-        runs = advise(outcomes)
-        path = destination.save(partial(write_profile, runs=runs))
+        # After a short run, DuckDB's start and its writing can still overlap with other work.
+        with ahead((), 0):
+            runs = advise(outcomes)
+        with ahead([_SUMMARY], 0):
+            path = destination.save(partial(write_profile, runs=runs))
         del outcomes, runs  # the summary can use their memory
         if monitor:
             monitor.end(path)

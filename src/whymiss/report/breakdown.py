@@ -61,16 +61,23 @@ def breakdown(
 ) -> list[Row]:
     """The costliest rows. `of` is how many there are in all."""
     keys, hottest = ", ".join(grouping.keys), ", ".join(grouping.hottest)
-    sums = ", ".join(f"sum({measure}) AS {measure}" for measure in _MEASURES)
+    costs = f"{with_variables('costs')} WHERE ({where})"
+    # There are many times as many parts as rows, so only those of the rows shown are added up.
     rows = profile.rows(
         f"""
-        SELECT {keys}, {sums}, count(*) OVER () AS of,
-            first(part ORDER BY memtime DESC, part) AS hottest
-        FROM (
-            SELECT {keys}, struct_pack({hottest}) AS part, {_SUMS}
-            FROM {with_variables("costs")} WHERE {where} GROUP BY ALL
+        WITH shown AS (
+            SELECT {keys}, struct_pack({keys}) AS whole, {_SUMS}, count(*) OVER () AS of
+            FROM {costs} GROUP BY {keys} ORDER BY sum(memtime) DESC, {keys} LIMIT $2
+        ), parts AS (
+            SELECT struct_pack({keys}) AS whole, struct_pack({hottest}) AS part,
+                sum(memtime) AS memtime
+            FROM {costs} AND whole IN (SELECT whole FROM shown) GROUP BY ALL
         )
-        GROUP BY {keys} ORDER BY sum(memtime) DESC, {keys} LIMIT $2
+        SELECT * EXCLUDE (whole) FROM shown JOIN (
+            SELECT whole, first(part ORDER BY memtime DESC, part) AS hottest
+            FROM parts GROUP BY whole
+        ) USING (whole)
+        ORDER BY memtime DESC, {keys}
         """,
         [machine, top],
     )
