@@ -244,7 +244,8 @@ static void take_default_action(int signal, siginfo_t *info)
 /* In the window a system call has not begun, or the kernel has rewound it to restart. */
 static bool is_safe_point(const char *address)
 {
-    return address == signals_released || (call_window <= address && address <= call_instruction);
+    return address == signals_released || address == after_sigreturn ||
+           (call_window <= address && address <= call_instruction);
 }
 
 static void defer(struct context *context, int signal, siginfo_t *info, struct ucontext *frame)
@@ -294,13 +295,12 @@ static void catcher(int signal, siginfo_t *info, struct ucontext *frame)
 }
 
 /* The kernel restores the vector registers, the mask and the alternate stack, and the runtime the
- * rest. */
+ * rest. A signal that is waiting comes at once: to queue it again would put it behind later ones. */
 noreturn void return_from_handler(struct thread *thread)
 {
     struct ucontext *frame = (void *)thread->context.registers[RSP];
     block_signals(thread);
     read_frame(frame, &thread->context, 0);
     frame->uc_mcontext.rip = (u64)after_sigreturn;
-    frame->uc_mcontext.rsp = thread->context.stack;
     sigreturn_from(frame);
 }
