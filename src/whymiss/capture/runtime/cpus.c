@@ -17,10 +17,14 @@ static bool trim(u64 mask[MAX_CPUS / 64])
     return any;
 }
 
+/* The host finds a wrong process or pointer. Its own mask may be too large for the program's. */
 long get_affinity(struct thread *thread, const struct system_call *call)
 {
-    if (!HEADER->cpus)
-        return perform(call);
+    long result = perform(call);
+    if (!HEADER->cpus || result == -ESRCH || result == -EFAULT)
+        return result;
+    if (!failed(result))
+        memset((void *)call->arguments[2], 0, result);
     if ((uint32_t)call->arguments[1] < mask_size())
         return -EINVAL;
     struct thread *target = (int)call->arguments[0] ? thread_with_id(call->arguments[0]) : thread;
@@ -57,6 +61,8 @@ long set_affinity(struct thread *thread, const struct system_call *call)
         return -EFAULT;
     if (!trim(memcpy(mask, (void *)call->arguments[2], size < sizeof mask ? size : sizeof mask)))
         return -EINVAL;
+    if (SYS(sched_getscheduler, call->arguments[0]) == -ESRCH || (int)call->arguments[0] < 0)
+        return -ESRCH;
     take_turn(thread);
     struct thread *target = (int)call->arguments[0] ? thread_with_id(call->arguments[0]) : thread;
     if (target) {
