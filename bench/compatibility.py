@@ -78,12 +78,13 @@ class Bench:
         return Result(process.returncode, PROCESS_ID.sub(b"", stdout), stderr, files)
 
     def gaps(self) -> list[str]:
-        """What the profile says that it missed."""
+        """What the profile says that it missed, but for what a debugger has started."""
         if not self._profile.exists():
             return ["no profile"]
         profile = whymiss.open(self._profile)
         sql = """SELECT note FROM notes
                  UNION SELECT executable || ' ran natively: ' || reason FROM unfollowed
+                     WHERE reason NOT LIKE '%debugger%'
                  UNION SELECT 'the profile is partial' FROM runs WHERE partial
                  UNION SELECT 'no accesses' FROM costs HAVING coalesce(sum(loads), 0) = 0"""
         return sorted(row["note"] for row in profile.query(sql))

@@ -44,6 +44,12 @@ def read_parent(pid: int) -> int:
     return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
 
 
+def read_tracer(pid: int) -> int:
+    """0 if no debugger is attached."""
+    tracer = re.search(r"^TracerPid:\s*(\d+)", read_text(Path(f"/proc/{pid}/status")), re.MULTILINE)
+    return int(tracer[1]) if tracer else 0
+
+
 def read_mappings(pid: int) -> list[Mapping]:
     """Empty if the process has ended, or is another user's."""
     try:

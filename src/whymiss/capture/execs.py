@@ -5,7 +5,8 @@ import re
 from typing import NamedTuple
 
 from whymiss.capture.layout import Start
-from whymiss.capture.programs import find_obstacle, is_runnable, needs_loading
+from whymiss.capture.programs import DEBUGGED, find_obstacle, is_runnable, needs_loading
+from whymiss.kernel_files import read_tracer
 
 AT_FDCWD = -100
 OWN_PROC = re.compile(r"^/proc/(self|thread-self)/|^/dev/(?=fd/)")
@@ -38,6 +39,8 @@ class Execs:
         if not is_runnable(path):  # as most tries along PATH are
             return Start.PRELOADED
         program, obstacle = find_obstacle(path)
+        if read_tracer(pid) in self.executables:  # which would find it in the code cache
+            obstacle = DEBUGGED
         reason = f"it {obstacle.cause}" if obstacle else "it never loaded the runtime"
         self._attempts[pid] = Attempt(os.path.realpath(program), reason, affinity)
         if obstacle:

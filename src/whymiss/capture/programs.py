@@ -32,6 +32,7 @@ FOREIGN = Obstacle("is for another architecture or system", "build it for x86-64
 GO = Obstacle("is a Go program, whose runtime cannot be followed", "profile it with pprof")
 JVM = Obstacle("starts a JVM, which cannot be followed", "profile it with a Java profiler")
 NO_ENTRY = Obstacle("has no entry point", "link it into a program")
+DEBUGGED = Obstacle("is under a debugger or tracer", "profile it on its own")
 SANITIZED = Obstacle("uses AddressSanitizer", "build it without -fsanitize=address")
 
 
