@@ -7,7 +7,7 @@ import sys
 from typing import NoReturn
 
 from whymiss.cli.plain import run_plainly
-from whymiss.cli.shortages import check_limits, shortage_behind
+from whymiss.cli.shortages import meet_limits, shortage_behind
 from whymiss.errors import WhymissError
 from whymiss.report.text import printable
 
@@ -43,7 +43,7 @@ def status_of(arguments: list[str]) -> int:
 
 def _run(arguments: list[str]) -> int:
     if arguments:
-        check_limits(arguments[0])
+        meet_limits(arguments[0])
     if (status := run_plainly(arguments)) is not None:
         return status
     from whymiss.cli.commands import dispatch

@@ -1,10 +1,14 @@
 """Limits on memory and files. Libraries that meet one fail in many ways, and some just abort."""
 
+import ctypes
 import errno
 import resource
 from typing import NamedTuple
 
 from whymiss.errors import WhymissError
+
+
+M_ARENA_MAX = -8
 
 
 class Limit(NamedTuple):
@@ -19,10 +23,8 @@ class Limit(NamedTuple):
         return None if soft == resource.RLIM_INFINITY else soft
 
 
-MEMORY_LIMITS = (
-    Limit(resource.RLIMIT_AS, "-v", 1 << 30, "1 GiB"),
-    Limit(resource.RLIMIT_DATA, "-d", 400 << 20, "400 MiB"),
-)
+ADDRESS_LIMIT = Limit(resource.RLIMIT_AS, "-v", 1 << 30, "1 GiB")
+MEMORY_LIMITS = ADDRESS_LIMIT, Limit(resource.RLIMIT_DATA, "-d", 400 << 20, "400 MiB")
 DESCRIPTOR_LIMIT = Limit(resource.RLIMIT_NOFILE, "-n", 64, "64")
 USING_PROFILES = frozenset(
     ("run", "record", "replay", "sample", "import", "sweep", "report", "query", "diff", "project")
@@ -37,13 +39,15 @@ OUT_OF_MEMORY = (  # as the loader, DuckDB, zstd, C++ and the threading module p
 OUT_OF_FILES = errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EDQUOT
 
 
-def check_limits(command: str) -> None:
+def meet_limits(command: str) -> None:
     for limit in (*MEMORY_LIMITS, DESCRIPTOR_LIMIT) if command in USING_PROFILES else ():
         if limit.value is not None and limit.value < limit.least:
             raise WhymissError(
                 f"`ulimit {limit.option}` is too low for whymiss; "
                 f"raise it to {limit.in_words} or more."
             )
+    if ADDRESS_LIMIT.value:  # each thread would reserve 64 MiB
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def shortage_behind(error: Exception) -> WhymissError | None:

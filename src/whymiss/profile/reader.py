@@ -137,6 +137,8 @@ def open_profile(
                 {table for table in files if files[table]},
                 missing,
             )
+        except duckdb.OutOfMemoryException as error:
+            raise MemoryError from error
         except (duckdb.Error, UnicodeDecodeError) as error:
             cause = str(error).splitlines()[0].replace(f"{root}/", "")
             if os.path.dirname(root) in cause:  # a file of another profile that is open
