@@ -259,6 +259,8 @@ class Context(Structure):
         ("minus_watched_sp", c_uint64),  # negated stack pointer of the next watched return
         ("loop_end", c_uint64),  # the cursor at which a strided loop has recorded enough
         ("computed", c_uint64),  # cycles in loops without accesses, not yet reported
+        ("requested", c_uint64),  # the size, if bare code itself has begun to watch a malloc
+        ("freed", c_uint64),  # a block that it has yet to report; all ones if it may leave one
         ("enter", c_uint64),  # the runtime's entry point
         ("next", c_uint64),  # where the runtime resumes
         ("stack", c_uint64),  # the top of the runtime's own

@@ -44,6 +44,13 @@ static void system_returns(struct thread *thread) { report_allocation(thread, fa
 
 static void pool_returns(struct thread *thread) { report_allocation(thread, true); }
 
+/* Of malloc or its like, whose return address is at `sp`. */
+void begin_allocation(struct thread *thread, u64 sp, u64 size)
+{
+    add_watch(thread, sp, system_returns, false);
+    thread->allocations[false] = (struct allocation){.sp = sp, .size = size};
+}
+
 static bool is_under_way(const struct thread *thread, bool is_pool)
 {
     u64 sp = thread->allocations[is_pool].sp;

@@ -104,11 +104,15 @@ static void flush(struct thread *thread)
 /* Returns where to resume. A real return keeps the processor's predictions of bare code's right. */
 u64 pass_gate(struct thread *thread, const struct gate *gate)
 {
-    if (thread->is_bare)
-        thread->context.cursor = thread->parked_cursor;
     thread->context.pc = gate->pc;
+    if (thread->is_bare) {
+        thread->context.cursor = thread->parked_cursor;
+        take_shortcuts(thread, gate->reason == REASON_ALLOCATOR_ENTRY ||
+                                   gate->reason == REASON_BARE_RETURN);
+    } else {
+        report_work(thread);
+    }
     rearm_signal_stack(thread);
-    report_work(thread);
     switch ((enum reason)gate->reason) {
     case REASON_FLUSH:
         flush(thread);

@@ -132,7 +132,7 @@ struct thread {
     bool jumped_to_no_code;
 
     struct allocation allocations[2]; /* under way: the system's and a pool's */
-    u64 flushes_since_large_block;
+    u64 flushes_since_large_block, allocator_streak;
 
     /* A new thread finds the rest as it was left. */
     struct watch watches[MAX_WATCHES];
@@ -350,7 +350,11 @@ long get_policy(struct thread *thread, const struct system_call *call);
 void emit_allocation(struct thread *thread, bool is_pool, u64 block, u64 size);
 void emit_free(struct thread *thread, bool is_pool, u64 block);
 void allocator_entered(struct thread *thread, u64 signature);
+void begin_allocation(struct thread *thread, u64 sp, u64 size);
 bool is_in_allocator(const struct thread *thread);
+
+/* shortcuts.c */
+void take_shortcuts(struct thread *thread, bool is_for_allocator);
 
 /* returns.c */
 const struct watch *innermost_watch(const struct thread *thread);

@@ -15,6 +15,7 @@ from whymiss.capture.x86.bare import glue
 from whymiss.capture.x86.bare.code_cache import BareCodeCache, Inlets
 from whymiss.capture.x86.bare.counting import Counter, tight_loops
 from whymiss.capture.x86.bare.flags import Need, need_of_flags
+from whymiss.capture.x86.bare.shortcuts import with_shortcut
 from whymiss.capture.x86.bare.templates import VERBATIM
 from whymiss.capture.x86.decoding import Step, joined
 from whymiss.capture.x86.glue import SCRATCH, Test, call_runtime, spill_slot
@@ -145,8 +146,9 @@ class BareRun(Writer):
         self._begin_block(pc, entry, check, *self._extent)
         if self._region.volatile:
             self._emit_verification(pc, self._bytes(pc, self._steps[-1].next_pc))
-        for reason, argument in hooks:
-            self._code += call_runtime(reason, pc, argument)
+        for hook in hooks:
+            call = call_runtime(hook.reason, pc, hook.argument)
+            self._code += call if keeps_flags or hooks[1:] else with_shortcut(hook, call)
         if spoils:
             self._code += self._reload
         elif self._counters:
