@@ -8,12 +8,14 @@
 
 void emit_allocation(struct thread *thread, bool is_pool, u64 block, u64 size)
 {
+    thread->has_told_of_blocks = true;
     emit(thread, KIND_ALLOCATE, is_pool * FROM_POOL, block);
     emit_argument(thread, size);
 }
 
 void emit_free(struct thread *thread, bool is_pool, u64 block)
 {
+    thread->has_told_of_blocks = true;
     emit(thread, KIND_FREE, is_pool ? DETAIL_POOL_FREE : 0, block);
 }
 

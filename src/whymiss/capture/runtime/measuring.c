@@ -220,8 +220,10 @@ static void stop_measuring(struct thread *thread)
     if (drop_recording_watches(thread) || has_threads)
         emit(thread, KIND_CONTROL, CONTROL_UNMEASURED, 0);
     publish(thread);
-    if (has_threads) /* lest its allocations be overtaken by those in the backlog */
+    /* Lest the backlog overtake its records. Glimpses are too many to wait for mere accesses. */
+    if (has_threads && (thread->has_told_of_blocks || !HEADER->is_fast))
         wait_for_tail(thread->channel, thread->channel->head);
+    thread->has_told_of_blocks = false;
     STORE(thread->is_bare, true);
 }
 

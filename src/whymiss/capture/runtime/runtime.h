@@ -133,6 +133,7 @@ struct thread {
 
     struct allocation allocations[2]; /* under way: the system's and a pool's */
     u64 flushes_since_large_block, allocator_streak;
+    bool has_told_of_blocks; /* since it last waited for the simulator to catch up */
 
     /* A new thread finds the rest as it was left. */
     struct watch watches[MAX_WATCHES];

@@ -16,11 +16,11 @@ from whymiss.pipeline.fast.books import Role, Window
 
 class Pace(NamedTuple):
     start: float = 0.5  # seconds that are simulated before anything is skipped
-    duty: float = 0.4  # seconds of bursts for each second of gaps
+    duty: float = 0.33  # seconds of bursts for each second of gaps
     savings: float = 0.4  # seconds of bursts that need not be earned first
     accesses: int = 2_000_000  # that a burst measures at least
     longest: float = 0.25  # seconds of a warm-up, and of what follows it
-    glimpses: float = 400  # in a second of a gap
+    glimpses: float = 300  # in a second of a gap
     doubling: float = 20  # seconds of a run after which bursts grow with it, so that they stay few
 
 
