@@ -21,7 +21,7 @@ class Pace(NamedTuple):
     accesses: int = 2_000_000  # that a burst measures at least
     longest: float = 0.25  # seconds of a warm-up, and of what follows it
     glimpses: float = 300  # in a second of a gap
-    doubling: float = 20  # seconds of a run after which bursts grow with it, so that they stay few
+    doubling: int = 24  # bursts, after which all are twice as long, so that they stay few
 
 
 PACE = Pace()
@@ -167,8 +167,7 @@ class Pacer:
             if not self._speed:
                 self._set_glimpses(done / (time.monotonic() - began))
         run.set_glimpses(0)
-        passed = time.monotonic() - began
-        self._speed, self._skipped = done / passed, self._skipped + passed
+        self._speed = done / (time.monotonic() - began)
 
     def _set_glimpses(self, speed: float) -> None:
         """Within a gap the period should stay put, or slow code would get more than its share."""
@@ -177,7 +176,7 @@ class Pacer:
 
     @property
     def _scale(self) -> float:
-        return max(1, self._skipped / self._pace.doubling)
+        return max(1.0, math.pow(2, self._burst / self._pace.doubling - 1))
 
     def _sample(self) -> Iterator[float]:
         run, pace = self._run, self._pace

@@ -13,6 +13,7 @@ from whymiss.capture.process import Process
 from whymiss.errors import WhymissError
 from whymiss.pipeline.feed import Feed
 from whymiss.sampling import Sampler, Samples, page_faults
+from whymiss.sampling.targets import threads_of
 from whymiss.simulate.touches import touch
 
 FIELDS = "ip", "address", "page_size", "stacks"
@@ -39,7 +40,7 @@ class Touches:
         event = page_faults()
         event = replace(event, fields=event.fields | {"stacks"}, stack_size=8)
         try:
-            sampler = Sampler([event], pids=pids, fields=FIELDS)
+            sampler = Sampler([event], pids=filter(threads_of, pids), fields=FIELDS)
             sampler.start()
             self._sampler = sampler
         except WhymissError as error:
