@@ -64,6 +64,8 @@ def _header(extract: Extract, events: list[str]) -> Iterator[str]:
     yield from ("# callgrind format", "version: 1", "creator: whymiss")
     yield f"cmd: {printable(shlex.join(run['command'] or []))}"
     yield f"desc: Machine: {printable(extract.machine)}"
+    if extract.estimation:
+        yield f"desc: Counts: {extract.estimation}"
     yield "positions: instr line"
     yield from (f"event: {name} : {_EVENTS[name][0]}" for name in events)
     yield f"events: {' '.join(events)}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from whymiss.profile.reader import open_profile
 from whymiss.report import breakdown, caveats, variables
 from whymiss.report.extract import Extract
-from whymiss.report.text import count, duration, percent, printable, short, where
+from whymiss.report.text import count, duration, margin, percent, printable, short, where
 
 _ROWS = 10
 _FINDINGS = 3
@@ -27,11 +27,15 @@ def _machine(extract: Extract) -> Iterator[str]:
     [run] = extract.rows("SELECT command FROM runs WHERE machine = $1 ORDER BY run LIMIT 1")
     command = short(shlex.join(run["command"] or []))
     yield _element("h4", f"{command} on {machine}: {duration(whole)} of memory time")
+    if extract.estimation:
+        yield _element("p", f"All figures are {extract.estimation}.")
     rows = breakdown.breakdown(profile, machine, breakdown.BY_OBJECT, _ROWS)
     yield f"<table>{_row('th', _TITLES)}"
     for name, row in zip(variables.names(rows), rows, strict=True):
         rates = [percent(row[f"{kind}_misses"], row["accesses"]) for kind in ("l1", "llc", "tlb")]
         share = percent(row["memtime"], whole)
+        if extract.estimation:
+            share += f" {margin(row['share_error'])}"
         yield _row("td", [name, share, count(row["accesses"]), *rates, where(row["hottest"])])
     yield "</table>"
     findings = extract.rows(

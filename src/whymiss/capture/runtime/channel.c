@@ -103,6 +103,7 @@ void publish(struct thread *thread)
 {
     struct channel *channel = thread->channel;
     thread->accesses = accesses_made(thread);
+    thread->is_glimpsed &= thread->is_bare;
     u64 lap = channel->head / RING_SIZE, offset = thread->context.cursor - (u64)thread->ring;
     u64 head = lap * RING_SIZE + offset;
     if (offset + CHUNK_ROOM > RING_SIZE) {

@@ -93,7 +93,6 @@ static void flush(struct thread *thread)
     if (!thread->is_bare) {
         publish(thread);
         keep_pace(thread);
-        thread->is_glimpsed = false;
     }
     release_signals(thread);
     review(thread);

@@ -114,7 +114,7 @@ struct thread {
 
     bool is_bare;      /* it is not measured, and runs code that records nothing */
     u64 parked_cursor; /* for such code has another use for the register */
-    bool is_glimpsed;  /* it is measured in a gap, until its chunk is full */
+    bool is_glimpsed;  /* it is measured in a gap, until it next publishes */
     bool is_asleep, is_expected, must_alert;
     struct {
         struct call call; /* the outermost of a function that alone is measured */
