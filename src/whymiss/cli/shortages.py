@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from whymiss.errors import WhymissError
 
-
 M_ARENA_MAX = -8
 
 
