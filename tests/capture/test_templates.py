@@ -8,7 +8,7 @@ from iced_x86 import Decoder, Mnemonic, OpKind
 from whymiss.capture.x86 import assembler, glue
 from whymiss.capture.x86.bare.templates import VERBATIM, make_bare_template, make_verbatim_or_bare
 from whymiss.capture.x86.decoding import decode_run
-from whymiss.capture.x86.templates import Flow
+from whymiss.capture.x86.steps import Flow
 from whymiss.events.records import Kind
 
 PC = 0x5555_0000_0000

@@ -23,8 +23,8 @@ from whymiss.capture.x86.accesses import (
     written_registers,
 )
 from whymiss.capture.x86.assembler import Memory
-from whymiss.capture.x86.decoding import Step
-from whymiss.capture.x86.templates import Flow, make_template
+from whymiss.capture.x86.steps import Flow, Step
+from whymiss.capture.x86.templates import make_template
 from whymiss.events.records import MAX_REPEATED, Kind
 
 # Only 64-bit arithmetic: a narrower register could wrap around.
@@ -66,7 +66,7 @@ def strided_loop(steps: list[Step], original: bytes) -> Loop | None:
     for step, instruction in zip(body, instructions, strict=True):
         code = original[step.pc - steps[0].pc : step.next_pc - steps[0].pc]
         bare = make_template(instruction, code, recorded=False)
-        bare_body.append(step._replace(template=bare, counted_ahead=unmade))
+        bare_body.append(Step(step.pc, step.next_pc, step.operand, bare, unmade))
         unmade -= len(step.template.tag_holes)
     jump.as_near_branch()
     jump.negate_condition_code()

@@ -11,7 +11,7 @@ from iced_x86 import Code, Instruction, MemorySizeExt, Register, Register_, Regi
 from whymiss.capture.choices import Extra
 from whymiss.capture.layout import Context
 from whymiss.capture.x86 import assembler as asm
-from whymiss.capture.x86.accesses import Access, has_bit_offset, mnemonics
+from whymiss.capture.x86.accesses import PREFETCHES, Access, has_bit_offset, mnemonics
 from whymiss.capture.x86.assembler import Memory
 from whymiss.capture.x86.fragment import Address, Fragment
 from whymiss.capture.x86.glue import CURSOR, PARKED_CURSOR, RSP, SCRATCH, in_context, spill_slot
@@ -27,6 +27,7 @@ VECTOR_MASKED_MOVES = mnemonics("VMASKMOVP", "VPMASKMOV")
 PACKING_MOVES = mnemonics("VCOMPRESS", "VPCOMPRESS", "VEXPAND", "VPEXPAND")
 # These may leave bytes of their operand alone, which then need not be readable.
 PARTIAL = VECTOR_MASKED_MOVES | mnemonics("MASKMOV", "VMASKMOVDQU", "BT", "TILE")
+_UNUSUAL = PARTIAL | PREFETCHES
 VALUE_SIZES = 1, 2, 4, 8, 10, 16, 32, 64
 VALUES = {
     Kind.LOAD: (Detail.LOADED,),
@@ -97,6 +98,16 @@ def emit_address_in_scratch(fragment: Fragment, memory: Memory) -> None:
         fragment.emit(_add_to_scratch(THREAD_POINTER) if memory.segment else b"")
     else:
         fragment.emit(address_in_scratch(memory))
+
+
+def is_unusual(instruction: Instruction) -> bool:
+    """Whether its records may rest on more than its opcode and the memory that it uses."""
+    return bool(
+        instruction.op_mask
+        or instruction.mnemonic in _UNUSUAL
+        or instruction.is_vsib
+        or instruction.is_string_instruction
+    )
 
 
 def _is_plain_register(memory: Memory) -> bool:

@@ -1,17 +1,19 @@
+# cython: annotation_typing=False, boundscheck=True, wraparound=True, infer_types=True
 """Lays out runs of instructions as blocks in the code cache.
 
 A block may have many exits but has one entry, where it checks the ring's limit. The blocks of a
 run follow one another, so that falling through costs nothing.
 """
 
+import cython
+
 from whymiss.capture.code_map import Function, Region
 from whymiss.capture.layout import Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86 import glue
 from whymiss.capture.x86.code_cache import CodeCache
-from whymiss.capture.x86.decoding import Step
 from whymiss.capture.x86.loops import Loop, strided_loop
-from whymiss.capture.x86.templates import Flow
+from whymiss.capture.x86.steps import Flow, Step
 from whymiss.capture.x86.writer import Writer
 from whymiss.events.sites import Sites
 
@@ -19,6 +21,8 @@ MAX_BLOCK_STEPS = 128  # with 17 records each at most, within the ring's overrun
 MAX_DETAILED_STEPS = 64  # with twice as many
 LOOP_RECORDS = 48  # a shorter loop is quicker to read than its summary
 AFTER_ENTER = Reason.ALLOCATOR_ENTRY, Reason.SYNC_ENTRY, Reason.GET_CPU_ENTRY  # hooks
+SYSTEM_CALL = cython.declare(cython.int, Flow.SYSTEM_CALL)
+CALL = cython.declare(cython.int, Flow.CALL)
 
 
 class Run(Writer):
@@ -46,24 +50,29 @@ class Run(Writer):
     def _block_starts(self) -> set[int]:
         steps = self._steps
         longest = MAX_DETAILED_STEPS if self._function.extras else MAX_BLOCK_STEPS
-        starts = {step.pc for step in steps[::longest]}
-        for pc, next_pc, target, template, _ in [step for step in steps if step.template.flow]:
-            if template.has_target:
-                starts.add(target)
-            if template.flow >= Flow.SYSTEM_CALL or (template.has_target and target <= pc):
-                starts.add(next_pc)
-        return starts.intersection([step.pc for step in steps])
+        wanted = set()
+        for step in steps[::longest]:
+            wanted.add(step.pc)
+        for step in steps:
+            has_target = step.template.has_target
+            if has_target:
+                wanted.add(step.operand)
+            if step.template.flow >= SYSTEM_CALL or (has_target and step.operand <= step.pc):
+                wanted.add(step.next_pc)
+        return wanted.intersection([step.pc for step in steps])
 
     def lay_out(self) -> None:
-        steps = self._steps
-        firsts = [index for index, step in enumerate(steps) if step.pc in self._starts]
-        for first, end in zip(firsts, [*firsts[1:], len(steps)], strict=True):
-            if first and steps[first - 1].template.flow == Flow.CALL:
-                self._emit_guard(steps[first].pc)
-            self._emit_block(steps[first:end])
-        if steps[-1].template.flow < Flow.CALL:
-            self._emit_exit(asm.JUMP, steps[-1].next_pc)
-        self._install({pc: block.entry for pc, block in self._blocks.items()})
+        block: list[Step] = []
+        for step in self._steps:
+            block.append(step)
+            if step is self._steps[-1] or step.next_pc in self._starts:
+                self._emit_block(block)
+                block = []
+                if step.template.flow == CALL and step is not self._steps[-1]:
+                    self._emit_guard(step.next_pc)
+        if step.template.flow < CALL:
+            self._emit_exit(asm.JUMP, step.next_pc)
+        self._install({pc: each.entry for pc, each in self._blocks.items()})
         for pc, guard in self._guards:
             self._cache.set_first_guard(pc, guard)
 
@@ -73,19 +82,23 @@ class Run(Writer):
         self._emit_test(glue.guard(pc), self._cache.first_guard(pc))
 
     def _emit_block(self, steps: list[Step]) -> None:
-        pc, end_pc, entry = steps[0].pc, steps[-1].next_pc, self._here
+        first, last = steps[0], steps[-1]
+        pc, end_pc, entry = first.pc, last.next_pc, self._here
         flags_live = self._region.volatile or _flags_live(steps)
         check = glue.FLAGLESS_LIMIT_CHECK if flags_live else glue.QUICK_LIMIT_CHECK
         self._begin_block(pc, entry, check, pc, end_pc)
-        original = self._bytes(pc, end_pc)
         if self._region.volatile:
-            self._emit_verification(pc, original)
+            self._emit_verification(pc, self._bytes(pc, end_pc))
         if pc == self._function.start:
             self._emit_function_entry(pc)
         may_summarise = (
-            not flags_live and not self._function.is_openmp and end_pc not in self._probes
+            last.operand == pc
+            and not flags_live
+            and not self._function.is_openmp
+            and end_pc not in self._probes
+            and pc != self._replaced
         )
-        if may_summarise and pc != self._replaced and (loop := strided_loop(steps, original)):
+        if may_summarise and (loop := strided_loop(steps, self._bytes(pc, end_pc))):
             self._emit_loop(loop, entry, end_pc)
         else:
             self._emit_steps(steps)
@@ -116,12 +129,11 @@ class Run(Writer):
             self._code += before + glue.enter_function(function.number) + after
 
     def _emit_steps(self, steps: list[Step]) -> None:
-        emit = self._emit
-        has_extras = self._probes or self._computing or self._function.is_openmp
+        has_extras = bool(self._probes or self._computing or self._function.is_openmp)
         for step in steps:
             if has_extras:
                 self._emit_before(step)
-            emit(step)
+            self._emit(step)
 
     def _emit_before(self, step: Step) -> None:
         if step.next_pc in self._probes:

@@ -3,9 +3,8 @@
 Programs use few distinct instructions many times over, so each is worked out once.
 """
 
-from dataclasses import dataclass
-from enum import IntEnum
 from functools import cache
+from operator import attrgetter
 
 from iced_x86 import (
     Code,
@@ -25,7 +24,6 @@ from whymiss.capture.layout import Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86 import glue
 from whymiss.capture.x86.accesses import (
-    PREFETCHES,
     TILE_MOVES,
     Access,
     accesses_of,
@@ -35,9 +33,10 @@ from whymiss.capture.x86.accesses import (
     written_registers,
 )
 from whymiss.capture.x86.assembler import Memory
-from whymiss.capture.x86.fragment import Address, Fragment, TagHole
+from whymiss.capture.x86.fragment import Address, Fragment
 from whymiss.capture.x86.glue import CURSOR, RSP, SCRATCH
-from whymiss.capture.x86.recording import Recorder, lend, registers_in, take_back
+from whymiss.capture.x86.recording import Recorder, is_unusual, lend, registers_in, take_back
+from whymiss.capture.x86.steps import Flow, Template
 from whymiss.events.records import Kind
 
 # These set every status flag whatever their operands. Shifts, for one, do not.
@@ -50,36 +49,12 @@ LENDABLE = (Register.RSI, Register.RDI, Register.RBP)  # none needs a REX prefix
 PUSH_RETURN_ADDRESS = Access(Kind.CALL, 8, Memory(RSP, -8))
 POP_RETURN_ADDRESS = Access(Kind.RETURN, 8, Memory(RSP))
 
+_MEMORY_FIELDS = attrgetter(
+    "base", "displacement", "index", "scale", "segment", "memory_size", "access"
+)
+
 _info_factory = InstructionInfoFactory()
-
-
-class Flow(IntEnum):
-    NEXT = 0
-    BRANCH = 1  # goes on or jumps
-    SYSTEM_CALL = 2
-    CALL = 3
-    STOP = 4  # never reaches the next instruction
-
-
-@dataclass(slots=True)  # never changed once built, but a frozen one is slow to make
-class Template:
-    code: bytes
-    address_holes: list[tuple[int, int]]
-    tag_holes: list[TagHole]
-    detail_holes: list[TagHole]
-    flow: Flow
-    has_target: bool  # the code ends in a branch that lacks its displacement
-    flags_live: bool | None  # before it; None if that depends on what follows
-    spilled: int  # where it can fault, the registers whose values are in the context
-    lent_from: int  # before this offset, both taken registers are in the context whatever that says
-    stores: bool
-    is_plain: bool  # it goes on to the next, and its records are just its operands' addresses
-    is_atomic: bool
-    unseen: str  # what its records leave out
-    # Of bare code alone:
-    needs: frozenset[Register_] = frozenset()  # the taken registers that it uses
-    spoils: bool = False  # it leaves other values than the program's in those
-    is_unfinished: bool = False  # an indirect branch, which has only loaded its target
+_by_accesses: dict[object, tuple[Template, int]] = {}  # with the size of its instruction
 
 
 @cache
@@ -98,12 +73,16 @@ _TAKEN_PARTS = frozenset(
 def make_template(
     instruction: Instruction, original: bytes, extras: Extra = NO_EXTRAS, recorded: bool = True
 ) -> Template:
-    if is_verbatim(instruction) and not _touches_memory(instruction):
-        live = _flags_live(instruction)
-        return Template(
-            original, [], [], [], Flow.NEXT, False, live, TAKEN, 0, False, True, False, ""
-        )
-    return Builder(instruction, original, extras, recorded).build()
+    if not is_verbatim(instruction) or is_unusual(instruction):
+        return Builder(instruction, original, extras, recorded).build()
+    # Many instructions differ only in registers and constants that have no part in an address.
+    memory = map(_MEMORY_FIELDS, _info_factory.info(instruction).used_memory())
+    key = instruction.code, instruction.has_lock_prefix, extras, recorded, *memory
+    if like := _by_accesses.get(key):
+        return like[0].with_instruction(like[1], original, _flags_live(instruction))
+    template = Builder(instruction, original, extras, recorded).build()
+    _by_accesses[key] = template, len(original)
+    return template
 
 
 def is_verbatim(it: Instruction) -> bool:
@@ -116,10 +95,6 @@ def is_verbatim(it: Instruction) -> bool:
         and it.mnemonic not in (Mnemonic.PAUSE, Mnemonic.WRGSBASE)
         and _TAKEN_PARTS.isdisjoint((*registers, it.memory_base, it.memory_index))
     )
-
-
-def _touches_memory(instruction: Instruction) -> bool:
-    return instruction.mnemonic in PREFETCHES or bool(_info_factory.info(instruction).used_memory())
 
 
 def _flags_live(instruction: Instruction) -> bool | None:
@@ -145,21 +120,17 @@ class Builder:
     def build(self) -> Template:
         fragment = self._fragment
         flow = self._translate()
-        return Template(
-            fragment.code,
-            fragment.address_holes,
-            fragment.tag_holes,
-            fragment.detail_holes,
-            flow,
-            self._has_target,
-            flow != Flow.NEXT or _flags_live(self._instruction),
-            register_mask(frozenset(self._spilled)),
-            self._lent_from,
-            bool(self._accesses) and self._accesses[-1].kind != Kind.LOAD,  # loads come first
-            self._is_plain(flow),
-            is_atomic(self._instruction, self._accesses),
-            self._unseen(),
-        )
+        template = Template(fragment.code, register_mask(frozenset(self._spilled)))
+        template.address_holes, template.tag_holes = fragment.address_holes, fragment.tag_holes
+        template.detail_holes = fragment.detail_holes
+        template.flow, template.has_target = flow, self._has_target
+        template.flags_live = flow != Flow.NEXT or _flags_live(self._instruction)
+        template.lent_from = self._lent_from
+        template.stores = any(access.kind != Kind.LOAD for access in self._accesses)
+        template.is_plain = self._is_plain(flow)
+        template.is_atomic = is_atomic(self._instruction, self._accesses)
+        template.unseen = self._unseen()
+        return template
 
     def _is_plain(self, flow: Flow) -> bool:
         has_prefix = self._recorder.count > len(self._fragment.tag_holes)

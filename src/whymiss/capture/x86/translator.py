@@ -14,11 +14,18 @@ from whymiss.capture.x86.bare.flags import Need, need_of_flags
 from whymiss.capture.x86.bare.runs import BareRun
 from whymiss.capture.x86.bare.templates import make_bare_template, make_verbatim_or_bare
 from whymiss.capture.x86.code_cache import CodeCache, KeptCode
-from whymiss.capture.x86.decoding import MAX_INSTRUCTION_SIZE, RUN_SIZE, Maker, Step, decode_run
+from whymiss.capture.x86.decoding import (
+    MAX_INSTRUCTION_SIZE,
+    RUN_SIZE,
+    Maker,
+    decode_run,
+    remarkable,
+)
 from whymiss.capture.x86.polling import MAX_POLLING_SIZE, only_polls
 from whymiss.capture.x86.rules import Rules
 from whymiss.capture.x86.runs import Run
-from whymiss.capture.x86.templates import TAKEN, Flow, make_template
+from whymiss.capture.x86.steps import Step
+from whymiss.capture.x86.templates import TAKEN, make_template
 from whymiss.events.sites import CodeAddress, SiteFlag, Sites
 from whymiss.symbols.x86.computing import LONGEST_LOOP, iteration_cycles, path_without_accesses
 
@@ -143,7 +150,7 @@ class Translator:
         cache, function = self._bare_cache(), region.function_at(pc)
         end = pc if pc in cache.calls else min(function.end, pc + RUN_SIZE)
         make = make_bare_template if region.volatile else make_verbatim_or_bare
-        steps = decode_run(original, pc, end, cache, region.volatile, make)
+        steps = decode_run(original, pc, end, cache.blocks, region.volatile, make, cache.calls)
         read = self._reader(region, pc, original)
         witnesses = self._witnesses
         counters = (
@@ -157,15 +164,15 @@ class Translator:
         steps = decode_run(
             original, pc, end, self._cache.blocks, region.volatile, _maker(function.extras)
         )
-        if unseen := [step.template.unseen for step in steps if step.template.unseen]:
-            self._notes.update(unseen)
-            self.has_noted = True
         probes, computing = set(), {}
-        for last, next_pc, target, template, _ in [s for s in steps if s.template.has_target]:
-            if target > last or template.flow == Flow.CALL:
+        for step in remarkable(steps):
+            if step.template.unseen:
+                self._notes.add(step.template.unseen)
+                self.has_noted = True
                 continue
+            target, next_pc = step.operand, step.next_pc
             read = partial(self._reader(region, pc, original), target)
-            if 0 < last - target <= MAX_POLLING_SIZE and only_polls(read(last - target)):
+            if 0 < step.pc - target <= MAX_POLLING_SIZE and only_polls(read(step.pc - target)):
                 probes.add(next_pc)
             if (
                 target >= max(function.start, next_pc - LONGEST_LOOP)

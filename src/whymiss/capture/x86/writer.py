@@ -10,9 +10,8 @@ from whymiss.capture.layout import ORIGINAL, Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86 import glue
 from whymiss.capture.x86.code_cache import MARK, Block, CodeCache
-from whymiss.capture.x86.decoding import Step
-from whymiss.capture.x86.fragment import TagHole
-from whymiss.capture.x86.templates import Flow
+from whymiss.capture.x86.fragment import Address, TagHole
+from whymiss.capture.x86.steps import Flow, Step
 from whymiss.events import records
 from whymiss.events.sites import CodeAddress, Sites
 
@@ -21,8 +20,12 @@ DISPLACEMENT_SIZE = cython.declare(cython.long, asm.DISPLACEMENT_SIZE)
 KIND_BITS = cython.declare(cython.long, records.KIND_BITS)
 DETAIL_BITS = cython.declare(cython.long, records.DETAIL_BITS)
 
+OWN = cython.declare(cython.int, Address.OWN)
+NEXT = cython.declare(cython.int, Address.NEXT)
+
 _new = tuple.__new__
 _pack_mark = MARK.pack
+_FLUSH = Reason.FLUSH
 
 
 class Writer:
@@ -43,6 +46,7 @@ class Writer:
         self._function = function
         self._steps = steps
         self._original = original
+        self._first_pc = steps[0].pc
         self._origin = cache.hot_end
         self._code = bytearray()
         self._blocks: dict[int, Block] = {}
@@ -58,8 +62,7 @@ class Writer:
         return self._origin + len(self._code)
 
     def _bytes(self, pc: int, end_pc: int) -> bytes:
-        start = self._steps[0].pc
-        return self._original[pc - start : end_pc - start]
+        return self._original[pc - self._first_pc : end_pc - self._first_pc]
 
     def _emit(self, step: Step) -> None:
         """Its template, with the holes filled. One without code stands for the original bytes."""
@@ -92,7 +95,8 @@ class Writer:
 
     def _fill_addresses(self, step: Step, start: int) -> None:
         for offset, address in step.template.address_holes:
-            self._fill(start + offset, step[address], WORD)  # type: ignore[arg-type]
+            other = step.next_pc if address == NEXT else step.operand
+            self._fill(start + offset, step.pc if address == OWN else other, WORD)
 
     def _fill_tags(self, step: Step, start: int) -> None:
         at = _new(CodeAddress, (self._region.path, step.pc - self._region.bias))
@@ -118,7 +122,7 @@ class Writer:
     ) -> None:
         """It is retired when any code between the last two addresses changes."""
         cache = self._cache
-        stub = cache.add_stub(glue.call_runtime(Reason.FLUSH, pc, 0, entry - cache.next_stub))
+        stub = cache.add_stub(glue.call_runtime(_FLUSH, pc, 0, entry - cache.next_stub))
         limit_field = self._origin + len(self._code) + check.limit_field
         self._blocks[pc] = _new(Block, (entry, limit_field, stub, start_pc, end_pc))
         self._emit_test(check, stub)
@@ -132,6 +136,8 @@ class Writer:
 
     def _jump_target(self, step: Step) -> int:
         """A loop that goes back to the start of a replaced function is no new call."""
+        if self._replaced is None:
+            return step.operand
         stays = step.operand == self._replaced and step.template.flow != Flow.CALL
         return step.operand + ORIGINAL if stays else step.operand
 

@@ -74,9 +74,6 @@ class BareCodeCache(CodeCache):
         self._waiting_calls.update(kept.waiting_calls)
         self._inlets = kept.inlets
 
-    def __contains__(self, pc: object) -> bool:
-        return pc in self.blocks or pc in self.calls
-
     def first_quick_guard(self, pc: int) -> int:
         return self._quick_table[pc % TABLE_ENTRIES] - ARENA
 

@@ -12,10 +12,9 @@ from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86.accesses import accesses_of, mnemonics
 from whymiss.capture.x86.assembler import Memory
 from whymiss.capture.x86.bare.glue import SPARE
-from whymiss.capture.x86.decoding import Step
 from whymiss.capture.x86.glue import RCX, SCRATCH, TARGET, Test, in_context
 from whymiss.capture.x86.polling import MAX_POLLING_SIZE, only_polls
-from whymiss.capture.x86.templates import Flow
+from whymiss.capture.x86.steps import Flow, Step
 from whymiss.events.records import Kind
 from whymiss.events.sites import CodeAddress
 

@@ -1,3 +1,4 @@
+# cython: annotation_typing=False, boundscheck=True, wraparound=True, cdivision=False
 """Lays out a run of instructions as bare code.
 
 Only its start and the heads of its loops poll, and only there can other runs come in. The taken
@@ -6,6 +7,7 @@ registers that it uses hold the program's values between instructions, so loops 
 
 from collections.abc import Callable
 
+import cython
 from iced_x86 import Register_
 
 from whymiss.capture.code_map import Function, Region
@@ -17,21 +19,21 @@ from whymiss.capture.x86.bare.counting import Counter, tight_loops
 from whymiss.capture.x86.bare.flags import Need, need_of_flags
 from whymiss.capture.x86.bare.shortcuts import with_shortcut
 from whymiss.capture.x86.bare.templates import VERBATIM
-from whymiss.capture.x86.decoding import Step, joined
+from whymiss.capture.x86.decoding import joined
 from whymiss.capture.x86.glue import SCRATCH, Test, call_runtime, spill_slot
 from whymiss.capture.x86.jumps import leaves_no_flags
-from whymiss.capture.x86.templates import Flow
+from whymiss.capture.x86.steps import Flow, Step
 from whymiss.capture.x86.writer import Writer
 from whymiss.events.records import Sync
 
 ALIGNMENT = 32
 MOST_PADDING = 20
+SYSTEM_CALL = cython.declare(cython.int, Flow.SYSTEM_CALL)
+CALL = cython.declare(cython.int, Flow.CALL)
 GUARD_SIZE = len(glue.quick_guard(0).before + glue.RELOAD_RETURN_ADDRESS) + asm.DISPLACEMENT_SIZE
 
 
 class BareRun(Writer):
-    _cache: BareCodeCache
-
     def __init__(
         self,
         cache: BareCodeCache,
@@ -42,20 +44,21 @@ class BareRun(Writer):
         read: Callable[[int, int], bytes],
         counters: dict[int, Counter],
     ) -> None:
-        branches = [s for s in steps if s.template.has_target and s.template.flow != Flow.CALL]
+        branches = _branches(steps)
         self._before_last = steps[-2:][0].pc
         steps = joined(steps, VERBATIM, {step.operand for step in branches}.union(counters))
         super().__init__(cache, region, function, steps, original)
+        self._bare = cache
         self._read = read
         self._needs: dict[int, Need] = {}
         held = sorted({register for step in steps for register in step.template.needs})
-        self._reload = b"".join(asm.load(register, spill_slot(register)) for register in held)
+        self._reload = b"".join([asm.load(register, spill_slot(register)) for register in held])
         self._inlets = Inlets({}, {})
         self._calls: list[tuple[int, int]] = []  # (field, pc)
         self._labels: dict[int, int] = {}
         self._loops = {step.operand for step in branches if step.operand <= step.pc}
         self._starts = {steps[0].pc, *self._loops}
-        self._starts |= {step.next_pc for step in steps if step.template.flow == Flow.SYSTEM_CALL}
+        self._starts |= {step.next_pc for step in steps if step.template.flow == SYSTEM_CALL}
         self._held, self._free = held, glue.SPARE if SCRATCH in held else SCRATCH
         self._counters = counters
         self._tight = tight_loops(steps, counters, held) if counters else {}
@@ -68,7 +71,7 @@ class BareRun(Writer):
             self._extent = function.start or steps[0].pc, steps[-1].next_pc
 
     def lay_out(self) -> None:
-        cache, first, last = self._cache, self._steps[0], self._steps[-1]
+        cache, first, last = self._bare, self._steps[0], self._steps[-1]
         guard = prologue = None
         if first.pc == self._function.start or cache.is_called(first.pc):
             guard, prologue = self._emit_prologue(first.pc)
@@ -112,8 +115,8 @@ class BareRun(Writer):
     def _emit_guard(self, pc: int) -> int:
         guard = self._here
         if self._need(pc) == Need.CERTAIN:
-            self._cache.keep_flags(pc)
-        self._emit_test(glue.quick_guard(pc), self._cache.first_quick_guard(pc))
+            self._bare.keep_flags(pc)
+        self._emit_test(glue.quick_guard(pc), self._bare.first_quick_guard(pc))
         return guard
 
     def _need(self, pc: int) -> Need:
@@ -143,7 +146,7 @@ class BareRun(Writer):
         self._code += reload
         self._labels[pc] = self._here
         check = glue.FLAGLESS_POLL if keeps_flags else glue.QUICK_POLL
-        self._begin_block(pc, entry, check, *self._extent)
+        self._begin_block(pc, entry, check, self._extent[0], self._extent[1])
         if self._region.volatile:
             self._emit_verification(pc, self._bytes(pc, self._steps[-1].next_pc))
         for hook in hooks:
@@ -159,7 +162,7 @@ class BareRun(Writer):
         at = min((at for at in self._counters if at >= pc), default=0)
         if not at or self._counters[at].element or any(pc < s <= at for s in self._starts):
             return
-        counter, cache = self._counters[at], self._cache
+        counter, cache = self._counters[at], self._bare
         resume = entry - cache.next_stub - len(counter.name())
         stub = cache.add_stub(counter.name() + call_runtime(Reason.DEADLINE, pc, resume=resume))
         if self._count_in:
@@ -183,32 +186,36 @@ class BareRun(Writer):
 
     def _emit_step(self, step: Step) -> None:
         template, code = step.template, self._code
-        if template.flow == Flow.CALL and self._shares_calls:
+        if template.flow == CALL and self._shares_calls:
             self._inlets.calls[step.pc] = self._here
         self._emit_count(step.pc)
-        if template.has_target and template.flow == Flow.CALL:
+        if template.has_target and template.flow == CALL:
             self._mark(step)
             self._fill_addresses(step, self._emit_branch(template.code, will_change=True))
             self._calls.append((self._here - asm.DISPLACEMENT_SIZE, step.operand))
         else:
             self._emit(step)
 
-        if template.is_unfinished and template.flow == Flow.CALL:
-            self._emit_test(Test(glue.CALL), self._cache.add_stub(glue.INDIRECT_CALLEE))
+        if template.is_unfinished and template.flow == CALL:
+            self._emit_test(Test(glue.CALL), self._bare.add_stub(glue.INDIRECT_CALLEE))
         elif template.is_unfinished:
             is_quick = leaves_no_flags(self._bytes(self._before_last, step.next_pc))
             code += glue.QUICK_JUMP if is_quick else glue.JUMP
-        if template.flow == Flow.CALL:
+        if template.flow == CALL:
             self._inlets.return_guards[step.next_pc] = self._emit_guard(step.next_pc)
-        if template.spoils or template.flow == Flow.CALL:
+        if template.spoils or template.flow == CALL:
             code += self._reload
 
     def _emit_onward(self, pc: int) -> None:
-        shared = self._cache.calls.get(pc) if pc < self._function.end else None
+        shared = self._bare.calls.get(pc) if pc < self._function.end else None
         if shared:
             self._emit_test(Test(asm.JUMP), shared)
         else:
             self._emit_exit(asm.JUMP, pc)
+
+
+def _branches(steps: list[Step]) -> list[Step]:
+    return [step for step in steps if step.template.has_target and step.template.flow != CALL]
 
 
 def _matters(reason: Reason, argument: int) -> bool:

@@ -13,10 +13,11 @@ from whymiss.capture.x86.bare import glue
 from whymiss.capture.x86.fragment import Address
 from whymiss.capture.x86.glue import RSP, SCRATCH
 from whymiss.capture.x86.recording import emit_address_in_scratch, take_back
-from whymiss.capture.x86.templates import TAKEN, Builder, Flow, Template, is_verbatim
+from whymiss.capture.x86.steps import Flow, Template
+from whymiss.capture.x86.templates import TAKEN, Builder, is_verbatim
 
 # Stands for any instructions that are copied as they are, which most are.
-VERBATIM = Template(b"", [], [], [], Flow.NEXT, False, None, TAKEN, 0, False, True, False, "")
+VERBATIM = Template(b"", TAKEN)
 
 
 def make_verbatim_or_bare(instruction: Instruction, original: bytes) -> Template:
