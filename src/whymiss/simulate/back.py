@@ -19,6 +19,7 @@ from cython.cimports.whymiss.simulate.native import (
     Request,
     Totals,
     p_u64,
+    prefetch,
     rarely,
     status,
     u64,
@@ -38,6 +39,8 @@ from whymiss.simulate.frames import Frames
 from whymiss.simulate.page_stage import PageStage
 from whymiss.simulate.stage import Stage
 from whymiss.simulate.walker import Walker
+
+LOOK_AHEAD = cython.declare(cython.const[u64], 64)  # misses, which another host core may hold
 
 
 class Back:
@@ -84,13 +87,17 @@ class Back:
         self, miss: pointer[Miss], end: pointer[Miss], output: pointer[Request], costs: p_u64
     ) -> pointer[Request]:
         missed: u64 = 0
+        frame_offset: u64 = 0  # from a key to its address
         while miss != end:
-            kind, row = miss.kind, costs + miss.row
-            output.key, output.row, output.kind, output.detail = miss.key, miss.row, kind, 0
-            output.address = physical(self.frames, miss.key)
+            prefetch(miss + LOOK_AHEAD)
+            key, kind, row = miss.key, miss.kind, costs + miss.row
+            if kind != WISH:  # which is in the page of the request before it
+                frame_offset = physical(self.frames, key) - key
+            output.key, output.address = key, key + frame_offset
+            output.row, output.kind, output.detail = miss.row, kind, 0
             if kind == FIRST_USE:
                 row[self.prefetch_column + USEFUL] += 1
-                output = pass_use(self.stage, output, output, row)
+                output = pass_use(self.stage, output, row)
             elif rarely(kind == STREAM):
                 output = self.send_stream(miss, output)
             else:

@@ -3,7 +3,7 @@ cimport cython
 from whymiss.simulate.containers cimport peek
 from whymiss.simulate.core cimport Core, Port
 from whymiss.simulate.directory cimport SHARED, TRACKED, Directory
-from whymiss.simulate.front cimport LINE, fetch, has_room
+from whymiss.simulate.front cimport LINE, fetch_line, has_room, translate
 from whymiss.simulate.ledger cimport Ledger
 from whymiss.simulate.native cimport (
     ANY_PAGES, MAX_LEVELS, SEVERAL_CORES, SMALL_PAGES, Front, Line, Loss, Use, i64, p_u16, rarely,
@@ -68,22 +68,39 @@ cdef inline i64 try_fetch(
     Agent agent, Front* front, u64 key, u64 kind, u64 stores, u64 row, u64 now, u64 mode
 ) noexcept nogil:
     # As fetch(), if the queues have room and no other core need hear of it. Else -1.
+    return try_fetch_in(agent, front, key, kind, stores, row, now, -1, mode)
+
+
+cdef inline i64 try_fetch_in(
+    Agent agent, Front* front, u64 key, u64 kind, u64 stores, u64 row, u64 now, i64 page_way, u64 mode
+) noexcept nogil:
+    # The same. Given a page's way, it leaves the TLB to the caller.
     if rarely(not has_room(front)):
         return -1
-    if mode != SEVERAL_CORES:
-        return fetch(front, key, kind, row, now, mode)
+    cdef i64 way, traps = 0
+    if mode == SEVERAL_CORES:
+        traps = try_join(agent, key, stores)
+        if rarely(traps < 0):
+            return -1
+    if page_way < 0:
+        page_way = translate(front, key, row, now, mode)
+        if rarely(page_way < 0):
+            return -1
+    way = fetch_line(front, key, kind, row, now, page_way)
+    if mode == SEVERAL_CORES:
+        front.traps[2 * way], front.traps[2 * way + 1] = 0, -traps
+    return way
+
+
+cdef inline i64 try_join(Agent agent, u64 key, u64 stores) noexcept nogil:
+    # Makes the core a user of the line, and says whether there are others. -1 if they must hear of it.
     cdef p_u16 cell = <p_u16>peek(agent.directory.cells, key // LINE)
-    cdef u64 traps = 0
     if rarely(cell == NULL):
         return -1
     if cell[0] == agent.number or not cell[0]:
         cell[0] = agent.number
-    elif stores or cell[0] & (SHARED | TRACKED) != SHARED:
+        return 0
+    if stores or cell[0] & (SHARED | TRACKED) != SHARED:
         return -1
-    else:
-        cell[0] |= agent.bit
-        traps = ~0ULL
-    cdef i64 way = fetch(front, key, kind, row, now, mode)
-    if way >= 0:
-        front.traps[2 * way], front.traps[2 * way + 1] = 0, traps
-    return way
+    cell[0] |= agent.bit
+    return 1

@@ -27,6 +27,8 @@ cdef class ExpressCore(Core):
     cdef inline void judge(self, Miss* miss, u64 way) noexcept nogil
     @cython.final
     cdef inline status follow_up(self, u64 key, u64 way, u64 row, bint missed) except -1 nogil
+    @cython.final
+    cdef inline status fetch_ahead(self, u64 line, u64 row, u64 stamp, u64 ways) except -1 nogil
     cdef void drop(self, u64 way) noexcept nogil
     cdef status prepare_miss(self) except -1 nogil
     cdef status drain(self) except -1 nogil

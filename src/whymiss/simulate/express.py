@@ -13,10 +13,12 @@ from cython.cimports.whymiss.simulate.back import SECOND_MISS, report
 from cython.cimports.whymiss.simulate.frames import is_huge, physical
 from cython.cimports.whymiss.simulate.front import (
     LINE,
-    drop_hint,
     fetch,
+    find_in,
     find_line,
+    first_way,
     has_room,
+    leave_hint,
     replace,
     translate,
     victim,
@@ -151,7 +153,7 @@ class ExpressCore(Core):
             elif front.page_miss == front.page_miss_limit:
                 self.submit()
             if way < 0:
-                self.shadow.evicted(victim(front, line))
+                self.shadow.evicted(victim(front, line, front.lines.per_set))
 
         self.clock[0] += TICK
         is_huge(self.frames, key)  # puts the answer where the front looks for it
@@ -186,13 +188,26 @@ class ExpressCore(Core):
             if cast(Unit, self.unit).wishes.lines[index] == line:  # two prefetchers often agree
                 continue
             line = cast(Unit, self.unit).wishes.lines[index]
-            if find_line(front, line) < 0 and admits(cast(Unit, self.unit), line):
-                if rarely(self.shadow.watching):
-                    self.shadow.evicted(victim(front, line))
-                way = replace(front, line, WISH, row)
-                front.lines.used[way], front.unused[way] = stamp, True
-                drop_hint(front, line)
-                self.judge(cython.address(front.miss[-1]), way)
+            if front.lines.per_set == 8:
+                self.fetch_ahead(line, row, stamp, 8)
+            elif front.lines.per_set == 12:
+                self.fetch_ahead(line, row, stamp, 12)
+            else:
+                self.fetch_ahead(line, row, stamp, front.lines.per_set)
+        return 0
+
+    def fetch_ahead(self, line: u64, row: u64, stamp: u64, ways: u64) -> status:
+        front = self.front
+        if find_in(cython.address(front.lines), first_way(front, line, ways), ways, line) >= 0:
+            return 0
+        if not admits(cast(Unit, self.unit), line):
+            return 0
+        if rarely(self.shadow.watching):
+            self.shadow.evicted(victim(front, line, ways))
+        way = replace(front, line, WISH, row, ways)
+        front.lines.used[way], front.unused[way] = stamp, True
+        leave_hint(front, line, way, FRONT_WAYS)  # no page, so that its first use is noticed
+        self.judge(cython.address(front.miss[-1]), way)
         return 0
 
     def stream(self, key: u64, size: u64, row: u64) -> status:

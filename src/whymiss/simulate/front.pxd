@@ -2,7 +2,7 @@
 
 from whymiss.simulate.native cimport (
     FRONT_WAYS, GOLDEN, PAGE_HINTS, REGION_SHIFT, SMALL_PAGES, Front, Miss, Slot, Ways, divides, equal_lanes,
-    i64, least_stamp, lowest_bit, rarely, region_of, u16, u64,
+    i64, index_of, least_stamp, lowest_bit, rarely, region_of, u16, u64,
 )
 
 
@@ -82,73 +82,125 @@ cdef inline u64 known_shift(Front* front, u64 key) noexcept nogil:
     return <u64>REGION_SHIFT if region & 1 else front.page_shift
 
 
+cdef inline bint is_common(u64 ways) noexcept nogil:
+    # The work on a set is compiled for each of these widths, and then needs no fingerprints.
+    return ways == 4 or ways == 8 or ways == 12
+
+
+cdef inline i64 find_in(Ways* ways, u64 first, u64 count, u64 tag) noexcept nogil:
+    if not is_common(count):
+        return find(ways.tags, ways.prints, first, count, tag)
+    cdef i64 index = index_of(ways.tags + first, count, tag)
+    return index if index < 0 else first + index
+
+
+cdef inline void set_tag(Ways* ways, u64 way, u64 count, u64 tag) noexcept nogil:
+    ways.tags[way] = tag
+    if not is_common(count):
+        ways.prints[way] = fingerprint(tag)
+
+
+cdef inline u64 page_hint_of(u64 page) noexcept nogil:
+    return fingerprint(page) // (0x10000 // PAGE_HINTS)
+
+
+cdef inline i64 seek_page(Front* front, u64 page, u64 shift, u64 row, u64 count, u64 mode) noexcept nogil:
+    # For translate(), when no hint leads to it.
+    cdef Ways* pages = &front.pages
+    cdef u64 first = (page >> shift & pages.set_mask) * count
+    cdef i64 way = find_in(pages, first, count, page)
+    if rarely(way >= 0):
+        return way
+    if mode == SMALL_PAGES and rarely(known_shift(front, page) != shift):
+        return -1
+    way = first + least_stamp(pages.used + first, count)
+    cdef Miss* miss = front.page_miss
+    miss.key, miss.row, miss.kind = page, row, shift
+    miss.written = <u64>front.miss  # its place among the misses of lines
+    front.page_miss = miss + 1
+    set_tag(pages, way, count, page)
+    front.page_sizes[way] = front.page_size if mode == SMALL_PAGES else 1ULL << shift
+    return way
+
+
 cdef inline i64 translate(Front* front, u64 key, u64 row, u64 now, u64 mode) noexcept nogil:
     # Returns the page's way. A miss takes the least recently used one, and is queued.
     # Returns -1, with nothing done, if the page's size is not at hand or is beyond the mode.
-    cdef Ways* pages = &front.pages
-    cdef u64 first, shift = front.page_shift, page = key & -front.page_size
+    cdef u64 shift = front.page_shift, page = key & -front.page_size
     if mode != SMALL_PAGES:
         shift = known_shift(front, key)
         if rarely(not shift):
             return -1
         page = key >> shift << shift
-    cdef u64 hint = fingerprint(page) // (0x10000 // PAGE_HINTS)
+    cdef u64 hint = page_hint_of(page)
     cdef i64 way = front.page_hints[hint]
-    if pages.tags[way] != page:
-        first = (key >> shift & pages.set_mask) * pages.per_set
-        way = find(pages.tags, pages.prints, first, pages.per_set, page)
-        if way < 0:
-            if mode == SMALL_PAGES and rarely(known_shift(front, key) != shift):
-                return -1
-            way = first + least_stamp(pages.used + first, pages.per_set)
-            pages.tags[way], pages.prints[way] = page, fingerprint(page)
-            front.page_sizes[way] = 1ULL << shift
-            front.page_miss.key, front.page_miss.row, front.page_miss.kind = page, row, shift
-            front.page_miss.written = <u64>front.miss  # its place among the misses of lines
-            front.page_miss += 1
+    if front.pages.tags[way] != page:
+        if front.pages.per_set == 4:
+            way = seek_page(front, page, shift, row, 4, mode)
+        else:
+            way = seek_page(front, page, shift, row, front.pages.per_set, mode)
+        if rarely(way < 0):
+            return -1
         front.page_hints[hint] = way
-    pages.used[way] = now
+    front.pages.used[way] = now
     return way
 
 
-cdef inline u64 first_way(Front* front, u64 key) noexcept nogil:
-    return (key // LINE & front.lines.set_mask) * front.lines.per_set
+cdef inline u64 first_way(Front* front, u64 key, u64 count) noexcept nogil:
+    return (key // LINE & front.lines.set_mask) * count
 
 
 cdef inline i64 find_line(Front* front, u64 line) noexcept nogil:
-    cdef Ways* lines = &front.lines
-    return find(lines.tags, lines.prints, first_way(front, line), lines.per_set, line)
+    cdef u64 count = front.lines.per_set
+    return find_in(&front.lines, first_way(front, line, count), count, line)
 
 
-cdef inline u64 victim(Front* front, u64 line) noexcept nogil:
-    cdef u64 first = first_way(front, line)
-    return first + least_stamp(front.lines.used + first, front.lines.per_set)
+cdef inline u64 victim(Front* front, u64 line, u64 count) noexcept nogil:
+    cdef u64 first = first_way(front, line, count)
+    return first + least_stamp(front.lines.used + first, count)
 
 
-cdef inline u64 replace(Front* front, u64 line, u64 kind, u64 row) noexcept nogil:
+cdef inline u64 replace(Front* front, u64 line, u64 kind, u64 row, u64 count) noexcept nogil:
     # Gives the line the least recently used way of its set, and queues its fetch.
     cdef Ways* lines = &front.lines
-    cdef u64 way = victim(front, line)
+    cdef u64 way = victim(front, line, count)
     cdef Miss* miss = front.miss
     front.miss = miss + 1
     miss.key, miss.row, miss.kind, miss.detail = line, row, kind, 0
     miss.written = lines.tags[way] * lines.dirty[way]
-    lines.tags[way], lines.prints[way], lines.dirty[way] = line, fingerprint(line), False
+    set_tag(lines, way, count, line)
+    lines.dirty[way] = False
     return way
+
+
+cdef inline i64 fetch_line_among(
+    Front* front, u64 key, u64 kind, u64 row, u64 now, u64 page_way, u64 count
+) noexcept nogil:
+    cdef u64 line = key // LINE * LINE
+    cdef i64 way = front.hints[hint_of(key)]
+    if front.lines.tags[way] != line:
+        way = find_in(&front.lines, first_way(front, line, count), count, line)
+    cdef bint missed = way < 0
+    if missed:
+        way = replace(front, line, kind, row, count)
+        front.lines.used[way] = now
+    else:
+        front.lines.used[way] = max(front.lines.used[way], now)  # the skipper stamps ahead
+    leave_hint(front, key, way, page_way)
+    if front.train != NULL and (missed or front.unused[way]):
+        front.train(front.core, key, way, row, missed)
+    return way
+
+
+cdef inline i64 fetch_line(Front* front, u64 key, u64 kind, u64 row, u64 now, u64 page_way) noexcept nogil:
+    # Returns the line's way, as translate() does the page's. It cannot fail.
+    if front.lines.per_set == 8:
+        return fetch_line_among(front, key, kind, row, now, page_way, 8)
+    if front.lines.per_set == 12:
+        return fetch_line_among(front, key, kind, row, now, page_way, 12)
+    return fetch_line_among(front, key, kind, row, now, page_way, front.lines.per_set)
 
 
 cdef inline i64 fetch(Front* front, u64 key, u64 kind, u64 row, u64 now, u64 mode) noexcept nogil:
-    # As translate(), for the page and then the line.
     cdef i64 page_way = translate(front, key, row, now, mode)
-    if rarely(page_way < 0):
-        return -1
-    cdef u64 line = key // LINE * LINE
-    cdef i64 way = find_line(front, line)
-    cdef bint missed = way < 0
-    if missed:
-        way = replace(front, line, kind, row)
-    front.lines.used[way] = now
-    leave_hint(front, key, way, page_way)
-    if rarely(front.train != NULL) and (missed or front.unused[way]):
-        front.train(front.core, key, way, row, missed)
-    return way
+    return -1 if rarely(page_way < 0) else fetch_line(front, key, kind, row, now, page_way)

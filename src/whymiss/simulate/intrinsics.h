@@ -69,11 +69,37 @@ static CYTHON_INLINE uint64_t least_of(const uint64_t *stamps, uint64_t count) {
 
 #endif
 
-/* The common widths are compiled to straight code. */
+/* The compiler would turn a tree of minimums into a chain, if it saw through this. */
+static CYTHON_INLINE uint64_t lesser(uint64_t one, uint64_t other) {
+    uint64_t least = one < other ? one : other;
+    __asm__("" : "+r"(least));
+    return least;
+}
+
+/* Of four stamps, the least plus its index. */
+static CYTHON_INLINE uint64_t least_of_four(const uint64_t *stamps, uint64_t at) {
+    return lesser(lesser(stamps[at] + at, stamps[at + 1] + at + 1),
+                  lesser(stamps[at + 2] + at + 2, stamps[at + 3] + at + 3));
+}
+
+/* The common widths are compiled to straight code without vectors. The next miss waits for the
+ * answer, and a vector takes twice as long: more if one of its words has just been stored. */
 static CYTHON_INLINE uint64_t least_stamp(const uint64_t *stamps, uint64_t count) {
-    return count == 8    ? least_of(stamps, 8)
-           : count == 16 ? least_of(stamps, 16)
-           : count == 12 ? least_of(stamps, 12)
-           : count == 4  ? least_of(stamps, 4)
-                         : least_of(stamps, count);
+    if (count != 4 && count != 8 && count != 12)
+        return least_of(stamps, count);
+    uint64_t least = least_of_four(stamps, 0);
+    if (count > 4)
+        least = lesser(least, least_of_four(stamps, 4));
+    if (count > 8)
+        least = lesser(least, least_of_four(stamps, 8));
+    return least & 4095;
+}
+
+/* The index of the tag among a few, or -1. It is quickest when the tag is not there. */
+static CYTHON_INLINE int64_t index_of(const uint64_t *tags, uint64_t count, uint64_t tag) {
+#pragma GCC unroll 12
+    for (uint64_t at = 0; at < count; at++)
+        if (rarely(tags[at] == tag))
+            return at;
+    return -1;
 }

@@ -27,6 +27,7 @@ cdef extern from "intrinsics.h" nogil:
     void* opaque(void* pointer)
     u64 equal_lanes(const u16* lanes, u16 value)
     u64 least_stamp(const u64* stamps, u64 count)
+    i64 index_of(const u64* tags, u64 count, u64 tag)
     void prefetch(const void* pointer)
 
 cdef extern from "<sys/mman.h>":
@@ -333,7 +334,7 @@ cdef struct Front:  # all that the hot loop needs of a core, within reach of one
     p_u64 regions  # NULL if there are no huge pages
     Trainer train  # NULL if the first cache has no prefetchers
     void* core
-    u64 page_sizes[FRONT_WAYS]
+    u64 page_sizes[FRONT_WAYS + 8]
     u64 traps[2 * FRONT_WAYS]  # by line: the bytes whose loads, then stores, coherence must see
     u8 unused[FRONT_WAYS]  # by line: whether it was prefetched and has yet to be used
 

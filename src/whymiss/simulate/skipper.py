@@ -6,17 +6,26 @@ stamps it ahead, with the time at which it will leave. That cannot change the vi
 there are no more streams than ways: an access stamps at most one line of a set, so the set has a
 line that is older than all those that streams are in.
 
-Skipping ends before a stream leaves its page, and at any access that needs the long path. The lines
-and pages that the streams are in then get their true stamps.
+Pages are stamped late instead: when a stream leaves one, and before the TLB chooses a victim.
+
+Skipping ends at any access that needs the long path, or that would evict another stream's page. The
+lines and pages that the streams are in then get their true stamps.
 """
 
 from __future__ import annotations
 
 import cython
-from cython import cast, pointer, sizeof
+from cython import NULL, cast, pointer, sizeof
 from cython.cimports.libc.string import memset
-from cython.cimports.whymiss.simulate.coherence import is_trapped, mode_of, try_fetch
-from cython.cimports.whymiss.simulate.front import LINE, find_line, has_room, hint_of
+from cython.cimports.whymiss.simulate.coherence import is_trapped, mode_of, try_fetch_in
+from cython.cimports.whymiss.simulate.front import (
+    LINE,
+    has_room,
+    hint_of,
+    known_shift,
+    page_hint_of,
+    translate,
+)
 from cython.cimports.whymiss.simulate.native import (
     ANY_PAGES,
     KINDS,
@@ -26,19 +35,18 @@ from cython.cimports.whymiss.simulate.native import (
     Front,
     Stream,
     i64,
+    least_stamp,
     lowest_bit,
     p_u32,
-    p_u64,
     rarely,
     status,
     u32,
     u64,
 )
-from cython.cimports.whymiss.simulate.skipper import MOST_CROSSINGS, SCALE, Crossing
+from cython.cimports.whymiss.simulate.skipper import MOST_CROSSINGS, SCALE, Crossing, Place
 
 from whymiss.simulate.coherence import Agent
 
-MOST_ROOM = cython.declare(cython.const[u64], 4095)  # that a reciprocal divides exactly
 FEWEST_TRIPS = cython.declare(cython.const[u64], 6)
 
 
@@ -50,8 +58,7 @@ class Skipper:
         self.period: u64 = 0  # iterations after which every stream has its offset in a line again
         self.trips: u64 = 0  # the whole iterations of the last run
         self.stopped_at: u64 = 0  # and the accesses of one more
-        self.ways: p_u64  # by stream
-        self.page_ways: p_u64
+        self.places: pointer[Place]  # by stream
         self.calendar: p_u32  # by iteration: a bit for each stream that reaches a line in it
         self.crossings: pointer[Crossing]  # every access of one iteration, and then a period's
         self.end: pointer[Crossing]
@@ -71,9 +78,8 @@ class Skipper:
         return travel >> shift <= MOST_CROSSINGS and 2 * travel <= count * LINE
 
     def run(self, trips: u64) -> status:
-        """Runs at most so many iterations. One must just have run."""
+        """Runs at most so many iterations."""
         self.trips = self.stopped_at = 0
-        trips = self.trips_in_pages(trips)
         if trips < FEWEST_TRIPS:
             return 0
         duration = self.plan(trips) * self.count * TICK
@@ -89,21 +95,6 @@ class Skipper:
         self.settle(duration // TICK)
         return 0
 
-    def trips_in_pages(self, trips: u64) -> u64:
-        """Of those, how many stay in the last iteration's pages. 0 unless all are in the TLB."""
-        front: pointer[Front] = self.agent.core.front
-        for index in range(self.count):
-            stream = self.streams + index
-            key: u64 = stream.address - stream.stride + self.agent.ledger.space.key
-            page_way = self.page_ways[index] = front.page_ways[front.hints[hint_of(key)]]
-            offset, size = key - front.pages.tags[page_way], front.page_sizes[page_way]
-            if offset >= size:
-                return 0
-            if stream.stride:
-                room: u64 = size - 1 - offset if stream.stride > 0 else offset
-                trips = min(trips, min(room, MOST_ROOM) * stream.reciprocal >> SCALE)
-        return trips
-
     def plan(self, trips: u64) -> u64:
         """Lists the crossings in order, and returns the iterations before one straddles lines."""
         space_key = self.agent.ledger.space.key
@@ -111,6 +102,8 @@ class Skipper:
         memset(self.calendar, 0, (last + 1) * sizeof(u32))
         self.calendar[0] = (cast(u64, 1) << count) - 1
         self.end = self.crossings
+        for index in range(count):
+            self.places[index].page_size = 0
         for trip in range(last + 1):
             due: u64 = self.calendar[trip]
             while due:
@@ -123,7 +116,8 @@ class Skipper:
                     return trip
                 room: u64 = stream.fit - 1 - offset if stream.stride > 0 else offset
                 stay: u64 = room * stream.reciprocal >> SCALE if stream.stride else trips
-                crossing.step, crossing.index = stream.stride * self.period, index
+                crossing.step, crossing.place = stream.stride * self.period, self.places + index
+                crossing.row, crossing.kind = stream.row, stream.tag % KINDS
                 crossing.marks, crossing.stores = stream.marks, stream.stores
                 crossing.time = (trip * count + index) * TICK
                 crossing.last_time = crossing.time + stay * count * TICK
@@ -135,42 +129,85 @@ class Skipper:
     def cross_lines(self, duration: u64, mode: u64) -> i64:
         """Returns the time that has passed when it stops."""
         front: pointer[Front] = self.agent.core.front
-        end = self.end
+        end, lap = self.end, self.period * self.count * TICK
         crossing: pointer[Crossing] = self.crossings
         origin = start = self.agent.core.clock[0] + TICK
         while start + crossing.time < origin + duration:
-            key = crossing.key
+            key, place, now = crossing.key, crossing.place, start + crossing.time
             crossing.key += crossing.step
+            if rarely(key - place.page >= place.page_size) and not self.turn_page(
+                crossing, key, now
+            ):
+                return now - origin
             way: i64 = front.hints[hint_of(key)]
-            if key - front.lines.tags[way] >= LINE:
-                way = self.miss(self.streams + crossing.index, key, start + crossing.time, mode)
+            stamp: u64 = start + crossing.last_time
+            is_stamped: cython.bint = False
+            if key - front.lines.tags[way] >= LINE or front.unused[way]:
+                is_stamped = front.train == NULL  # prefetchers need the true time
+                way = self.miss(front, crossing, key, stamp if is_stamped else now, mode)
             elif mode == SEVERAL_CORES and rarely(front.traps[2 * way + crossing.stores] != 0):
-                way = -1 if self.meets_trap(self.streams + crossing.index, key, way) else way
+                way = -1 if self.meets_trap(self.streams + (place - self.places), key, way) else way
             if rarely(way < 0):
-                return start + crossing.time - origin
-            front.lines.used[way] = max(front.lines.used[way], start + crossing.last_time)
+                return now - origin
+            if not is_stamped:
+                front.lines.used[way] = max(front.lines.used[way], stamp)
             crossing.marks[way] = True
-            self.ways[crossing.index] = way
+            place.way = way
             crossing += 1
             if crossing == end:
                 crossing = self.crossings + self.count
-                start += self.period * self.count * TICK
+                start += lap
                 if crossing == end:
                     break
         return duration
 
-    def miss(self, stream: pointer[Stream], key: u64, now: u64, mode: u64) -> i64:
+    def turn_page(self, crossing: pointer[Crossing], key: u64, now: u64) -> cython.bint:
+        """Moves a stream to the key's page, unless the long path has to."""
+        front, place = self.agent.core.front, crossing.place
+        shift = known_shift(front, key)
+        if not shift:
+            return False
+        page: u64 = key >> shift << shift
+        way: i64 = front.page_hints[page_hint_of(page)]
+        if place.page_size:
+            self.stamp_page(place, now - self.count * TICK)
+        if front.pages.tags[way] != page:
+            if not has_room(front) or not self.can_spare_page(place, page >> shift, now):
+                return False
+            way = translate(front, key, crossing.row, now, ANY_PAGES)
+        place.page, place.page_size, place.page_way = page, cast(u64, 1) << shift, way
+        return True
+
+    def stamp_page(self, place: pointer[Place], time: u64) -> None:
+        used = self.agent.core.front.pages.used + place.page_way
+        used[0] = max(used[0], time)
+
+    def can_spare_page(self, mover: pointer[Place], number: u64, now: u64) -> cython.bint:
+        """Brings the TLB's stamps up to date, and says whether no other stream needs its victim."""
+        pages, count = cython.address(self.agent.core.front.pages), self.count
+        index: u64 = mover - self.places
+        for other in range(count):
+            if other != index and self.places[other].page_size:
+                age: u64 = index - other + (count if other > index else 0)
+                self.stamp_page(self.places + other, now - age * TICK)
+        first: u64 = (number & pages.set_mask) * pages.per_set
+        victim: u64 = first + least_stamp(pages.used + first, pages.per_set)
+        is_needed: cython.bint = False
+        for other in range(count):
+            place = self.places + other
+            is_needed |= (other != index) & (place.page_size != 0) & (place.page_way == victim)
+        return not is_needed
+
+    def miss(
+        self, front: pointer[Front], crossing: pointer[Crossing], key: u64, now: u64, mode: u64
+    ) -> i64:
         """For a line that no hint leads to. Returns its way, or -1 with nothing done."""
-        front: pointer[Front] = self.agent.core.front
-        way: i64 = find_line(front, key // LINE * LINE)
-        stamp: u64 = front.lines.used[way] if way >= 0 else 0  # it may be ahead
-        kind = stream.tag % KINDS
-        way = try_fetch(self.agent, front, key, kind, stream.stores, stream.row, now, mode)
+        kind, stores, row = crossing.kind, crossing.stores, crossing.row
+        page_way: i64 = crossing.place.page_way
+        way: i64 = try_fetch_in(self.agent, front, key, kind, stores, row, now, page_way, mode)
         may_be_shared: cython.bint = mode == SEVERAL_CORES and rarely(way < 0) and has_room(front)
-        if may_be_shared and self.agent.take_over(key, stream.stores):
-            way = try_fetch(self.agent, front, key, kind, stream.stores, stream.row, now, mode)
-        if way >= 0:
-            front.lines.used[way] = stamp
+        if may_be_shared and self.agent.take_over(key, stores):
+            way = try_fetch_in(self.agent, front, key, kind, stores, row, now, page_way, mode)
         return way
 
     def meets_trap(self, stream: pointer[Stream], key: u64, way: u64) -> cython.bint:
@@ -188,6 +225,7 @@ class Skipper:
             now += TICK
             trips: u64 = self.trips + (index < self.stopped_at)
             if trips:
-                front.lines.used[self.ways[index]] = front.pages.used[self.page_ways[index]] = now
+                place = self.places + index
+                front.lines.used[place.way] = front.pages.used[place.page_way] = now
                 self.streams[index].address += self.streams[index].stride * trips
             index = index + 1 if index + 1 != self.count else 0

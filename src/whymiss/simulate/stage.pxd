@@ -109,14 +109,11 @@ cdef inline status charge(Stage stage, Request* request, p_u64 costs, Totals* to
     return 0
 
 
-cdef inline Request* pass_use(Stage stage, Request* request, Request* output, p_u64 row) except NULL nogil:
-    # Passes on the news of a prefetched line's first use.
-    if not stage.feeds_alone and mark(<Sparse>stage.seen, request.key // LINE):
-        stage.note_cold(request, row)
-    if stage.below is None:
-        return output
-    output[0] = request[0]
-    return output + 1
+cdef inline Request* pass_use(Stage stage, Request* output, p_u64 row) except NULL nogil:
+    # As forward(), for the news of a prefetched line's first use.
+    if not stage.feeds_alone and mark(<Sparse>stage.seen, output.key // LINE):
+        stage.note_cold(output, row)
+    return output + (stage.below is not None)
 
 
 cdef inline status write_out(Stage stage, u64 address) except -1 nogil:

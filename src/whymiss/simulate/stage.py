@@ -302,9 +302,10 @@ class Stage:
         """Hears that the line was demanded, here or above, and acts if it was prefetched."""
         if not note_use(cast(Unit, self.unit), request.key, costs + request.row):
             return output
+        output[0] = request[0]
         if request.kind < FIRST_USE:
-            request.kind = FIRST_USE + self.level - 1
-        output = pass_use(self, request, output, costs + request.row)
+            output.kind = FIRST_USE + self.level - 1
+        output = pass_use(self, output, costs + request.row)
         return self.fetch_ahead(request, False, output, costs)
 
     def fetch_ahead(
