@@ -138,9 +138,10 @@ class ExpressCore(Core):
     def resume(self, context: pointer[Context]) -> None:
         Core.resume(self, context)
         self.stage.resume(context)
-        # The back would write to the directory for prefetches, or to an attentive DRAM's pages.
+        # The back must not write what the front reads: pages, frames or the directory.
+        places_pages: cython.bint = self.dram.is_attentive or self.frames.colouring is not None
         is_shared = cast(Directory, context.directory).is_active
-        self.may_run_ahead = not (self.dram.is_attentive or (is_shared and self.has_prefetchers))
+        self.may_run_ahead = not (places_pages or (is_shared and self.has_prefetchers))
 
     def visit(
         self, key: u64, size: u64, kind: u64, row: u64, has_missed: cython.bint

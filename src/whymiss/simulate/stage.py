@@ -80,6 +80,8 @@ from whymiss.simulate.dram import Dram
 from whymiss.simulate.prefetch.unit import Unit, unit_for
 from whymiss.simulate.shadow import Shadow
 
+MANY_LEAVES = cython.declare(cython.const[u64], 16)  # of bits: too many for the host's own caches
+
 
 class Stage:
     """One instance of a cache level. The first has no lanes: its core holds its lines."""
@@ -186,6 +188,8 @@ class Stage:
 
     def expect(self, request: pointer[Request], end: pointer[Request]) -> status:
         """Scattered demands would each wait for the host's memory to give their lines' bits."""
+        if cast(Unit, self.unit).unused.leaves.count < MANY_LEAVES:
+            return 0
         while request != end:
             if request.kind < STREAM:
                 prefetch(word_of(cast(Unit, self.unit), request.key))
@@ -216,8 +220,7 @@ class Stage:
             output = self.stream(request, output)
         elif matches:
             self.hit(request)
-            if matches != 1:
-                shift_in(lanes, lanes[lowest_bit(matches)], lowest_bit(matches))
+            shift_in(lanes, lanes[lowest_bit(matches)], lowest_bit(matches))
             if has_unit and not is_wish:
                 output = self.first_use(request, output, costs)
         else:

@@ -16,16 +16,20 @@ cdef struct Run:  # accesses that a prefetcher follows
 cdef class History:
     cdef Gap before
     cdef Buffer memory
-    cdef u64 size, shift, clock, hand
+    cdef u64 size, mask, shift, clock, hand
     cdef Run* runs
     cdef p_u64 keys, used
     cdef p_u16 links, homes, buckets
     cdef Gap after
 
 
+cdef inline u64 home_of(History history, u64 key) noexcept nogil:
+    return (key & history.mask) * GOLDEN >> history.shift
+
+
 cdef inline i64 entry_of(History history, u64 key) noexcept nogil:
     # The first that has the key, or -1.
-    cdef u64 link = history.buckets[key * GOLDEN >> history.shift], first = ~0ULL
+    cdef u64 link = history.buckets[home_of(history, key)], first = ~0ULL
     while link:
         if history.keys[link - 1] == key:
             first = min(first, link - 1)
@@ -52,14 +56,17 @@ cdef inline void unlink(History history, u64 entry) noexcept nogil:
 
 
 cdef inline void set_key(History history, u64 entry, u64 key) noexcept nogil:
-    cdef u64 home = key * GOLDEN >> history.shift
+    cdef u64 home = home_of(history, key)
     unlink(history, entry)
     history.keys[entry], history.homes[entry] = key, home
     history.links[entry], history.buckets[home] = history.buckets[home], entry + 1
 
 
 cdef inline void put_entry(History history, u64 entry, u64 key) noexcept nogil:
-    set_key(history, entry, key)
+    if history.keys[entry] and not (history.keys[entry] ^ key) & history.mask:
+        history.keys[entry] = key
+    else:
+        set_key(history, entry, key)
     touch_entry(history, entry)
 
 

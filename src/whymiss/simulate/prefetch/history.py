@@ -14,10 +14,14 @@ MOST_BUCKETS = 8192
 
 
 class History:
-    """Each entry has a key, which is 0 while it is empty, and a run."""
+    """Each entry has a key, which is 0 while it is empty, and a run.
 
-    def __init__(self, size: u64) -> None:
+    Keys in one aligned `grain` share a bucket, so that a key moves within it at no cost.
+    """
+
+    def __init__(self, size: u64, grain: u64 = 1) -> None:
         self.size: u64 = size
+        self.mask: u64 = -grain
         self.clock: u64 = 0
         self.hand: u64 = 0
         bits: u64 = highest_bit(min(size * BUCKETS_PER_ENTRY, MOST_BUCKETS))

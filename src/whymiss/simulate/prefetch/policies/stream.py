@@ -28,7 +28,7 @@ class Stream(Policy):
 
     def __init__(self, spec: description.Prefetcher, line_size: int) -> None:
         super().__init__(spec, line_size)
-        self.streams, self.filter = History(spec.entries), History(spec.entries)
+        self.streams, self.filter = History(spec.entries, 64 * line_size), History(spec.entries)
 
     @cython.cfunc
     @cython.nogil
