@@ -5,6 +5,7 @@ import gzip
 import re
 import shutil
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -55,6 +56,12 @@ SCRIPTS = {
 
 def faults_on_grid(path):
     return ask(path, "SELECT sum(samples)::INT FROM costs WHERE object = 'grid' AND line > 0")[0][0]
+
+
+def test_an_import_leaves_the_interpreters_switch_interval_alone(recorded, imported):
+    usual = sys.getswitchinterval()
+    imported(recorded / "perf.data")
+    assert sys.getswitchinterval() == usual
 
 
 @pytest.mark.parametrize("name", ["perf.data", *SCRIPTS])
