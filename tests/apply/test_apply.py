@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from apply.plans import FLAGS, PAGES, PROGRAMS, STATUS, plan_of, shown
 from driver import TWO_LEVEL, TWO_SOCKET, WHYMISS, execute, query, run, started, whymiss
-from toolchain import EXAMPLES
+from toolchain import EXAMPLES, need
 
 from whymiss.machine import load_machine
 from whymiss.placement.plan.reading import read_plan
@@ -87,6 +87,17 @@ def test_what_was_not_done_is_reported_and_the_rest_is_done(placed):
 def test_a_static_program_runs_and_is_said_to_be_out_of_reach(placed):
     variables, said = placed(plan_of(first=HUGE), "-static")
     assert not advised(variables) and "Nothing was applied" in said and "statically" in said
+
+
+@pytest.mark.parametrize("wrapper", [[], ["env"]])
+def test_a_program_on_musl_runs_unchanged(apply, tmp_path, wrapper):
+    need("musl-gcc")
+    program = tmp_path / "placed"
+    assert not execute(["musl-gcc", *FLAGS, PLACED, "-o", program]).returncode
+    result = apply(plan_of(first=HUGE), *wrapper, program)
+    assert result.returncode == STATUS, result.stderr
+    assert not advised(shown(result.stdout))
+    assert ("matched nothing" if wrapper else "musl") in result.stderr
 
 
 def test_threads_are_bound_in_order_but_still_count_all_cpus(placed):

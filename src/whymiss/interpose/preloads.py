@@ -5,7 +5,7 @@ import os
 import re
 
 from whymiss.errors import WhymissError
-from whymiss.symbols.elf import Elf, load_elf
+from whymiss.symbols.elf import load_elf
 
 _SANITIZER = re.compile(rb"\0(lib[alt]san\.so|__[almt]san_init)")
 _ALLOCATOR = re.compile(rb"lib(je|tc|mi)malloc")
@@ -13,8 +13,7 @@ _CXX_LIBRARY = re.compile(rb"\0(libstdc\+\+\.so\.\d+|libc\+\+\.so\.\d+)\0")
 
 
 def preloads(library: str, program: str) -> str | None:
-    """A sanitizer must come first among a program's libraries, so it gets none. Nor can musl's
-    loader take the library, which is built for glibc.
+    """A sanitizer must come first among a program's libraries, so it gets none.
 
     Some allocators have an operator new that does not call malloc. That of the C++ library does,
     so it is put before theirs.
@@ -24,7 +23,7 @@ def preloads(library: str, program: str) -> str | None:
     except WhymissError:  # a script
         return library
     names = elf.linked_names
-    if _SANITIZER.search(names) or _is_on_musl(elf):
+    if _SANITIZER.search(names):
         return None
     cxx = _CXX_LIBRARY.search(names)
     has_own_new = _ALLOCATOR.search(names + os.environb.get(b"LD_PRELOAD", b""))
@@ -43,14 +42,10 @@ def why_unlogged(program: str) -> str:
             return (
                 "the program is linked statically (link it without -static, or use `whymiss run`)"
             )
-        if _is_on_musl(elf):
+        if "ld-musl" in elf.interpreter:
             return "the program is linked with musl"
         if _SANITIZER.search(elf.linked_names):
             return "the program was built with a sanitizer"
     return (
-        "a process is linked statically, has a malloc of its own or was started without LD_PRELOAD"
+        "a process is static, is on musl, has a malloc of its own or was started without LD_PRELOAD"
     )
-
-
-def _is_on_musl(elf: Elf) -> bool:
-    return "ld-musl" in (elf.interpreter or "")

@@ -31,8 +31,8 @@ static bool enter(void)
     is_busy = true;
     if (state == UNTRIED && environ) { /* which libc sets before any thread can start */
         int error = errno;
-        has_log = open_log();
-        state = open_orders() || has_log ? WANTED : IDLE;
+        has_log = is_on_glibc() && open_log();
+        state = (is_on_glibc() && open_orders()) || has_log ? WANTED : IDLE;
         if (has_log && !orders) {
             direct_malloc = HIDDEN(malloc);
             direct_free = HIDDEN(free);

@@ -41,6 +41,9 @@ void *map_private(size_t size);
 void unmap(void *start, size_t size);
 void *map_shared(const char *variable, bool is_right(const void *start, size_t size));
 
+/* musl.c */
+bool is_on_glibc(void);
+
 /* allocators.c */
 void initialise(void);
 

@@ -10,6 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#pragma weak dlvsym /* musl has neither */
+#pragma weak pthread_attr_getaffinity_np
+
 static unsigned occupants[MAX_SEATS];
 static pthread_key_t seat_key;
 static THREAD_LOCAL bool has_own_binding; /* the program has bound this thread */
@@ -35,7 +38,8 @@ static unsigned *take_seat(void)
 static void leave_seat(void *seat) { __atomic_fetch_sub((unsigned *)seat, 1, __ATOMIC_RELAXED); }
 
 /* These have an older version with other parameters, which dlsym may find. */
-#define HIDDEN_AFFINITY(name) LOOKED_UP(name, dlvsym(RTLD_NEXT, #name, "GLIBC_2.3.4"))
+#define HIDDEN_AFFINITY(name) \
+    LOOKED_UP(name, dlvsym ? dlvsym(RTLD_NEXT, #name, "GLIBC_2.3.4") : dlsym(RTLD_NEXT, #name))
 
 static void sit(pthread_t thread, unsigned *seat, bool is_bound)
 {
