@@ -115,6 +115,14 @@ def test_blocks_in_a_flood_have_names_and_estimated_sizes(build, tmp_path, alloc
     assert "estimates (above all" in text
 
 
+def test_sites_that_lie_mixed_in_a_flood_keep_their_own_samples(build, tmp_path):
+    sample(tmp_path / "p", "--", build(CHASES.with_name("mixed.c"), "-O2", "-g"))
+    seconds = seconds_by_variable(tmp_path / "p")
+    spent = {"hot": 0.4, "few": 0.3}
+    assert {name: seconds.get(name, 0) for name in spent} == pytest.approx(spent, rel=0.45), seconds
+    assert seconds.get("cold", 0) < 0.03
+
+
 def test_a_block_deep_inside_containers_without_optimisation_has_its_name(build, tmp_path):
     sample(tmp_path / "p", "--", build(CHASES.with_name("nested.cpp"), "-O0", "-g"))
     names = [

@@ -17,7 +17,7 @@ EVENT_MASK = (1 << EVENT_BITS) - 1
 # A thread logs all its small blocks until it is a burst ahead of its ration for each tick. In such
 # a flood it logs the first few of each site, and a sample of the rest.
 BURST, RATION = 1 << 16, 2500
-RARE = 64
+RARE = 255  # counted in a byte
 THINNING = 256
 
 

@@ -88,15 +88,16 @@ class Blocks:
         origin_of: Callable[[int], Origin],
         times: Words,
         addresses: Words,
-    ) -> tuple[Words, Words, Words]:
+    ) -> tuple[Words, Words, dict[int, tuple[int, ...]]]:
         """Applies entries of the allocation log, and looks up each address at its time.
 
-        Both are contiguous and in order. Gives the objects, the starts of their blocks, and for
-        the addresses without an object, a guess in case they are in a block that was not logged.
+        Both are contiguous and in order. Gives the objects, the starts of their blocks, and by
+        row the suspects, where an address without an object may be in a block that was not logged.
         """
-        objects, starts, guesses = np.zeros((3, len(times)), np.uint64)
+        objects, starts = np.zeros((2, len(times)), np.uint64)
+        doubts = {}
         entry, time, address = words_of(entries), words_of(times), words_of(addresses)
-        object, start, guess = words_of(objects), words_of(starts), words_of(guesses)
+        object, start = words_of(objects), words_of(starts)
         end = entry + 4 * cast(u64, len(entries))
         count: u64 = len(times)
         block = cython.declare(Block)
@@ -107,9 +108,9 @@ class Blocks:
             if row < count:
                 self.find(address[row], cython.address(block))
                 object[row], start[row] = block.object, block.start
-                if not block.object:
-                    guess[row] = self.unlogged.guess(address[row], time[row])
-        return objects, starts, guesses
+                if not block.object and (some := self.unlogged.suspects(address[row], time[row])):
+                    doubts[row] = some
+        return objects, starts, doubts
 
     def apply(
         self, time: u64, address: u64, size: u64, tag: u64, origin_of: Callable[[int], Origin]

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -89,18 +90,20 @@ class Harvest:
         )
         samples = replace(batch.samples, ip=touches.ip, address=touches.address)
         witnesses, witnessed = self._witnesses.all()
+        objects = self.registry.doubts.settle(touches.ip, touches.object, touches.doubt)
         attribution = Attribution(
             self.registry.sites,
             self.registry.names,
             self._objects(),
-            touches.object,
+            objects,
             touches.offset,
             touches.access if is_timed else None,
             touches.size if is_timed else None,
             touches.home,
             witnesses=replace(witnesses.samples, ip=witnessed.ip),
         )
-        notes = [*setting.notes, *self._notes(batch)]
+        estimated = objects[(touches.doubt != 0) & ~batch.having("faults")]
+        notes = [*setting.notes, *self._notes(batch, estimated)]
         setting = replace(setting, command=self.command, seconds=self.seconds, notes=notes)
         batch = replace(batch, samples=samples, events=events)
         return sampled_run(batch, setting, attribution, self._counts_over_time())
@@ -123,7 +126,7 @@ class Harvest:
         }
         return Counts(np.array([each.time for each in readings], np.uint64), totals)
 
-    def _notes(self, batch: Batch) -> list[str]:
+    def _notes(self, batch: Batch, estimated: Numbers) -> list[str]:
         notes = [
             f"Of {event.name}, one sample in {thinning} was kept, and stands for the rest."
             for event, thinning in zip(batch.events, self.hoard.thinning.tolist(), strict=True)
@@ -132,7 +135,7 @@ class Harvest:
         if self.left_out:
             notes.append(f"{self.left_out:,} samples were left out while measuring was paused.")
         if self._log.is_thinned:
-            notes.append(self._what_is_estimated())
+            notes.append(self._what_is_estimated(estimated))
         if self._log.lost:
             notes.append(
                 f"{self._log.lost:,} allocations and frees came too fast to be logged, so some "
@@ -145,14 +148,14 @@ class Harvest:
             )
         return notes
 
-    def _what_is_estimated(self) -> str:
-        names, origins = self.registry.names, self.registry.objects.origins
-        most = (names.describe(origins[n]).name for n, _ in self.registry.guessed.most_common(3))
-        listed = ", ".join(dict.fromkeys(most))
+    def _what_is_estimated(self, objects: Numbers) -> str:
+        origins, most = self.registry.objects.origins, Counter(objects.tolist()).most_common(3)
+        listed = ", ".join(dict.fromkeys(self.registry.name_of(origins[n]) for n, _ in most))
         return (
             f"Small blocks were allocated in floods, of which one in {THINNING} was logged. "
-            "Samples in the others count for the nearest that was, so their variables' times and "
-            f"sizes are estimates{f' (above all {listed})' * bool(listed)}."
+            "The others are known by their neighbours and by the instructions that use them, so "
+            "their variables' times and sizes are estimates"
+            f"{f' (above all {listed})' * bool(listed)}."
         )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
@@ -23,6 +22,7 @@ from whymiss.interpose.preloads import is_allocator
 from whymiss.kernel_files import read_mappings
 from whymiss.pipeline.native.blocks import Blocks
 from whymiss.pipeline.native.decoding import Clue, Decoder, Words
+from whymiss.pipeline.native.doubts import Doubts
 from whymiss.pipeline.native.stacks import Stacks
 from whymiss.pipeline.native.thread_locals import LibraryLocals, ThreadLocals, ThreadPointers
 from whymiss.pipeline.sampled.inputs import Numbers
@@ -49,10 +49,13 @@ class Registry:
     sites: Sites = field(default_factory=Sites)
     objects: Objects = field(default_factory=Objects)
     stacks: dict[int, list[int]] = field(default_factory=dict)  # as in AllocationLog
-    guessed: Counter[int] = field(default_factory=Counter)  # samples in unlogged blocks, by object
 
     def __post_init__(self) -> None:
         self.names = Names(self.sites)
+        self.doubts = Doubts(self.objects, self.name_of)
+
+    def name_of(self, origin: Origin) -> str:
+        return self.names.describe(origin).name
 
 
 class Touches(NamedTuple):
@@ -65,6 +68,7 @@ class Touches(NamedTuple):
     object: Numbers
     offset: Numbers
     home: Numbers
+    doubt: Numbers  # as Doubts numbers them; 0 unless its block was not logged
 
     def at(self, rows: Numbers) -> Touches:
         return Touches(*(column[rows] for column in self))
@@ -73,8 +77,16 @@ class Touches(NamedTuple):
     def unknown(samples: Samples) -> Touches:
         assert samples.ip is not None
         address = np.zeros_like(samples.ip) if samples.address is None else samples.address.copy()
-        rest = (np.uint8, 0), (np.uint16, 0), (np.int32, 0), (np.int64, -1), (np.int16, -1)
-        return Touches(samples.ip.copy(), address, *(np.full(len(samples), n, t) for t, n in rest))
+        return Touches(
+            samples.ip.copy(),
+            address,
+            access=np.zeros(len(samples), np.uint8),
+            size=np.zeros(len(samples), np.uint16),
+            object=np.zeros(len(samples), np.int32),
+            offset=np.full(len(samples), -1, np.int64),
+            home=np.full(len(samples), -1, np.int16),
+            doubt=np.zeros(len(samples), np.int32),
+        )
 
 
 class _Module(NamedTuple):
@@ -163,7 +175,7 @@ class NativeProcess:
             self._unread.remove(module)
             self._blocks.place(self._registry.names.module_extents(module.path, module.bias))
         times = np.ascontiguousarray(samples.time)
-        objects, starts, guesses = self._blocks.follow(entries, self._origin_of, times, inside)
+        objects, starts, doubts = self._blocks.follow(entries, self._origin_of, times, inside)
         is_exact = touches.address != 0
         touches.object[:] = objects
         touches.offset[:] = np.where(objects != 0, (inside - starts).view(np.int64), -1)
@@ -171,9 +183,9 @@ class NativeProcess:
             self._attribute_thread_locals(pointers, inside, touches)
         if is_timed.any():
             self._stacks.attribute(samples, inside * is_timed, touches.object, touches.offset)
-        is_guessed = (touches.object == 0) & (guesses != 0)
-        touches.object[is_guessed] = guesses[is_guessed]
-        self._registry.guessed.update(guesses[is_guessed].tolist())
+        for row, suspects in doubts.items():
+            if not touches.object[row]:
+                touches.doubt[row], touches.object[row] = self._registry.doubts.note(suspects)
         touches.offset[~is_exact] = -1
         if is_exact.any():
             with contextlib.suppress(OSError):  # it has ended, or the kernel has no NUMA

@@ -4,79 +4,115 @@
 from __future__ import annotations
 
 import cython
-from cython import NULL, cast, pointer, sizeof
+from cython import cast, pointer, sizeof
 from cython.cimports.whymiss.pipeline.native.unlogged import Sighting
-from cython.cimports.whymiss.simulate.containers import peek
 from cython.cimports.whymiss.simulate.native import u64
 
 from whymiss.interpose import layout
-from whymiss.simulate.containers import Buffer, Sparse
+from whymiss.simulate.containers import Buffer
 from whymiss.simulate.objects import Census
 
-OTHERS = cython.declare(u64, layout.THINNING - 1)  # for which a block of the sample stands
-ENOUGH = cython.declare(
-    cython.const[u64], 8
-)  # fewer live ones may be temporaries, caught in passing
-PAGE = cython.declare(cython.const[u64], 4096)
-FARTHEST = cython.declare(cython.const[u64], 1024)  # pages to a neighbour
+THINNING = cython.declare(u64, layout.THINNING)
+ENOUGH = cython.declare(cython.const[u64], 8)  # fewer live blocks may be temporaries
+AREA = cython.declare(cython.const[u64], 64 << 20)  # as a heap of one of glibc's arenas
+REACH = cython.declare(cython.const[u64], 4)  # mean gaps between the blocks of the sample
 GRAIN = cython.declare(cython.const[u64], 16)
 MOST_GRAINS = cython.declare(cython.const[u64], 256)  # of one block
 SIGHTINGS = cython.declare(cython.const[u64], 1 << 14)
 LATELY = cython.declare(cython.const[u64], 10_000_000)  # nanoseconds
 
 
+class Spread:
+    """Where in an area the sample of one site's live blocks lies."""
+
+    def __init__(self, start: u64) -> None:
+        self.low: u64 = start
+        self.high: u64 = start
+        self.blocks: u64 = 0
+        self.reach: u64 = 0  # beyond those ends
+
+    def copy(self) -> Spread:
+        twin: Spread = Spread(self.low)
+        twin.high, twin.blocks, twin.reach = self.high, self.blocks, self.reach
+        return twin
+
+    def add(self, start: u64, size: u64) -> None:
+        self.low, self.high = min(self.low, start), max(self.high, start + size)
+        self.blocks += 1
+        if self.blocks == 1:  # the rest could be anywhere
+            self.reach = AREA
+        else:
+            self.reach = REACH * max((self.high - self.low) // (self.blocks - 1), THINNING * size)
+
+    def covers(self, address: u64) -> cython.bint:
+        return self.low <= address + self.reach and address < self.high + self.reach
+
+
 class Unlogged:
-    """Allocators give a site's blocks the same addresses again, or addresses side by side."""
+    """Allocators give a site's blocks the same addresses again, or addresses close together."""
 
     def __init__(self, logged: Census, parent: Unlogged | None = None) -> None:
         self.logged: Census = logged
         self.sampled: Census = Census(logged.objects, None if parent is None else parent.sampled)
         self.live: dict[int, tuple[int, int]] = {} if parent is None else dict(parent.live)
-        self.by_page: Sparse = Sparse(sizeof(Sighting)) if parent is None else parent.by_page.copy()
+        self.sites: dict[frozenset[int], int] = {} if parent is None else parent.sites
+        self.spreads: dict[int, dict[int, Spread]] = {}  # by area and site
         self.recent: Buffer = Buffer() if parent is None else parent.recent.copy()
-        self.has_any: cython.bint = parent is not None and parent.has_any
+        for area, spreads in ({} if parent is None else parent.spreads).items():
+            self.spreads[area] = {site: cast(Spread, each).copy() for site, each in spreads.items()}
 
     def allocate(self, start: u64, size: u64, object: u64, time: u64) -> None:
         """Takes in a block of the sample."""
-        self.has_any = True
-        self.recent.reserve(SIGHTINGS * sizeof(Sighting))
+        self.free(start)  # in case that was lost
         self.live[start] = object, size
-        seen = cast(pointer[Sighting], self.by_page.cell(start // PAGE))
-        seen.start, seen.size, seen.object, seen.time = start, size, object, time
+        site, spreads = self.site_of(object), self.spreads.setdefault(start // AREA, {})
+        if site not in spreads:
+            spreads[site] = Spread(start)
+        cast(Spread, spreads[site]).add(start, size)
+        self.recent.reserve(SIGHTINGS * sizeof(Sighting))
         first = start // GRAIN
         for grain in range(first, min((start + size + GRAIN - 1) // GRAIN, first + MOST_GRAINS)):
-            self.sighting(grain)[0] = seen[0]
+            seen = self.sighting(grain)
+            if not is_current(seen, max(grain * GRAIN, start), time):
+                seen.rival = 0
+            elif seen.site != site:
+                seen.rival = seen.site
+            seen.start, seen.size, seen.site, seen.time = start, size, site, time
         self.sampled.add(object, size)
         live = self.sampled.of(object)
-        unseen: u64 = OTHERS * live.bytes if cast(u64, live.blocks) >= ENOUGH else 0
-        self.logged.objects.note(object, self.logged.of(object).bytes + unseen, OTHERS)
+        unseen: u64 = (THINNING - 1) * live.bytes if cast(u64, live.blocks) >= ENOUGH else 0
+        self.logged.objects.note(object, self.logged.of(object).bytes + unseen, THINNING - 1)
 
     def free(self, start: u64) -> None:
         """Does nothing unless a block of the sample starts there."""
-        if self.has_any and start in self.live:
+        if self.live and start in self.live:
             object, size = self.live.pop(start)
             self.sampled.subtract(object, size)
-            seen = cast(pointer[Sighting], self.by_page.cell(start // PAGE))
-            if seen.start == start:
-                seen.object = 0
+            site, spreads = self.site_of(object), self.spreads[start // AREA]
+            spread = cast(Spread, spreads[site])
+            spread.blocks -= 1
+            if not spread.blocks:
+                del spreads[site]
 
-    def guess(self, address: u64, time: u64) -> u64:
-        """The object of a block that was there just now, or else of the nearest live one."""
-        if not self.has_any:
-            return 0
+    def suspects(self, address: u64, time: u64) -> tuple[int, ...]:
+        """The objects that had a block there just now, or else that have blocks around it."""
+        if not self.recent.size:
+            return ()
         seen = self.sighting(address // GRAIN)
-        if address - seen.start < seen.size and time - seen.time < LATELY:
-            return seen.object
-        page = address // PAGE
-        for distance in range(min(FARTHEST, page)):
-            object: u64 = self.in_page(page - distance) or self.in_page(page + distance)
-            if object:
-                return object
-        return 0
+        if is_current(seen, address, time):
+            return tuple([site for site in (seen.site, seen.rival) if site])
+        spreads = self.spreads.get(address // AREA, {})
+        return tuple([site for site, each in spreads.items() if cast(Spread, each).covers(address)])
 
-    def in_page(self, page: u64) -> u64:
-        seen = cast(pointer[Sighting], peek(self.by_page, page))
-        return seen.object if seen != NULL else 0
+    def site_of(self, object: u64) -> u64:
+        """One object stands for the thousands that recursion makes of the same calls."""
+        return self.sites.setdefault(frozenset(self.logged.objects.origins[object].calls), object)
 
     def sighting(self, grain: u64) -> pointer[Sighting]:
         return cast(pointer[Sighting], self.recent.data) + grain % SIGHTINGS
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def is_current(seen: pointer[Sighting], address: u64, time: u64) -> cython.bint:
+    return address - seen.start < seen.size and time - seen.time < LATELY

@@ -125,12 +125,14 @@ class Piece(_Struct):
     end: u64
     base: u64
     size: u64
-    object: u64
+    site: u64
+    rival: u64
 
 class Block(_Struct):
     start: u64
     size: u64
-    object: u32
+    site: u32
+    rival: u32
     back: u32
 
 class Usage(_Struct):
@@ -141,7 +143,8 @@ class Location(_Struct):
     start: u64
     end: u64
     base: u64
-    object: u32
+    site: u32
+    rival: u32
     guard: u16
     offsets: u16
 
@@ -185,7 +188,8 @@ class Row(_Struct):
     reciprocal: u64
     site: u32
     caller: u32
-    object: u32
+    site: u32
+    rival: u32
     kind: u16
     offsets: u16
 
@@ -246,7 +250,8 @@ class Use(_Struct):
     process: u32
     thread: u32
     site: u32
-    object: u32
+    site: u32
+    rival: u32
 
 class Line(_Struct):
     last_write: Use
@@ -272,7 +277,8 @@ class User(_Struct):
     kind: i64
     thread: i64
     site: i64
-    object: i64
+    site: i64
+    rival: i64
     block_start: i64
     offset: i64
     loads: i64

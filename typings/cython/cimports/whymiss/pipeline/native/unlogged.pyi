@@ -3,5 +3,6 @@ from cython.cimports.whymiss.simulate.native import _Struct
 class Sighting(_Struct):
     start: int
     size: int
-    object: int
+    site: int
+    rival: int
     time: int
