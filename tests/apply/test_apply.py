@@ -117,6 +117,16 @@ def test_the_programs_own_bindings_have_the_last_word(apply, build):
     assert "20 bound, and 2 left where the program bound them" in result.stderr
 
 
+@pytest.mark.parametrize("script", ['exec "$0"', '("$0"; exit $?); exit $?'])
+def test_a_taskset_inside_the_command_has_the_last_word(placed, script):
+    """Even for the CPU on which the plan has just seated taskset itself."""
+    own, *_, other = sorted(os.sched_getaffinity(0)) * 2
+    wrapper = "taskset", "-c", own, "sh", "-c", script
+    variables, said = placed(f"[threads]\nbind = {[own, other]}", wrapper=wrapper)
+    assert set(variables["threads"].flags) == {str(own)} and variables["threads"].address == 1
+    assert "taskset" in said or own == other
+
+
 COLOURED = plan_of(first='colours = "1,2"', filled="colours = [5]")
 COLOURED += '[colours]\nmasks = ["12", "13^16", "14"]'
 

@@ -14,6 +14,7 @@ MAX_COLOUR_BITS = 16
 MAX_SEATS = 8192
 CPU_WORDS = 8192 // 64
 MAX_PATH = 4096
+THREAD_WORDS = (1 << 22) // 64  # Linux has no more thread ids
 COUNTED_BLOCKS = 100_000  # threads that went on counting would fight over the cache line
 
 
@@ -75,6 +76,8 @@ class Orders(Structure):
         ("threads", c_uint32),  # that were bound
         ("own_bindings", c_uint32),  # threads that the program had bound already
         ("binding_error", c_int32),
+        ("seated_cpus", c_uint64 * CPU_WORDS),  # that the plan has bound any thread to
+        ("self_bound", c_uint64 * THREAD_WORDS),  # by id, threads whose mask is not the plan's
     )
 
 

@@ -15,7 +15,16 @@
 
 static unsigned occupants[MAX_SEATS];
 static pthread_key_t seat_key;
+static bool has_started;
 static THREAD_LOCAL bool has_own_binding; /* the program has bound this thread */
+static bool inherits_binding;             /* as under taskset; then no thread is seated */
+
+static void set_bit(u64 *words, u64 bit)
+{
+    __atomic_fetch_or(&words[bit / 64], 1ul << bit % 64, __ATOMIC_RELAXED);
+}
+
+static bool has_bit(const u64 *words, u64 bit) { return words[bit / 64] >> bit % 64 & 1; }
 
 static bool is_binding(void)
 {
@@ -43,12 +52,13 @@ static void leave_seat(void *seat) { __atomic_fetch_sub((unsigned *)seat, 1, __A
 
 static void sit(pthread_t thread, unsigned *seat, bool is_bound)
 {
-    if (is_bound) {
+    if (is_bound || inherits_binding) {
         __atomic_fetch_add(&orders->own_bindings, 1, __ATOMIC_RELAXED);
         return;
     }
     u64 cpus[CPU_WORDS] = {}, cpu = orders->seats[seat - occupants];
-    cpus[cpu / 64] = 1ul << cpu % 64;
+    set_bit(cpus, cpu);
+    set_bit(orders->seated_cpus, cpu);
     int error = HIDDEN_AFFINITY(pthread_setaffinity_np)(thread, sizeof cpus, (cpu_set_t *)cpus);
     if (error)
         orders->binding_error = error;
@@ -56,13 +66,35 @@ static void sit(pthread_t thread, unsigned *seat, bool is_bound)
         __atomic_fetch_add(&orders->threads, 1, __ATOMIC_RELAXED);
 }
 
+/* For the programs that this thread goes on to execute or start. */
+static void publish_binding(void)
+{
+    if ((has_own_binding || inherits_binding) && is_binding())
+        set_bit(orders->self_bound, syscall(SYS_gettid));
+}
+
+/* Whether the mask that the program started with is neither whymiss's, nor its starter's seat. */
+static bool starts_bound(void)
+{
+    u64 cpus[CPU_WORDS] = {}, unseated = 0;
+    if (has_own_binding || syscall(SYS_sched_getaffinity, 0, sizeof cpus, cpus) < 0
+        || !memcmp(cpus, orders->usable_cpus, sizeof cpus))
+        return false;
+    for (size_t word = 0; word < CPU_WORDS; word++)
+        unseated |= cpus[word] & ~orders->seated_cpus[word];
+    return unseated || CPU_COUNT_S(sizeof cpus, (cpu_set_t *)cpus) > 1
+           || has_bit(orders->self_bound, getpid()) || has_bit(orders->self_bound, getppid());
+}
+
 /* A library's constructor may bind it, or start threads, before ours has run. */
 void bind_main_thread(void)
 {
-    static bool is_bound;
-    if (is_bound || !orders->seat_count)
+    if (has_started || !orders->seat_count)
         return;
-    is_bound = true;
+    has_started = true;
+    inherits_binding = starts_bound();
+    publish_binding();
+    pthread_atfork(NULL, NULL, publish_binding);
     pthread_key_create(&seat_key, leave_seat);
     unsigned *seat = take_seat();
     pthread_setspecific(seat_key, seat);
@@ -123,6 +155,7 @@ EXPORTED int sched_setaffinity(pid_t thread, size_t size, const cpu_set_t *cpus)
 {
     int result = HIDDEN_AFFINITY(sched_setaffinity)(thread, size, cpus);
     has_own_binding |= !result && (!thread || thread == syscall(SYS_gettid));
+    publish_binding();
     return result;
 }
 
@@ -130,6 +163,7 @@ EXPORTED int pthread_setaffinity_np(pthread_t thread, size_t size, const cpu_set
 {
     int error = HIDDEN_AFFINITY(pthread_setaffinity_np)(thread, size, cpus);
     has_own_binding |= !error && pthread_equal(thread, pthread_self());
+    publish_binding();
     return error;
 }
 
@@ -138,6 +172,8 @@ EXPORTED int pthread_setaffinity_np(pthread_t thread, size_t size, const cpu_set
 static void hide_seat(size_t size, cpu_set_t *cpus)
 {
     if (has_own_binding || !is_binding() || CPU_COUNT_S(size, cpus) != 1)
+        return;
+    if (has_started ? inherits_binding : starts_bound()) /* libgomp asks in its constructor */
         return;
     for (size_t seat = 0; seat < orders->seat_count; seat++) {
         if (CPU_ISSET_S(orders->seats[seat], size, cpus)) {

@@ -130,7 +130,7 @@ class Account:
         if orders.own_bindings:
             self.problems.append(
                 f"threads: {orders.threads} bound, and {orders.own_bindings} left where the "
-                "program bound them, as under OMP_PROC_BIND."
+                "program bound them, as under OMP_PROC_BIND or taskset."
             )
         elif orders.threads:
             cpus = orders.seats[: min(orders.threads, orders.seat_count)]
