@@ -60,6 +60,8 @@ def test_spelling_is_forgiven():
         (RULE + "block = [-1]", "such as"),
         (RULE + "colours = [0]", "what a colour is"),
         (RULE + "colours = [0]\n[colours]\nmasks = ['6^13']", "bits 12 to 63"),
+        (RULE + "colours = [0]\n[colours]\nmasks = ['13', '14', '13^14']", "XOR of others"),
+        (RULE + "colours = [0]\n[colours]\nmasks = ['13^13']", "none is 0"),
     ],
 )
 def test_mistakes_are_named(text, complaint):

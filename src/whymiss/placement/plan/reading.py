@@ -4,6 +4,8 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Mapping
+from functools import reduce
+from operator import xor
 from pathlib import Path
 from typing import Any
 
@@ -255,10 +257,15 @@ def _masks(value: Any) -> tuple[int, ...]:
     if not isinstance(value, list) or not 0 < len(value) <= MAX_COLOUR_BITS:
         raise wanted
     try:
-        bits = [map(_number(lowest, 63), str(mask).split("^")) for mask in value]
-        return tuple(sum(1 << bit for bit in set(each)) for each in bits)
+        bits = [[*map(_number(lowest, 63), str(mask).split("^"))] for mask in value]
     except _Wanted:
         raise wanted from None
+    masks, span = tuple(reduce(xor, (1 << bit for bit in each)) for each in bits), {0}
+    for mask in masks:
+        if mask in span:  # half the colours would have no frame
+            raise _Wanted("masks of which none is 0 or the XOR of others")
+        span |= {mask ^ each for each in span}
+    return masks
 
 
 _binding = _words_or(("compact", "spread"), _list(MAX_SEATS, MAX_SEATS))
