@@ -10,7 +10,7 @@ import numpy as np
 from cython import cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.bus.accounts import SLOTS, Account, Transfer, user_of
 from cython.cimports.whymiss.simulate.histogram import bin_for
-from cython.cimports.whymiss.simulate.native import u64
+from cython.cimports.whymiss.simulate.native import i64, u64
 from numpy.typing import NDArray
 
 from whymiss.simulate.containers import Buffer
@@ -42,7 +42,7 @@ class Accounts:
         self.rivals: Bins = Bins()  # reopened rows, by the account and the one that displaced it
         self.shift = FIRST_SHIFT
 
-    def open(self, request: pointer[Transfer]) -> pointer[Account]:
+    def open(self, request: pointer[Transfer]) -> i64:
         size = (self.count + 1) * sizeof(Account)
         self.accounts = cast(pointer[Account], self.memory.reserve(size))
         number = bin_for(self.numbers, user_of(request), request.object, request.cause)
@@ -51,7 +51,7 @@ class Accounts:
         account.process, account.thread = request.process, request.thread
         account.object, account.cause = request.object, request.cause
         self.count += 1
-        return account
+        return self.count - 1
 
     def coarsen(self) -> None:
         self.shift += 1

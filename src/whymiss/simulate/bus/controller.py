@@ -13,7 +13,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import cast, pointer, sizeof
-from cython.cimports.whymiss.simulate.bus.accounts import Account, Transfer, enter
+from cython.cimports.whymiss.simulate.bus.accounts import Account, Transfer, enter, number_of
 from cython.cimports.whymiss.simulate.bus.controller import (
     IN_FLIGHT,
     Bank,
@@ -34,8 +34,10 @@ from whymiss.simulate.bus.requests import REQUEST, Cause
 from whymiss.simulate.bus.usage import Usage, gather_usage
 from whymiss.simulate.containers import Buffer
 
-# XOR is linear, so the functions of an address are those of each of its bytes, combined.
-TABLES = cython.declare(cython.const[u64], 6)
+# XOR is linear, so the functions of an address are those of each of its quarters, combined.
+TABLES = cython.declare(cython.const[u64], 4)
+TABLE_BITS = cython.declare(cython.const[u64], 12)
+ENTRIES = cython.declare(cython.const[u64], 1 << 12)
 FIRST_BIT = cython.declare(cython.const[u64], 6)  # those below are within a burst
 LATEST = 1 << 62
 
@@ -76,13 +78,14 @@ class Controller:
         )
         self.writes: pointer[Job] = cast(pointer[Job], self.channels + self.channel_count)
 
-        shifts = FIRST_BIT + 8 * np.arange(TABLES, dtype=np.uint64)
-        functions = apply_masks(dram.map.masks, np.arange(256, dtype=np.uint64) << shifts[:, None])
+        shifts = FIRST_BIT + TABLE_BITS * np.arange(TABLES, dtype=np.uint64)
+        parts = np.arange(ENTRIES, dtype=np.uint64) << shifts[:, None]
+        functions = apply_masks(dram.map.masks, parts)
         first_banks = np.arange(1 << len(dram.map.channel)) % dram.channels << self.channel_shift
         tables = [*functions.ravel().tolist(), *first_banks.tolist()]
         self.table_memory: Buffer = Buffer(4 * len(tables))
         self.functions: p_u32 = cast(p_u32, self.table_memory.data)
-        self.first_banks: p_u32 = self.functions + TABLES * 256  # by the channel masks' number
+        self.first_banks: p_u32 = self.functions + TABLES * ENTRIES  # by the channel masks' number
         for index, entry in enumerate(tables):
             self.functions[index] = entry
 
@@ -130,18 +133,16 @@ class Controller:
         return gather_usage(self.dram, self.accounts, banks[:, 6], banks[:, 7], end, active)
 
     def submit(self, request: pointer[Transfer]) -> i64:
-        self.now = request.time = max(request.time, self.now)
-        self.account = enter(self.accounts, request)
         address: u64 = request.physical - self.offset
-        functions: u64 = 0
-        for table in range(TABLES):
-            functions ^= self.functions[256 * table + (address >> FIRST_BIT + 8 * table & 255)]
+        functions: u64 = functions_of(self.functions, address >> FIRST_BIT)
         job = cython.declare(Job)
         job.bank = functions & (cast(u64, 1) << self.channel_shift) - 1
         job.bank += self.first_banks[functions >> self.channel_shift]
         job.bank += request.node * self.node_banks
-        job.time, job.row = request.time, (address >> self.row_shift) + 1
-        job.account = self.account - self.accounts.accounts
+        job.time, job.row = max(request.time, self.now), (address >> self.row_shift) + 1
+        job.account = number_of(self.accounts, request)
+        self.account = enter(self.accounts, job.account, job.time)
+        self.now = request.time = job.time
         if not request.cause & 1:
             return self.perform(cython.address(job), job.time, False)
         number: u64 = job.bank >> self.channel_shift
@@ -245,3 +246,16 @@ class Controller:
 @cython.exceptval(check=False)
 def open_cycles(rank: pointer[Rank], until: u64) -> u64:
     return max(until, rank.opened - 1) - (rank.opened - 1)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def functions_of(tables: p_u32, burst: u64) -> u64:
+    return (
+        tables[burst % ENTRIES]
+        ^ tables[ENTRIES + (burst >> TABLE_BITS) % ENTRIES]
+        ^ tables[2 * ENTRIES + (burst >> 2 * TABLE_BITS) % ENTRIES]
+        ^ tables[3 * ENTRIES + (burst >> 3 * TABLE_BITS) % ENTRIES]
+    )
