@@ -7,9 +7,10 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 
 from measure import WHYMISS, print_table
-from placements import CASES, Recorded
+from placements import CASES, UNSEEN, Case, Recorded
 from workloads import SCRATCH, compiled
 
 from whymiss.placement.census import family
@@ -18,16 +19,16 @@ POLICIES = "default", "pages", "baseline"
 WARM_UP, MEASURED = 3, 10  # seconds
 
 
-def gains() -> None:
+def gains(cases: Sequence[Case], title: str) -> None:
     program, rows, columns = compiled("placements", 0, 0, "-pthread")[0], [], []
-    for case in CASES:
+    for case in cases:
         recorded = Recorded(case, program, SCRATCH)
         columns.append(ups := [recorded.best_fixed(), *map(recorded.balanced, POLICIES)])
         reached = f"{(ups[1] - 1) / (ups[0] - 1):.0%}" if ups[0] > 1.01 else "-"
         rows.append([case.name, *(f"{each:.2f}" for each in ups), reached])
     means = map(statistics.geometric_mean, zip(*columns, strict=True))
     rows.append(["geometric mean", *(f"{each:.2f}" for each in means), ""])
-    print("Simulated speed-ups, with the cost of the moves.\n")
+    print(f"{title}\n")
     print_table(["workload", "best fixed", *POLICIES, "default's share of the best gain"], rows)
 
 
@@ -57,7 +58,8 @@ def main() -> None:
     parser.add_argument("--only", choices=["gains", "cost"])
     only = parser.parse_args().only
     if only != "cost":
-        gains()
+        gains(CASES, "Simulated speed-ups, with the cost of the moves.")
+        gains(UNSEEN, "\nThe same for workloads that nothing was tuned on.")
     if only != "gains":
         print("\nwhymiss's own CPU time, while it balances two threads that use 512 MiB.\n")
         header = ["--source", "samples from", "seconds to start", "share of a core afterwards"]

@@ -1,4 +1,4 @@
-"""Six simulated workloads, and what each policy and the best fixed placement gain on them."""
+"""Simulated workloads, and what each policy and the best fixed placement gain on them."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -36,6 +36,7 @@ CASES = (
     Case("two-programs", 4, bind="spread"),
     Case("well-placed", 8),
 )
+UNSEEN = Case("handed-over", 8), Case("scattered", 8)  # no policy is to be tuned on these
 
 
 class Recorded:

@@ -17,7 +17,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, WORDS = PAGE / sizeof(long), HUGE_PAGE = 2 << 20, STEP = 7919 * 8 };
+enum { PAGE = 4096, WORDS = PAGE / sizeof(long), HUGE_PAGE = 2 << 20, STEP = 7919 * 8, BATCH = 64 };
 
 static long *array, half;
 static int is_good, nodes[2];
@@ -32,13 +32,18 @@ static void fill(long part)
         array[i] = next_of(i);
 }
 
+static void bind_to(long cpu)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
 static void *work(void *argument)
 {
     long part = (long)argument, index = part * half;
-    cpu_set_t cpus;
-    CPU_ZERO(&cpus);
-    CPU_SET(part * (sysconf(_SC_NPROCESSORS_ONLN) - 1), &cpus);
-    sched_setaffinity(0, sizeof cpus, &cpus);
+    bind_to(part * (sysconf(_SC_NPROCESSORS_ONLN) - 1));
     syscall(SYS_getcpu, 0, &nodes[part], 0);
     if (is_good || !part)
         fill(part);
@@ -58,15 +63,15 @@ static void *work(void *argument)
 static double local_share(void)
 {
     long pages = 2 * half / WORDS, local = 0;
-    void **addresses = malloc(pages * sizeof *addresses);
-    int *homes = malloc(pages * sizeof *homes);
-    for (long page = 0; page < pages; page++)
-        addresses[page] = array + page * WORDS;
-    syscall(SYS_move_pages, 0, pages, addresses, 0, homes, 0);
-    for (long page = 0; page < pages; page++)
-        local += homes[page] == nodes[page * WORDS / half];
-    free(addresses);
-    free(homes);
+    for (long first = 0; first < pages; first += BATCH) {
+        void *addresses[BATCH];
+        int homes[BATCH];
+        for (long page = 0; page < BATCH; page++)
+            addresses[page] = array + (first + page) * WORDS;
+        syscall(SYS_move_pages, 0, BATCH, addresses, 0, homes, 0);
+        for (long page = 0; page < BATCH; page++)
+            local += homes[page] == nodes[(first + page) * WORDS / half];
+    }
     return (double)local / pages;
 }
 
@@ -100,7 +105,8 @@ static void run(const char *kind, long size, int seconds)
     dprintf(1, "%d %.3f\n", getpid(), first);
     alarm(seconds);
     pthread_barrier_wait(&barrier);
-    while (!is_over && (first == 1 || local_share() < 0.97))
+    int may_improve = first < 1 && strcmp(kind, "bound");
+    while (!is_over && (!may_improve || local_share() < 0.95))
         usleep(200000);
     is_over = 1;
     for (long part = 0; part < 2; part++)
@@ -110,6 +116,7 @@ static void run(const char *kind, long size, int seconds)
 
 int main(int count, char **words)
 {
+    bind_to(0); /* or its stack could rightly be moved */
     signal(SIGUSR1, end);
     signal(SIGALRM, end);
     pthread_barrier_init(&barrier, 0, 3);

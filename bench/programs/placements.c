@@ -1,4 +1,4 @@
-/* Six ways to be placed well or badly. Each thread sweeps `data` again and again, a line at a time.
+/* Ways to be placed well or badly. Each thread sweeps `data` again and again, a line at a time.
  *
  * Usage: placements NAME THREADS [SWEEPS] */
 #include <pthread.h>
@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum { LINE = 8, PART = 128 * 1024 / sizeof(long), MOST_THREADS = 8, PHASES = 3 };
+enum { ODD = 101 * LINE, BLOCK = PART / 8 };
 
 static long data[MOST_THREADS * PART] __attribute__((aligned(4096)));
 static pthread_barrier_t barrier;
@@ -33,11 +34,25 @@ static void keep_in_step(void)
         exit(1);
 }
 
+/* Blocks of four pages are dealt out to the threads in turn, and each reads its own at random. */
+static long gather(long self, unsigned long random)
+{
+    long sum = 0;
+    for (long count = 0; count < PART / LINE; count++) {
+        random = random * 6364136223846793005 + 1442695040888963407;
+        long word = (random >> 33) % PART;
+        sum += data[(word / BLOCK * threads + self) * BLOCK + word % BLOCK];
+    }
+    return sum;
+}
+
 static void *work(void *argument)
 {
     long self = (long)argument, sum = 0;
     int is_shared = is("shared") || is("two-programs");
-    if (!is_shared && !is("serial-touch"))
+    if (is("handed-over")) /* each fills the part of another, and no part begins on a page */
+        fill((self + 3) % threads * (PART - ODD), PART - ODD);
+    else if (!is_shared && !is("serial-touch") && !is("scattered"))
         fill(self * PART, PART);
     else if (!self)
         fill(0, is_shared ? 9 * PART / 2 : threads * PART);
@@ -49,8 +64,14 @@ static void *work(void *argument)
         else if (is_shared) /* all read all of it, but none in step with another */
             first = (self * 8 / threads + 2 * sweep) % 8 * PART / 2;
         const volatile long *words = data + first;
-        for (long i = 0; i < PART; i += LINE)
-            sum += words[i];
+        if (is("scattered"))
+            sum += gather(self, sweep);
+        else if (is("handed-over"))
+            for (long i = -self * ODD; i < PART - (self + 1) * ODD; i += LINE)
+                sum += words[i];
+        else
+            for (long i = 0; i < PART; i += LINE)
+                sum += words[i];
         if (!self)
             keep_in_step();
         if (sweep % 3 == 2)

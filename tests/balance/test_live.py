@@ -178,10 +178,17 @@ def test_a_summarised_loop_counts_for_all_its_lines():
     loop = [(start, load), (start + 16, load), (3998, tag(Kind.REPEAT, 1))]
     skimmer = Skimmer()
     skimmer.add(np.array([*loop, (5, tag(Kind.FREE)), *[(hot, load)] * 1000], RECORD_FIELDS))
-    drawn = skimmer.draw(2000, np.random.default_rng(0))
+    drawn, novelty = skimmer.draw(2000, np.random.default_rng(0))
+    assert novelty == 1
     swept = drawn[drawn != hot]
     assert len(swept) > 1980
     assert start <= swept.min() < start + 1000 and start + 63_000 < swept.max() < start + 64_000
+
+
+def test_a_thread_that_keeps_to_a_few_lines_hardly_waits_for_them():
+    skimmer = Skimmer()
+    skimmer.add(np.array([(PAGE, tag(Kind.LOAD, 1))] * 1000, RECORD_FIELDS))
+    assert skimmer.draw(10, np.random.default_rng(0))[1] == 8 / 1000
 
 
 def test_only_unbound_private_memory_may_move(tmp_path):

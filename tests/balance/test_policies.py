@@ -28,13 +28,16 @@ class World:
     memories: frozenset = frozenset({0, 1})
     byte_cost: float = 1e-9
     page_size: int = PAGE
+    samples: dict = field(default_factory=dict)  # of each thread at each look, if not 100
+    seed: int = 0
     is_movable: bool = True
 
     def __post_init__(self):
         nodes = {cpu: cpu // 2 for cpu in CPUS}
         layout = Layout(nodes, {cpu: cpu for cpu in CPUS}, 1.6, self.byte_cost, 1e-4, crowd=4)
         self.decide = POLICIES[self.policy](layout).decide
-        self.homes, self.random, self.log = np.zeros(64 * PART, int), np.random.default_rng(0), []
+        self.homes, self.random = np.zeros(64 * PART, int), np.random.default_rng(self.seed)
+        self.log, self.changes = [], np.zeros_like(self.homes)
 
     def run(self, looks):
         for _ in range(looks):
@@ -45,18 +48,20 @@ class World:
                 for span in getattr(move, "ranges", ()):
                     pages = np.arange(span.start - BASE, span.stop - BASE, PAGE) // PAGE
                     pages = pages[(pages >= 0) & (pages < len(self.homes))]
-                    self.homes[pages] = np.take(move.nodes, pages % len(move.nodes))
+                    homes = np.take(move.nodes, pages % len(move.nodes))
+                    self.changes[pages] += self.homes[pages] != homes
+                    self.homes[pages] = homes
         return self
 
     def observe(self):
         tasks, uses = [], []
         for thread, (cpu, part) in enumerate(zip(self.cpus, self.parts, strict=True)):
-            pages = self.random.choice(part, 100)
-            distance = 1 + 0.6 * (self.homes[pages] != cpu // 2).mean()
+            pages = self.random.choice(part, self.samples.get(thread, 100))
+            distance = 1 + 0.6 * (self.homes[part] != cpu // 2).mean()
             latency = distance * self.secrets.get(cpu, 1) / self.speeds.get(cpu, 1)
             mask = self.masks.get(thread, CPUS)
             tasks.append(Task(7, thread, cpu, mask, self.memories, 1.0, latency))
-            rest = 0.005, self.is_movable
+            rest = 0.5 / max(len(pages), 1), self.is_movable
             uses += [
                 (7, thread, BASE + p * PAGE, self.page_size, self.homes[p], *rest) for p in pages
             ]
@@ -85,6 +90,44 @@ def test_nothing_moves_when_all_is_local(policy):
     world = World([0, 1, 2, 3], [part + 37 for part in own_parts()], policy)
     world.homes[2 * PART + 37 :] = 1
     assert world.run(40).log == []
+
+
+BOUND = {0: frozenset({0}), 1: frozenset({2})}
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("is_good", [True, False])
+def test_however_unevenly_threads_are_sampled_no_page_moves_twice_or_wrongly(seed, is_good):
+    """Their parts alternate, and meet at any page. For looks on end, either gives few or none."""
+    random = np.random.default_rng(seed)
+    pieces = np.split(np.arange(8 * PART), np.arange(1, 4) * 2 * PART + random.integers(999))
+    parts = [np.concatenate(pieces[thread::2]) for thread in (0, 1)]
+    world = World([0, 2], parts, masks=BOUND, seed=seed)
+    world.homes[parts[1]] = is_good
+    for _ in range(8):
+        world.samples = dict(enumerate(random.choice([0, 2, 10, 100], 2)))
+        world.run(random.integers(1, 10))
+    world.samples = {}
+    world.run(8)
+    assert not world.changes[parts[0]].any() and world.changes.max() == (not is_good)
+    assert world.local(1) > 0.95
+
+
+def test_a_thread_that_gives_no_samples_keeps_data_in_the_midst_of_anothers():
+    island = np.arange(PART, PART + 8)
+    world = World([0, 2], [island, np.setdiff1d(np.arange(2 * PART), island)], masks=BOUND)
+    for world.samples in {1: 0}, {0: 0, 1: 0}, {0: 0}:
+        world.run(20)
+    assert world.local(0) == 1 and world.local(1) > 0.95
+
+
+def test_a_page_that_costs_next_to_nothing_stays():
+    """Being remote, it takes 1.7% of its thread's time, or 0.03%."""
+    for copies, is_moved in (60, True), (1, False):
+        own = np.r_[np.arange(PART, 2 * PART), [40 * PART] * copies]
+        world = World([0, 2], [np.arange(PART), own], masks=BOUND, samples={1: 400})
+        world.homes[PART : 2 * PART] = 1
+        assert bool(world.run(64).log) == is_moved
 
 
 def test_only_the_default_weighs_the_cost_of_a_move():

@@ -10,17 +10,18 @@ import pytest
 from guest.boot import CHECKOUT
 
 HALF = (16 << 20) // 4096 // 2  # of the program's pages
-HASTY = pytest.mark.xfail(
-    reason="stray pages move, and so can a thread's data while a busy host starves it of samples",
-    strict=False,
-)
+PROGRAMS = Path(__file__).parent / "programs"
 
 
 def scenario(directory, build):
     shutil.copy(build(CHECKOUT / "bench/programs/misplaced.c", "-O2", "-pthread"), directory)
-    shutil.copy(Path(__file__).parent / "programs" / "balancing.py", directory)
+    shutil.copy(PROGRAMS / "balancing.py", directory)
+    shutil.copy(build(PROGRAMS / "wanderer.c", "-O2"), directory)
     return """
-        ./misplaced 16 3 bad > control
+        ./misplaced 16 1 bad > control
+        mount -t cgroup2 cgroup /sys/fs/cgroup
+        mount -t tracefs trace /sys/kernel/tracing
+        echo 1 > /sys/kernel/tracing/events/migrate/mm_migrate_pages/enable
         python balancing.py > /dev/console
     """
 
@@ -54,20 +55,17 @@ def test_the_log_gives_reasons_and_the_source(runs):
 
 def test_bound_pages_stay(runs):
     assert runs["bound"]["ending"] == ["0.500", "intact"]
-    # The count is of the whole guest, and includes globals that only the far thread uses.
-    assert runs["bound"]["migrated"] < HALF // 20
+    assert runs["bound"]["migrated"] == 0
 
 
-@HASTY
 def test_nothing_moves_that_is_well_placed(runs):
     assert runs["good"]["ending"] == ["1.000", "intact"]
     assert runs["good"]["migrated"] == 0
 
 
-@HASTY
 @pytest.mark.parametrize("kind", ["bad", "huge"])
 def test_pages_move_only_once(runs, kind):
-    assert runs[kind]["migrated"] <= 1.3 * HALF
+    assert runs[kind]["migrated"] <= HALF
 
 
 def test_dry_run_only_tells(runs):
@@ -78,11 +76,17 @@ def test_dry_run_only_tells(runs):
 
 def test_program_outlives_a_balancer_that_is_killed_in_mid_move(runs):
     run = runs["balancer killed"]
-    assert run["status"] == -signal.SIGKILL and run["migrated"] > 0
+    assert run["status"] == -signal.SIGKILL and run["seen"]
     assert run["ending"][1] == "intact"
 
 
 def test_balancer_outlives_a_program_that_is_killed_in_mid_move(runs):
     run = runs["program killed"]
-    assert run["status"] == 128 + signal.SIGKILL and run["migrated"] > 0
+    assert run["status"] == 128 + signal.SIGKILL and run["seen"]
     assert "Sample source" in run["log"] and "Cannot" not in run["log"]
+
+
+def test_a_thread_goes_to_data_that_its_cpuset_keeps_away_and_gets_its_mask_back(runs):
+    run = runs["cpuset"]
+    assert re.search(r"moved thread .* from CPU 3 to CPU 1 on node 0", run["seen"])
+    assert (run["pinned"], run["restored"]) == ([1], [1, 3])

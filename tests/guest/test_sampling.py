@@ -16,7 +16,7 @@ def scenario(directory, build):
         exec 3> /tmp/go
         whymiss sample --system --frequency 200 -o profile 2> /tmp/said & sampler=$!
         exec 4< /tmp/said
-        read -r _ <&4
+        read -r said <&4; echo "$said" >&2
         taskset -c 3 ./toucher < /dev/null & late=$!
         echo >&3
         wait $early $late

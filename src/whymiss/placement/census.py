@@ -24,6 +24,7 @@ class Thread(NamedTuple):
     parent: int  # the process that started its own, or 0 if that is none of ours
     cpu: int
     seconds: float  # of CPU time
+    is_runnable: bool
 
 
 def family(pids: Iterable[int]) -> list[Thread]:
@@ -35,7 +36,8 @@ def family(pids: Iterable[int]) -> list[Thread]:
         for tid, fields, children in _tasks(pid):
             if fields[STATE] not in "ZX":
                 ticks = int(fields[USER_TIME]) + int(fields[SYSTEM_TIME])
-                threads.append(Thread(pid, tid, 0, int(fields[LAST_CPU]), ticks / TICKS))
+                cpu, is_runnable = int(fields[LAST_CPU]), fields[STATE] == "R"
+                threads.append(Thread(pid, tid, 0, cpu, ticks / TICKS, is_runnable))
             waiting += [child for child in children if child not in parents]
             parents |= dict.fromkeys(children, pid)
     return [thread._replace(parent=parents[thread.process]) for thread in threads]

@@ -25,6 +25,7 @@ class Watch:
         self._speedometer = Speedometer(layout.nodes)
         self._pids = set(pids)  # so that orphans stay in sight
         self._used = {thread.thread: thread.seconds for thread in family(self._pids)}
+        self._runnable: set[int] = set()  # at the last look
         self._time = time.monotonic()
         self._regions: dict[int, tuple[float, Regions]] = {}
 
@@ -47,15 +48,18 @@ class Watch:
         self._regions = {pid: self._regions[pid] for pid in self._pids & self._regions.keys()}
         memories = {pid: allowed_memories(pid) for pid in self._pids}
         tasks, on_cpus = [], defaultdict[int, float](float)
-        for process, thread, _, cpu, used in threads:
+        for process, thread, _, cpu, used, is_runnable in threads:
             busy = used - self._used.get(thread, 0)
             on_cpus[cpu] += busy
+            if is_runnable and thread in self._runnable:  # however little of a CPU it got
+                busy = max(busy, AWAKE * seconds)
             is_awake = busy >= AWAKE * seconds and process != self._source.helper
             if is_awake and cpu in self._layout.nodes:
                 with contextlib.suppress(OSError):  # it has just ended
                     cpus = self._pins.own_mask(thread).intersection(self._layout.nodes)
                     tasks.append(Task(process, thread, cpu, cpus, memories[process], busy, 0))
         self._used = {thread.thread: thread.seconds for thread in threads}
+        self._runnable = {thread.thread for thread in threads if thread.is_runnable}
         speeds = self._speedometer.speeds(on_cpus)
         return self._with_uses(Observation(seconds, tasks, np.zeros(0, USE), speeds))
 

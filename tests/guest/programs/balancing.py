@@ -5,6 +5,7 @@ Each run is a fork of this process, which spares it the imports that take so lon
 
 import contextlib
 import json
+import mmap
 import os
 import re
 import select
@@ -20,23 +21,28 @@ import whymiss.cli.console
 import whymiss.placement.live
 import whymiss.placement.sources.blindness
 import whymiss.report.moves
+from whymiss.placement import kernel
 from whymiss.placement.sources.bursts import Bursts
 
 PATIENCE = "150"  # seconds; a round ends sooner, once its pages are local
 LOOKS = 10  # twice as many as it takes to move pages
-POLL = 0.005
+POLL = 0.002
+MISPLACED = "./misplaced", "16", PATIENCE
+MOVING_CPU = 1  # on which the program has no thread
+BEGUN = 64  # pages of a move
+CGROUPS = Path("/sys/fs/cgroup")
 
 
 class Run:
     """One balancer, and the rounds of the program that it has started."""
 
-    def __init__(self, kinds, *options):
+    def __init__(self, command, *options):
         pipes = os.pipe(), os.pipe()
         self.balancer = os.fork()
         if not self.balancer:
             for number, (_, writer) in enumerate(pipes, 1):
                 os.dup2(writer, number)
-            command = "./misplaced", "16", PATIENCE, *kinds
+            os.sched_setaffinity(0, {0, 1})  # so the program's globals start on its first node
             sys.argv = ["whymiss", "balance", "--interval", "0.2", *options, "--", *command]
             try:
                 whymiss.cli.main()
@@ -66,13 +72,44 @@ def sorts_rightly():
 
 
 def migrated():
-    return int(re.search(r"pgmigrate_success (\d+)", Path("/proc/vmstat").read_text())[1])
+    """By system calls; the count in /proc/vmstat has those of compaction too."""
+    trace = Path("/sys/kernel/tracing/trace").read_text()
+    return sum(map(int, re.findall(r"nr_succeeded=(\d+) .* reason=syscall", trace)))
 
 
-def await_move():
-    before, deadline = migrated(), time.monotonic() + int(PATIENCE)
-    while migrated() == before and time.monotonic() < deadline:
+def allocations():
+    """On node 1. Unlike the count of migrations, this rises while a move is under way."""
+    return int(Path("/sys/devices/system/node/node1/numastat").read_text().split()[1])
+
+
+def announcing(call):
+    """While it is in move_pages, `moving` holds the allocations before that."""
+
+    def announced(pid, pages, nodes):
+        if nodes is None:
+            return call(pid, pages, nodes)
+        os.sched_setaffinity(0, {MOVING_CPU})
+        moving[0] = allocations()
+        try:
+            return call(pid, pages, nodes)
+        finally:
+            moving[0] = 0
+
+    return announced
+
+
+def kill_in_mid_move(pid):
+    """It looks from the mover's own CPU, so that no stall of the host's lets a move slip by."""
+    cpus, deadline = os.sched_getaffinity(0), time.monotonic() + int(PATIENCE)
+    os.sched_setaffinity(0, {MOVING_CPU})
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+    while not 0 < moving[0] < allocations() - BEGUN and time.monotonic() < deadline:
         time.sleep(POLL)
+    os.kill(pid, signal.SIGKILL)
+    landed = moving[0] > 0
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    os.sched_setaffinity(0, cpus)
+    return landed
 
 
 def counting(take):
@@ -103,28 +140,52 @@ def await_plan(run):
 
 
 def kill_balancer(run):
-    await_move()
-    os.kill(run.balancer, signal.SIGKILL)
+    landed = kill_in_mid_move(run.balancer)
     time.sleep(1)  # a program that has lost its translator dies within 0.2 s of needing it
     with contextlib.suppress(ProcessLookupError):  # the move was over; its ending will tell
         os.kill(run.program, signal.SIGUSR1)
+    return landed
 
 
 def kill_program(run):
-    await_move()
-    os.kill(run.program, signal.SIGKILL)
+    return kill_in_mid_move(run.program)
 
 
-looks = os.eventfd(0)
-Bursts.take = counting(Bursts.take)
+def wander(run):
+    """In a cpuset with a CPU of each node and the memory of node 0, where Linux moves no thread."""
+    program, cpuset = int(run.output.readline()), CGROUPS / "wanderer"
+    (CGROUPS / "cgroup.subtree_control").write_text("+cpuset")
+    cpuset.mkdir()
+    for name, setting in ("cpus", "1,3"), ("mems", "0"), ("cpus.partition", "isolated"):
+        (cpuset / f"cpuset.{name}").write_text(setting)
+    (cpuset / "cgroup.procs").write_text(str(program))
+    for cpus in {3}, {1, 3}:
+        os.sched_setaffinity(program, cpus)
+    os.kill(program, signal.SIGUSR1)
+    line = next(line for line in run.log if " moved " in line)
+    pinned = os.sched_getaffinity(program)
+    os.kill(run.balancer, signal.SIGKILL)
+    deadline = time.monotonic() + int(PATIENCE)
+    while (restored := os.sched_getaffinity(program)) == pinned and time.monotonic() < deadline:
+        time.sleep(POLL)
+    os.kill(program, signal.SIGKILL)
+    (cpuset / "cpuset.cpus.partition").write_text("member")
+    print(f"{time.monotonic():.0f} s: {line}", flush=True)
+    return {"seen": line, "pinned": sorted(pinned), "restored": sorted(restored)}
+
+
+looks, moving = os.eventfd(0), memoryview(mmap.mmap(-1, 8)).cast("q")
+Bursts.take, kernel._call = counting(Bursts.take), announcing(kernel._call)
 results = {"sorts": sorts_rightly()}
 
-run = Run(["good", "bound", "huge", "bad", "bad"])
+run = Run([*MISPLACED, "good", "bound", "huge", "bad", "bad"])
 results |= {kind: run.round(watch_awhile) for kind in ("good", "bound")}
 results |= {kind: run.round() for kind in ("huge", "bad")}
 results["program killed"] = run.round(kill_program) | run.finish()
-run = Run(["bad"])
+run = Run([*MISPLACED, "bad"])
 results["balancer killed"] = run.round(kill_balancer) | run.finish()
-run = Run(["bad"], "--dry-run")
+run = Run([*MISPLACED, "bad"], "--dry-run")
 results["dry"] = run.round(await_plan) | run.finish()
+run = Run(["./wanderer"])
+results["cpuset"] = wander(run) | run.finish()
 Path("results.json").write_text(json.dumps(results, indent=2))

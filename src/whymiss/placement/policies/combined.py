@@ -29,6 +29,7 @@ SIGHTINGS = 3  # fewer could be a single pass over data that is never used again
 INSISTENCE = 4  # for which samples must call for moving threads; they also do as phases change
 PROBATION = 8  # after which a thread's move is judged: its caches refill, and its pages follow
 
+LEAST_GAIN = 0.005  # of one thread's time; a global or two on the wrong node cost less
 HURT = 1.1  # latency after a move, over that before
 USER = 0.5  # of an even share of a tile's samples: a node that has this much uses it
 WIDELY_SHARED = 0.25  # of a process's waiting; less is only where its threads' parts meet
@@ -129,6 +130,9 @@ class Combined:
         saving = (nearer + relief) * (self._layout.remoteness - 1) / tiles.window
         cost = tiles.size * astray * self._layout.byte_cost
         pays = (astray > 0) & (saving * HORIZON > cost)
+        process = np.unique(tiles.process, return_inverse=True)[1]
+        busiest = max(task.busy for each in self._recent for task in each.tasks)
+        pays &= (np.bincount(process, saving * pays) >= LEAST_GAIN * busiest)[process]
         moves = self._noting_regrets(list(page_moves(tiles, wanted, pays)))
         for move in moves:
             self._evidence.forget(move)
@@ -165,6 +169,7 @@ def _spreads(tiles: Tiles, is_lasting: Array) -> Array:
     total = tiles.votes.sum(axis=1, keepdims=True)
     users = (tiles.votes >= USER * total / tiles.votes.shape[1]) & tiles.allowed & is_lasting
     is_shared = (tiles.owner < 0) & (total[:, 0] >= ENOUGH) & (users.sum(axis=1) > 1)
+    is_shared &= tiles.is_mingled
     process = np.unique(tiles.process, return_inverse=True)[1]
     shared, whole = (np.bincount(process, tiles.seconds * each) for each in (is_shared, 1))
     traffic = tiles.seconds @ tiles.homes

@@ -59,4 +59,5 @@ def page_moves(tiles: Tiles, wanted: Array, is_chosen: Array) -> Iterator[PageMo
         else:
             share = tiles.votes[rows, nodes[0]].sum() / tiles.votes[rows].sum()
             reason = f"node {nodes[0]} makes {share:.0%} of their accesses"
-        yield tiles.move(rows, nodes, reason)
+        if ranges := tiles.ranges(rows, nodes):
+            yield PageMove(int(tiles.process[rows[0]]), ranges, tuple(nodes), reason)

@@ -171,12 +171,12 @@ class Host:
         self._switch(None)
         parts = [np.zeros(0, SIGHTING)]
         for key, skimmer in self._skimmers.items():
-            addresses = skimmer.draw(
+            addresses, novelty = skimmer.draw(
                 min(DRAWN, MOST_SIGHTINGS // len(self._skimmers)), self._random
             )
             part = np.zeros(len(addresses), SIGHTING)
             part["process"], part["thread"] = key
-            part["address"], part["share"] = addresses, MEMORY_BOUND / max(len(part), 1)
+            part["address"], part["share"] = addresses, MEMORY_BOUND * novelty / max(len(part), 1)
             parts.append(part)
         self._skimmers.clear()
         self._counts.clear()
