@@ -159,8 +159,6 @@ def wander(run):
     for name, setting in ("cpus", "1,3"), ("mems", "0"), ("cpus.partition", "isolated"):
         (cpuset / f"cpuset.{name}").write_text(setting)
     (cpuset / "cgroup.procs").write_text(str(program))
-    for cpus in {3}, {1, 3}:
-        os.sched_setaffinity(program, cpus)
     os.kill(program, signal.SIGUSR1)
     line = next(line for line in run.log if " moved " in line)
     pinned = os.sched_getaffinity(program)
