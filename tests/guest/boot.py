@@ -15,8 +15,6 @@ import numpy
 CHECKOUT = Path(__file__).resolve().parents[2]
 UNPACKED = CHECKOUT / "build" / "guest"
 QEMU = "qemu-system-x86_64"
-# QEMU 7.2 gets some AVX2 code wrong: with it, NumPy's argsort leaves ten integers out of order.
-CPU = "max,la57=off,avx2=off"
 MODULES = ("netfs", "9pnet", "9pnet_virtio", "9p")
 NODES, NODE_MIB = 2, 768
 SCENARIO_TIMEOUT = 600  # seconds; only there to turn a hang into a failure
@@ -33,6 +31,8 @@ for module in {modules}; do insmod /$module.ko; done
 {mounts}
 export PATH=/tools:/usr/bin:/busybox HOME=/tmp LANG=C.UTF-8 COLUMNS=200
 export PYTHONPATH={source} PYTHONDONTWRITEBYTECODE=1
+# QEMU 7.2 gets NumPy's AVX2 argsort wrong: it leaves even ten integers out of order.
+export NPY_DISABLE_CPU_FEATURES=X86_V3
 for scenario in {scenarios}; do
     echo 0 > /proc/sys/kernel/numa_balancing
     echo 2 > /proc/sys/kernel/perf_event_paranoid
@@ -52,7 +52,7 @@ poweroff -f
 def boot(directory, scenarios):
     """Runs scenario.sh in each of the `scenarios`, which lie in the one writable `directory`."""
     shares = [*_read_only(), directory]
-    command = [QEMU, "-accel", "tcg,thread=multi", "-cpu", CPU, "-nodefaults"]
+    command = [QEMU, "-accel", "tcg,thread=multi", "-cpu", "max,la57=off", "-nodefaults"]
     command += ["-nic", "none", "-display", "none", "-no-reboot", "-m", f"{NODES * NODE_MIB}M"]
     command += ["-smp", f"{2 * NODES},sockets={NODES},cores=2,threads=1"]
     for node in range(NODES):
