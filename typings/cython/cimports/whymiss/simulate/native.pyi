@@ -125,14 +125,12 @@ class Piece(_Struct):
     end: u64
     base: u64
     size: u64
-    site: u64
-    rival: u64
+    object: u64
 
 class Block(_Struct):
     start: u64
     size: u64
-    site: u32
-    rival: u32
+    object: u32
     back: u32
 
 class Usage(_Struct):
@@ -143,8 +141,7 @@ class Location(_Struct):
     start: u64
     end: u64
     base: u64
-    site: u32
-    rival: u32
+    object: u32
     guard: u16
     offsets: u16
 
@@ -188,8 +185,7 @@ class Row(_Struct):
     reciprocal: u64
     site: u32
     caller: u32
-    site: u32
-    rival: u32
+    object: u32
     kind: u16
     offsets: u16
 
@@ -250,8 +246,7 @@ class Use(_Struct):
     process: u32
     thread: u32
     site: u32
-    site: u32
-    rival: u32
+    object: u32
 
 class Line(_Struct):
     last_write: Use
@@ -277,8 +272,7 @@ class User(_Struct):
     kind: i64
     thread: i64
     site: i64
-    site: i64
-    rival: i64
+    object: i64
     block_start: i64
     offset: i64
     loads: i64
