@@ -111,6 +111,14 @@ def test_an_interval_that_is_too_dear_to_cut_claims_no_phase():
     assert 0 < total([row for row in rows if row["phase"] == OTHER_PHASES], "stores") < 1500
 
 
+def test_a_short_run_has_a_course_after_a_start_up_of_many_sites():
+    """As in an MPI job. Its work is 100 accesses a site, of which an interval needs 4."""
+    program, sites = program_for(True), 10_000
+    program.run([program.record(Kind.LOAD, BASE, f"s{n}") for n in range(sites)])
+    program.run(loop(program, 100 * sites, (Kind.STORE, BASE, 0)))
+    assert 100 / 8 <= len([row for row in intervals(program) if row["stores"]]) <= 100 / 4 + 1
+
+
 def test_remote_traffic_is_that_of_the_thread_that_causes_it():
     program, lines = program_for(True, cores=2, nodes=2), 1 << 16
     program.run(loop(program, lines, (Kind.LOAD, BASE, 64)))

@@ -31,6 +31,9 @@ from whymiss.simulate.stage import Stage
 from whymiss.simulate.timeline import Timeline
 
 ACCESSES_PER_ROW = cython.declare(cython.const[u64], 64)  # between cuts, to repay the reading
+# A short run with many rows, as MPI's start-up leaves, may have a few dozen dearer cuts.
+FEWEST_PER_ROW = cython.declare(cython.const[u64], 4)
+DEAR_CUTS = cython.declare(cython.const[u64], 32)  # such an interval is at least 1/32 of the past
 # A cut between phases cannot wait for that. It may read so many rows on top of what accesses repay:
 ROWS_AT_A_BARRIER = cython.declare(cython.const[u64], 1 << 15)  # which itself takes longer
 ROWS_IN_ALL = cython.declare(cython.const[u64], 1 << 22)
@@ -108,7 +111,9 @@ class Timekeeper:
         return totals.loads + totals.stores - self.before.loads - self.before.stores
 
     def can_cut(self) -> cython.bint:
-        return self.accesses() >= ACCESSES_PER_ROW * self.ledger.row_count
+        rows: u64 = self.ledger.row_count
+        share: u64 = (self.before.loads + self.before.stores) // DEAR_CUTS
+        return self.accesses() >= min(ACCESSES_PER_ROW * rows, max(FEWEST_PER_ROW * rows, share))
 
     def end_phase(self, busy: u64) -> status:
         """If a cut would cost too much, the interval goes on, and belongs to no one phase."""
