@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import os
 import resource
 from typing import NamedTuple
 
@@ -28,8 +29,9 @@ DESCRIPTOR_LIMIT = Limit(resource.RLIMIT_NOFILE, "-n", 64, "64")
 USING_PROFILES = frozenset(
     ("run", "record", "replay", "sample", "import", "sweep", "report", "query", "diff", "project")
 )
+UNMAPPED = "failed to map segment"
 OUT_OF_MEMORY = (  # as the loader, DuckDB, zstd, C++ and the threading module put it
-    "failed to map segment",
+    UNMAPPED,
     "Out of Memory",
     "not enough memory",
     "bad_alloc",
@@ -54,6 +56,8 @@ def shortage_behind(error: Exception) -> WhymissError | None:
     if number in OUT_OF_FILES:
         remedy = "raise `ulimit -n`" if number == errno.EMFILE else "free some"
         return WhymissError(f"{error}; {remedy}.")
+    if UNMAPPED in str(error) and os.statvfs(__file__).f_flag & os.ST_NOEXEC:
+        return WhymissError("whymiss lies on a noexec mount; install it somewhere else.")
     is_memory = isinstance(error, MemoryError) or number == errno.ENOMEM
     if is_memory or any(words in str(error) for words in OUT_OF_MEMORY):
         options = [f"`ulimit {limit.option}`" for limit in MEMORY_LIMITS if limit.value]
