@@ -8,11 +8,13 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 from unittest import mock
 
 import pytest
 from toolchain import EXAMPLES
 
+from whymiss import run as run_by_api
 from whymiss.cli import status_of
 
 WHYMISS = [sys.executable, "-m", "whymiss"]
@@ -91,6 +93,32 @@ def run_like_native(profile, command, machine=None, **options):
     assert result.returncode == native.returncode, result.stderr
     assert result.stdout == native.stdout, result.stderr
     return result
+
+
+def run_here_like_native(profile, command, machine=None, **options):
+    """As run_like_native(), by the API, which spares the start-up. Its own text is left out."""
+    native = execute(command)
+    with _captured(1) as stdout, _captured(2) as stderr:
+        run_by_api(command, machine=machine, output=profile, **options)
+    [ending] = query(profile, "SELECT exit_status FROM runs")
+    texts = stdout.getvalue(), stderr.getvalue()
+    result = subprocess.CompletedProcess(command, ending["exit_status"], *texts)
+    assert (result.returncode, result.stdout) == (native.returncode, native.stdout), result.stderr
+    return result
+
+
+@contextlib.contextmanager
+def _captured(descriptor):
+    text, saved = io.StringIO(), os.dup(descriptor)
+    with tempfile.TemporaryFile("w+") as file:
+        os.dup2(file.fileno(), descriptor)
+        try:
+            yield text
+        finally:
+            os.dup2(saved, descriptor)
+            os.close(saved)
+        file.seek(0)
+        text.write(file.read())
 
 
 def assert_expected_accesses(profile, stderr):

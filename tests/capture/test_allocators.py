@@ -1,13 +1,12 @@
 """The blocks of jemalloc, tcmalloc and mimalloc have names, from their allocation to their end."""
 
-import os
 import re
 from collections import Counter
 from ctypes.util import find_library
 from pathlib import Path
 
 import pytest
-from driver import TWO_SOCKET, query, run_like_native
+from driver import TWO_SOCKET, in_process, query, run_here_like_native
 from toolchain import MISSING
 
 SOURCE = Path(__file__).parent / "programs" / "allocators.cpp"
@@ -22,17 +21,17 @@ FLAGS = "-O2", "-g", "-pthread", "-fno-builtin"
         ("mimalloc", "preloaded"),
     ],
 )
-def test_blocks_are_named(build, tmp_path, allocator, how):
+def test_blocks_are_named(build, tmp_path, monkeypatch, allocator, how):
     if not (library := find_library(allocator)):
         pytest.skip(f"{MISSING}: {allocator}")
-    environment = os.environ | {"MALLOC_CONF": "background_thread:true,percpu_arena:percpu"}
     flags = [f"-D{allocator}"]
-    if how == "preloaded":
-        environment["LD_PRELOAD"] = library
-    else:
+    if how != "preloaded":
         flags += [f"-l{allocator}", *["-static"] * (how == "static")]
-    profile = tmp_path / "out.whymiss"
-    result = run_like_native(profile, [build(SOURCE, *FLAGS, *flags)], TWO_SOCKET, env=environment)
+    profile, program = tmp_path / "out.whymiss", build(SOURCE, *FLAGS, *flags)
+    monkeypatch.setenv("MALLOC_CONF", "background_thread:true,percpu_arena:percpu")
+    if how == "preloaded":
+        monkeypatch.setenv("LD_PRELOAD", library)
+    result = run_here_like_native(profile, [program], TWO_SOCKET)
     assert result.returncode == 0, result.stderr
 
     expected = Counter()
@@ -42,4 +41,4 @@ def test_blocks_are_named(build, tmp_path, allocator, how):
     seen = {row["object"]: row["stores"] for row in query(profile, sql) if row["stores"]}
     assert seen.pop("[heap]"), "what is written to freed blocks"
     assert seen == expected
-    assert "with -g" not in result.stderr
+    assert "with -g" not in " ".join(in_process("report", profile).stdout.split())

@@ -9,7 +9,7 @@ from driver import (
     assert_expected_accesses,
     execute,
     run_command,
-    run_like_native,
+    run_here_like_native,
     started,
 )
 
@@ -41,6 +41,6 @@ def test_another_library_is_initialised_first(build, tmp_path):
     rival = build(PROGRAMS / "plugin.c", *LIBRARY, "-DNUMBER=1", "-Wl,-z,initfirst")
     libraries = "-Wl,--no-as-needed", build(PROGRAMS / "early_thread.c", *LIBRARY), rival
     program = build(PROGRAMS / "hazards" / "thread_in_constructor.c", *FLAGS, *libraries)
-    result = run_like_native(tmp_path / "out.whymiss", [program], TWO_SOCKET)
+    result = run_here_like_native(tmp_path / "out.whymiss", [program], TWO_SOCKET)
     assert result.returncode == 0, result.stderr
     assert_expected_accesses(tmp_path / "out.whymiss", result.stderr)

@@ -5,20 +5,22 @@ import random
 import re
 import shutil
 import subprocess
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from driver import (
     TWO_SOCKET,
     assert_expected_accesses,
+    in_process,
     query,
-    record,
-    replay,
+    run_here_like_native,
     run_like_native,
     totals,
-    whymiss,
 )
 
+import whymiss
+from whymiss.errors import WhymissError
 from whymiss.symbols.archives import code_defining
 from whymiss.symbols.elf import load_elf
 from whymiss.symbols.linked_libraries import library_at
@@ -51,10 +53,14 @@ def linked(build):
 
 
 def check(command, **options):
-    result = run_like_native(PROFILE, command, TWO_SOCKET, **options)
+    result = run_here_like_native(PROFILE, command, TWO_SOCKET, **options)
     assert result.returncode == 0, result.stderr
     assert_expected_accesses(PROFILE, result.stderr)
     return result
+
+
+def report():
+    return " ".join(in_process("report", PROFILE).stdout.split())
 
 
 def assert_storage_is_seen(profile):
@@ -71,14 +77,15 @@ def test_names_locks_and_identity(linked, kind):
     result = check([linked("storage.c", kind), "", "two words"])
     assert_storage_is_seen(PROFILE)
     assert f"8 CPUs, heap {'apart' if kind == 'static-pie' else 'after'}" in result.stderr
-    assert "with -g" not in result.stderr
+    assert "with -g" not in report()
 
 
-def test_replay_without_the_program(linked):
+def test_replay_without_the_program(linked, capfd):
     program = Path(shutil.copy(linked("storage.c"), "program")).absolute()
-    result = record("trace", [program])
+    trace = whymiss.record(program)
     program.unlink()
-    assert_expected_accesses(replay("trace", PROFILE), result.stderr)
+    whymiss.replay(trace, output=PROFILE)
+    assert_expected_accesses(PROFILE, capfd.readouterr().err)
     assert_storage_is_seen(PROFILE)
 
 
@@ -90,11 +97,20 @@ def test_execs_in_both_directions(linked):
     assert executables >= set(map(str, programs))
 
 
+def test_runtime_with_a_space_in_its_path_and_no_execute_bit(linked, monkeypatch):
+    spec = find_spec("whymiss.capture._runtime")
+    monkeypatch.setattr(spec, "origin", shutil.copyfile(spec.origin, os.path.abspath("run time")))
+    monkeypatch.setattr("whymiss.capture.launch.find_spec", lambda _: spec)
+    check([linked("hazards/exec.c", "static-musl")])
+
+
 def test_surroundings(linked):
     environment = {"ONLY": "this", "LD_PRELOAD": "libm.so.6"}
     with open(os.devnull) as inherited:
         options = {"env": environment, "pass_fds": [inherited.fileno()], "input": "text"}
-        check([linked("surroundings.c"), "é"], **options)
+        result = run_like_native(PROFILE, [linked("surroundings.c"), "é"], **options)
+    assert result.returncode == 0, result.stderr
+    assert_expected_accesses(PROFILE, result.stderr)
 
 
 def test_interpreter_of_nested_scripts(linked):
@@ -117,7 +133,7 @@ def test_openmp(linked):
     ids=["fortran", "rust"],
 )
 def test_language(build, source, flags):
-    result = run_like_native(PROFILE, [build(PROGRAMS / "compilers" / source, "-g", *flags)])
+    result = run_here_like_native(PROFILE, [build(PROGRAMS / "compilers" / source, "-g", *flags)])
     assert result.returncode == 0, result.stderr
     stores = totals(PROFILE, "stores")
     assert [stores[name] for name in stores if name.endswith("witness")] == [(1_000_000,)]
@@ -125,7 +141,7 @@ def test_language(build, source, flags):
 
 def test_stripped(linked):
     """The allocator and the locks are recognised by the code in the system's archives."""
-    result = run_like_native(PROFILE, [linked("storage.c", "static", "-s")], TWO_SOCKET)
+    result = run_here_like_native(PROFILE, [linked("storage.c", "static", "-s")], TWO_SOCKET)
     assert result.returncode == 0, result.stderr
     blocks = [n for name, (n,) in totals(PROFILE, "stores").items() if "heap at storage+" in name]
     assert COUNT in blocks
@@ -159,28 +175,27 @@ def test_damaged_archives(build):
 
 def test_regions_and_allocations_in_bare_code(linked):
     """The block is allocated while nothing is measured."""
-    command = [linked("storage.c")]
-    result = whymiss("run", "-o", PROFILE, "--only-in", "fill", "--", *command)
-    assert result.returncode == 0, result.stderr
+    assert run_here_like_native(PROFILE, [linked("storage.c")], only_in="fill").returncode == 0
     stores = totals(PROFILE, "stores")
     assert (stores["grid"], stores["counts"]) == ((COUNT,), (THREADS * COUNT,))
     assert "table" not in stores
+
+
+def test_regions_marked_with_the_header(linked):
+    include = in_process("include").stdout.strip()
+    check([linked("marked.c", "static-musl", f"-I{include}")], start_paused=True)
 
 
 def test_unknown_c_library_is_noted(build):
     Path("bare.S").write_text(
         ".globl _start\n_start: push $60; pop %rax; xor %edi, %edi; syscall\n"
     )
-    result = run_like_native(
-        PROFILE, [build(Path("bare.S").absolute(), "-nostdlib", "-static", "-s")]
-    )
-    assert "heap blocks and locks were not seen" in " ".join(result.stderr.split())
+    run_here_like_native(PROFILE, [build(Path("bare.S").absolute(), "-nostdlib", "-static", "-s")])
+    assert "heap blocks and locks were not seen" in report()
 
 
-def test_replacing_is_refused(build, linked):
+def test_replacing_is_refused(build, linked, capfd):
     library = build(PROGRAMS / "storage.c", "-shared", "-fPIC")
-    result = whymiss(
-        "run", "-o", PROFILE, "--replace", f"main={library}", "--", linked("storage.c")
-    )
-    assert (result.returncode, result.stdout) == (2, "")
-    assert "dynamically" in result.stderr
+    with pytest.raises(WhymissError, match="dynamically"):
+        whymiss.run(linked("storage.c"), replace=f"main={library}")
+    assert not capfd.readouterr().out

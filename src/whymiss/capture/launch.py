@@ -6,11 +6,12 @@ import os
 import resource
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from whymiss.capture.layout import ARENA_SIZE, PROGRAM_VARIABLE, SESSION_VARIABLE, Ticket
 from whymiss.capture.programs import find_obstacle, needs_loading
-from whymiss.capture.shared_memory import libc
+from whymiss.capture.shared_memory import SharedFile, libc
 from whymiss.errors import WhymissError
 
 if TYPE_CHECKING:
@@ -41,6 +42,18 @@ def preloadable(path: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="whymiss-") as directory:
         os.symlink(path, link := os.path.join(directory, "library.so"))
         yield link
+
+
+@contextlib.contextmanager
+def executable_copy(runtime: str) -> Iterator[SharedFile | None]:
+    """For starting static programs, if an installer has dropped the runtime's execute bit."""
+    if os.access(runtime, os.X_OK):
+        yield None
+        return
+    code = Path(runtime).read_bytes()
+    with contextlib.closing(SharedFile("whymiss-runtime", len(code))) as copy:
+        copy.view[:] = code
+        yield copy
 
 
 @contextlib.contextmanager
@@ -83,23 +96,25 @@ def launch(
     path: str,
     arguments: list[str],
     variables: dict[str, str],
-    runtime: str,
+    preloads: list[str],
+    copy: SharedFile | None,
     ticket: Ticket,
     notes: set[str],
 ) -> "subprocess.Popen[bytes]":
+    """The runtime is the first of the preloads, and the copy is of it."""
     import subprocess  # a program that runs natively does not wait for it
 
     personality = libc.personality(QUERY_PERSONALITY)
     if libc.personality(personality | ADDR_NO_RANDOMIZE) < 0:
         notes.add("Address randomisation could not be turned off, so counts may vary between runs.")
     try:
-        environment = _environment(variables, runtime, ticket)
+        environment = _environment(variables, " ".join(preloads), ticket)
         with contextlib.ExitStack() as stack:
             if needs_loading(find_obstacle(path)[0]):
                 file = stack.enter_context(open(path, "rb")).fileno()
                 os.set_inheritable(file, True)
                 environment[PROGRAM_VARIABLE] = os.fsencode(f"{file} {path}")
-                path = _as_loader(runtime)
+                path = _loader(preloads, copy)
             return subprocess.Popen(arguments, executable=path, env=environment, close_fds=False)
     except OSError as error:
         raise WhymissError(
@@ -109,18 +124,18 @@ def launch(
         libc.personality(personality)
 
 
-def _as_loader(preloads: str) -> str:
-    runtime, *replacements = preloads.split(" ")
+def _loader(preloads: list[str], copy: SharedFile | None) -> str:
+    runtime, *replacements = preloads
     if replacements:
         raise WhymissError(
             "--replace needs glibc's loader for its library; link the program dynamically."
         )
-    if not os.access(runtime, os.X_OK):
+    if copy and not os.access(copy.path, os.X_OK):  # as with vm.memfd_noexec
         raise WhymissError(
             f"{os.path.realpath(runtime)} starts static programs, and is not executable; "
             "give it permission with chmod +x."
         )
-    return runtime
+    return copy.path if copy else runtime
 
 
 def _environment(variables: dict[str, str], runtime: str, ticket: Ticket) -> dict[Any, bytes]:

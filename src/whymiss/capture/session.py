@@ -24,6 +24,7 @@ from whymiss.capture.launch import (
     adopting_orphans,
     all_descriptors,
     check_limits,
+    executable_copy,
     launch,
     preloadable,
     preloadable_runtime,
@@ -100,11 +101,12 @@ class Session:
             self._listener = stack.enter_context(contextlib.closing(Listener(self._doorbell.ring)))
             self._doorbell.is_held = bool(self._controls.skip_seconds)
             libraries = dict.fromkeys(each.library for each in self._controls.replacements)
-            preloads = preloadable_runtime(), *map(preloadable, libraries)
-            runtime = " ".join([stack.enter_context(each) for each in preloads])
+            preloads = [stack.enter_context(preloadable_runtime())]
+            preloads += [stack.enter_context(preloadable(each)) for each in libraries]
+            self._copy = stack.enter_context(executable_copy(preloads[0]))
             stack.enter_context(adopting_orphans())
             self._root = launch(
-                path, arguments, variables, runtime, self._listener.ticket, self.notes
+                path, arguments, variables, preloads, self._copy, self._listener.ticket, self.notes
             )
             stack.callback(self._root.wait)
             stack.callback(self._kill_followed)
@@ -262,7 +264,8 @@ class Session:
             case Request.EXECUTE:
                 directory, path = ctypes.c_int(second).value, process.memory.read_path(third)
                 affinity = process.memory.read(fourth, MASK_SIZE)
-                return (self._execs.begin(first, directory, path, affinity),)
+                start = self._execs.begin(first, directory, path, affinity)
+                return (start, os.getpid(), self._copy.descriptor) if self._copy else (start, 0)
             case Request.EXECUTE_FAILED:
                 self._execs.fail(first)
             case Request.CRASHED:

@@ -109,20 +109,29 @@ static void spell_program(char *entry, int file, int directory, const char *path
     append(end, path);
 }
 
-/* If it returns, as after chroot, the program runs natively or the kernel says why it cannot. */
-static void try_loader(struct thread *thread, int directory, const char *path, u64 *lists)
+/* The runtime's file, unless whymiss has named a process and a descriptor that hold a copy. */
+static void spell_loader(char *path, const u64 copy[2])
 {
-    char entry[sizeof PROGRAM + PATH_MAX + 40], runtime[PATH_MAX];
-    long file = open_program(directory, path);
+    if (copy[0]) {
+        append_number(append(append_number(append(path, "/proc/"), copy[0]), "/fd/"), copy[1]);
+        return;
+    }
+    for (const char *own = after_prefix(preload_entry, PRELOAD); *own && *own != ' ';)
+        *path++ = *own++;
+    *path = 0;
+}
+
+/* If it returns, as after chroot, the program runs natively or the kernel says why it cannot. */
+static void try_loader(struct thread *thread, int directory, const char *path, u64 *lists,
+                       const u64 copy[2])
+{
+    char entry[sizeof PROGRAM + PATH_MAX + 40], loader[PATH_MAX];
+    long file = open_program(directory, (char *)true_path((u64)path));
     if (failed(file))
         return;
     spell_program(entry, file, directory, path);
-    const char *preloads = after_prefix(preload_entry, PRELOAD);
-    size_t length = 0;
-    for (; preloads[length] && preloads[length] != ' '; length++)
-        runtime[length] = preloads[length];
-    runtime[length] = 0;
-    struct system_call call = {__NR_execve, {(u64)runtime, lists[0], lists[1]}};
+    spell_loader(loader, copy);
+    struct system_call call = {__NR_execve, {(u64)loader, lists[0], lists[1]}};
     if (!add_variables(thread, &call.arguments[2], entry))
         pass_through(thread, &call);
     SYS(close, file);
@@ -133,11 +142,13 @@ long execute(struct thread *thread, struct system_call *call)
     bool is_relative = call->number == __NR_execveat;
     u64 directory = is_relative ? call->arguments[0] : (u64)AT_FDCWD, self = SYS(getpid);
     u64 *path = &call->arguments[is_relative], *lists = path + 1; /* arguments and environment */
+    const char *given = (char *)*path; /* it names the process, which BusyBox goes by */
     *path = true_path(*path);
     thread->channel->arguments[3] = (u64)thread->affinity;
-    enum start start = ask(thread, REQUEST_EXECUTE, self, directory, *path)[0];
+    const u64 *answer = ask(thread, REQUEST_EXECUTE, self, directory, *path);
+    enum start start = answer[0];
     if (start == START_LOADING && !(is_relative && (int)call->arguments[4] & ~AT_EMPTY_PATH))
-        try_loader(thread, directory, (char *)*path, lists);
+        try_loader(thread, directory, given, lists, answer + 1);
     long error = start == START_PRELOADED ? add_variables(thread, &lists[1], 0) : 0;
     error = error ?: pass_through(thread, call);
     ask(thread, REQUEST_EXECUTE_FAILED, self, 0, 0);

@@ -1,6 +1,8 @@
 /* A chain of execs, by path and by descriptor, keeps the name, mask and ignored signals it sets. */
 #include "../hazard.h"
 
+#include <sys/auxv.h>
+
 int main(int argc, char **argv) {
     work();
     if (argc == 1) {
@@ -11,6 +13,7 @@ int main(int argc, char **argv) {
     SAY(1, "%s: %d %d %d\n", argv[0], signal(SIGUSR1, SIG_IGN) == SIG_IGN, blocked(SIGUSR2),
         blocked(SIGTERM));
     if (argc == 2) {
+        SAY(1, "executed as %s\n", (char *)getauxval(AT_EXECFN));
         char *arguments[] = {"by descriptor", "2", "3", NULL};
         fexecve(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), arguments, environ);
     }
