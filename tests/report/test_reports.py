@@ -102,6 +102,13 @@ def test_rows_left_out_are_counted(report):
     assert table(text) == [EXPECTED["object"][0], "2 more rows; --top 0 shows all."]
 
 
+@pytest.mark.parametrize("by", ["object", "function", "line", "thread"])
+def test_a_large_profile_is_ranked_alike(report, monkeypatch, by):
+    small = report(solver(), by=by, top=2)
+    monkeypatch.setattr("whymiss.profile.reader._SMALL", 0)
+    assert report(solver(), by=by, top=2) == small
+
+
 def test_no_accesses_do_not_look_like_a_result(report):
     text = report(outcome([], partial=True, exit_status=-9))
     assert text.startswith("0 accesses") and "variable" not in text and "partial" in text

@@ -11,7 +11,7 @@ from whymiss.cli.shortages import meet_limits, shortage_behind
 from whymiss.errors import WhymissError
 from whymiss.report.text import printable
 
-YOUNG_OBJECTS = 1_000_000  # translations and debug info make many objects and little garbage
+YOUNG_OBJECTS = 4_000_000  # translations and debug info make many objects and little garbage
 
 
 def main() -> NoReturn:

@@ -20,6 +20,7 @@ def _instance() -> duckdb.DuckDBPyConnection:
             "enable_external_file_cache": False,  # plain_path gives many files the same name
             "python_enable_replacements": False,
             "temp_directory": str(spill),
+            "threads": 1,  # more only slow a small profile down; see use_threads
         }
     )
 
@@ -27,6 +28,11 @@ def _instance() -> duckdb.DuckDBPyConnection:
 def connect() -> duckdb.DuckDBPyConnection:
     """Starting an instance takes 20 ms, so connections share one; temporary views are their own."""
     return _instance().cursor()
+
+
+def use_threads(connection: duckdb.DuckDBPyConnection, many: bool) -> None:
+    """For all connections, from now on."""
+    connection.execute("RESET threads" if many else "SET threads = 1")
 
 
 @contextmanager

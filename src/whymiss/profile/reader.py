@@ -12,7 +12,7 @@ import duckdb
 
 from whymiss.errors import WhymissError
 from whymiss.mpi import MAX_RANKS
-from whymiss.profile.database import connect, plain_path
+from whymiss.profile.database import connect, plain_path, use_threads
 from whymiss.profile.layout import (
     Manifest,
     irregular_entry,
@@ -31,6 +31,8 @@ Row = dict[str, Any]
 Parameters = Sequence[object] | Mapping[str, object]
 
 _BATCH = 4096
+_SMALL = 1 << 20  # bytes
+_OFTEN_READ = "costs", "objects", "runs"  # by the summary
 _SOURCE = re.compile(r"(?:FROM|JOIN) (\w+)")
 
 
@@ -42,7 +44,12 @@ class Profile:
         views: dict[str, str],
         stored: Collection[str],
         missing_ranks: list[int],
+        is_small: bool,
+        loaded: Collection[str],
     ) -> None:
+        """The views that are to be `loaded` are read into memory when first used."""
+        self.is_small = is_small  # so that a query's time goes on planning it
+        self._loaded = loaded
         self.path, self._connection = path, connection
         self.views = list(views)
         self._undefined = views
@@ -97,7 +104,8 @@ class Profile:
         for name in names:
             if select := self._undefined.pop(name, None):
                 self.define(_SOURCE.findall(select))
-                self._connection.execute(f'CREATE TEMPORARY VIEW "{name}" AS {select}')
+                kind = "TABLE" if name in self._loaded else "VIEW"
+                self._connection.execute(f'CREATE TEMPORARY {kind} "{name}" AS {select}')
 
 
 @contextmanager
@@ -119,9 +127,11 @@ def open_profile(
             _check_rank(path, rank, ranks, missing)
             runs, missing = [run for run in runs if run % len(ranks) == rank], []
         files = _files(path, manifest, runs)
+        is_small = sum((path / f).stat().st_size for each in files.values() for f in each) < _SMALL
     except OSError as error:
         raise WhymissError(f"Cannot read {path}: {error.strerror}; check its path.") from None
     with connect() as connection, plain_path(path) as root:
+        use_threads(connection, many=not is_small)
         stored = {
             table: _view(table, [f"{root}/{file}" for file in files[table]], is_ours)
             for table in [*TABLES, *files]
@@ -136,6 +146,8 @@ def open_profile(
                 METRIC_VIEWS | VIEWS | stored,
                 {table for table in files if files[table]},
                 missing,
+                is_small,
+                _OFTEN_READ if is_ours and is_small else (),
             )
         except duckdb.OutOfMemoryException as error:
             raise MemoryError from error

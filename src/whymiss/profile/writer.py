@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whymiss.mpi import Rank
-from whymiss.profile.database import connect, plain_path
+from whymiss.profile.database import connect, plain_path, use_threads
 from whymiss.profile.layout import run_directory, write_contents, write_manifest
 from whymiss.profile.schema import TABLES
 
 _INTEGERS = {"BIGINT": np.int64, "UBIGINT": np.uint64}
 _SAMPLE_ROWS = "sample_rows"
 _WORTH_A_LIST = 1000  # rows for each value; DuckDB is slow to bind a list, but quick to index it
-_ROW_GROUP = 32_768  # rows; a whole group is in memory while it is written or read
+_ROW_GROUP = 16_384  # rows; a whole group is in memory while it is written or read
 _AS_DIFFERENCES = "PARQUET_VERSION v2, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
 
 
@@ -43,7 +43,7 @@ class Run(NamedTuple):
 
 def write_profile(directory: Path, runs: Sequence[Run]) -> None:
     """Fills an empty directory. Raises OSError if it cannot."""
-    with connect() as connection, _one_thread(connection), plain_path(directory) as root:
+    with _connect() as connection, plain_path(directory) as root:
         machines = list(dict.fromkeys(run.machine for run in runs))
         for number, run in enumerate(runs):
             if run.rank:  # ranks save apart, so each must know its number alone
@@ -56,8 +56,7 @@ def write_profile(directory: Path, runs: Sequence[Run]) -> None:
 def write_samples_first(directory: Path, sample_rows: Table, tabulate: Callable[[], Run]) -> None:
     """Likewise for one run, which is worked out while those of its rows are being written."""
     with (
-        connect() as connection,
-        _one_thread(connection),
+        _connect() as connection,
         plain_path(directory) as root,
         _run_folder(root, 0, sample_rows) as folder,
     ):
@@ -65,14 +64,11 @@ def write_samples_first(directory: Path, sample_rows: Table, tabulate: Callable[
     write_manifest(directory, ["runs"])
 
 
-@contextmanager
-def _one_thread(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+def _connect() -> duckdb.DuckDBPyConnection:
     """To keep rows in order, several threads would hold most of a table in memory."""
-    connection.execute("SET threads = 1")
-    try:
-        yield
-    finally:
-        connection.execute("RESET threads")
+    connection = connect()
+    use_threads(connection, many=False)
+    return connection
 
 
 def _length(table: Table) -> int:

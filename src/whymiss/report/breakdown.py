@@ -61,23 +61,22 @@ def breakdown(
 ) -> list[Row]:
     """The costliest rows. `of` is how many there are in all."""
     keys, hottest = ", ".join(grouping.keys), ", ".join(grouping.hottest)
-    costs = f"{with_variables('costs')} WHERE ({where})"
-    # There are many times as many parts as rows, so only those of the rows shown are added up.
+    sums = ", ".join(f"sum({measure}) AS {measure}" for measure in _MEASURES)
+    costs, whole = f"{with_variables('costs')} WHERE ({where})", f"struct_pack({keys})"
+    ranking, shown, count = "", "true", "count(*) OVER ()"
+    if top and not profile.is_small:  # the parts of all rows would take much time and memory
+        ranking = f"WITH ranked AS (SELECT {whole} AS whole, sum(memtime) FROM {costs} GROUP BY 1)"
+        shown = f"{whole} IN (SELECT whole FROM (FROM ranked ORDER BY 2 DESC, 1 LIMIT $2))"
+        count = "(SELECT count(*) FROM ranked)"
     rows = profile.rows(
         f"""
-        WITH shown AS (
-            SELECT {keys}, struct_pack({keys}) AS whole, {_SUMS}, count(*) OVER () AS of
-            FROM {costs} GROUP BY {keys} ORDER BY sum(memtime) DESC, {keys} LIMIT $2
-        ), parts AS (
-            SELECT struct_pack({keys}) AS whole, struct_pack({hottest}) AS part,
-                sum(memtime) AS memtime
-            FROM {costs} AND whole IN (SELECT whole FROM shown) GROUP BY ALL
+        {ranking}
+        SELECT {keys}, {sums}, {count} AS of, first(part ORDER BY memtime DESC, part) AS hottest
+        FROM (
+            SELECT {keys}, struct_pack({hottest}) AS part, {_SUMS}
+            FROM {costs} AND {shown} GROUP BY ALL
         )
-        SELECT * EXCLUDE (whole) FROM shown JOIN (
-            SELECT whole, first(part ORDER BY memtime DESC, part) AS hottest
-            FROM parts GROUP BY whole
-        ) USING (whole)
-        ORDER BY memtime DESC, {keys}
+        GROUP BY {keys} ORDER BY sum(memtime) DESC, {keys} LIMIT $2
         """,
         [machine, top],
     )

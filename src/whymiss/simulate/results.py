@@ -179,10 +179,11 @@ def _merge_equal_keys(rows: Columns) -> Columns:
     merged = {}
     for name in list(rows):  # a large program has so many rows that no column is kept twice
         column = rows[name] if name in OFFSETS else rows.pop(name)
-        # Zeros that are never written take no memory, and many columns have nothing else.
-        merged[name] = column[firsts] if column.any() else np.zeros(len(firsts), column.dtype)
-        if name not in (*KEY, *OFFSETS) and column[source].any():
-            np.add.at(merged[name], target, column[source])
+        merged[name], others = column[firsts], column[source]
+        if name not in (*KEY, *OFFSETS) and others.any():
+            np.add.at(merged[name], target, others)
+        elif not merged[name].any():  # zeros that are never written take no memory
+            merged[name] = np.zeros(len(firsts), column.dtype)
 
     low, step = rows["offset_low"][source], rows["offset_step"][source]
     np.gcd.at(merged["offset_step"], target, np.gcd(step, low - merged["offset_low"][target]))

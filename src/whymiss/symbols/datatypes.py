@@ -269,10 +269,16 @@ class Type:
                 yield pointer
 
 
+@cache
+def _shared(steps: tuple[str, ...]) -> tuple[str, ...]:
+    """Every element of an array has the same."""
+    return steps
+
+
 def _inside(pointers: list[Pointer], start: int, step: str) -> Iterator[Pointer]:
     for pointer in pointers:
         steps = (step, *pointer.steps) if step else pointer.steps
-        yield Pointer(start + pointer.offset, steps, *pointer[2:])
+        yield Pointer(start + pointer.offset, _shared(steps), *pointer[2:])
 
 
 def _extent(dimension: Entry) -> int:
