@@ -11,6 +11,7 @@ from whymiss.capture.ring import Ring
 from whymiss.capture.session import Adopter, Session
 from whymiss.capture.topology import Topology
 from whymiss.capture.witnesses import Witnesses
+from whymiss.cpu_clocks import cpu_seconds
 from whymiss.events.controls import Controls
 from whymiss.pipeline.fast import pacer
 from whymiss.pipeline.fast.books import Books, Role, Window, padded
@@ -41,6 +42,7 @@ class Bursts:
         self.pacer = Pacer(self, pacer.PACE, has_peers)
         self._index = SiteIndex(job.sites)
         self.seconds, self.glimpse_period = 0.0, 0
+        self.cpu_seconds, self._looked_at = 0.0, 0.0  # the program's, since the last look
         self._in_gap = False
         job.on_thread_end = self._end_thread
 
@@ -71,7 +73,12 @@ class Bursts:
         sites = self._index.of([self.witnesses.addresses[each] for each in busiest])
         seen = padded(self.books.executions, len(self.job.sites.addresses))[sites]
         unknown = counts[busiest][seen < np.minimum(counts[busiest], WELL_SEEN)].sum()
-        return Progress(counts.sum(), unknown)
+        for each in self.processes:
+            each.read_clock()
+        now = time.monotonic()
+        seconds = min(self.cpu_seconds, now - self._looked_at)
+        self.cpu_seconds, self._looked_at = 0.0, now
+        return Progress(counts.sum(), unknown, seconds)
 
     def must_simulate(self) -> bool:
         return self.touches.count(self._pids(), self._in_gap)
@@ -118,6 +125,7 @@ class BurstProcess(LiveProcess):
         super().__init__(bursts.job, bursts.names, None, forked, process)
         self.pid, self._bursts = process.pid, bursts
         self._counters: dict[int, Column] = {}  # by ring, when last read
+        self._clock = cpu_seconds(self.pid)
         self._schedule.on_turn = self._take_news
         process.header.is_fast, process.header.is_stopped = True, is_stopped
         process.header.wants_faults = bursts.touches.matter
@@ -144,6 +152,10 @@ class BurstProcess(LiveProcess):
         self._bursts.touches.forget(self.pid)
         super().close()
 
+    def read_clock(self) -> None:
+        before, self._clock = self._clock, max(cpu_seconds(self.pid), self._clock)
+        self._bursts.cpu_seconds += self._clock - before
+
     def read_counters(self) -> Column:
         """Books what the witnesses have gained since the last call, and returns it."""
         none = np.zeros(len(self._bursts.witnesses), np.int64)
@@ -167,5 +179,6 @@ class BurstProcess(LiveProcess):
             self._bursts.touches.place(self._process, self._feed)
         if news & News.ALL_COUNTS:
             self.read_counters()
+            self.read_clock()
         elif news & News.COUNTS:
             self._read_counters(lane)

@@ -10,15 +10,14 @@ from whymiss.machine import Machine
 from whymiss.pipeline.fast.weights import Floats, whole
 from whymiss.simulate.results import Column, Columns, Results
 
-FIRST_WINDOW = "first window"  # a column: that in which the row first ran
 FEWEST_BYTES = 4096  # for objects of no known size
 MINOR_SHARE = 0.01  # of the last cache's misses: such objects are taken to need no room in it
 
 
 def divide_misses(
-    rows: Columns, simulated: Results, machine: Machine, last_caches: int
+    rows: Columns, firsts: Column, simulated: Results, machine: Machine, last_caches: int
 ) -> tuple[Columns, Floats]:
-    """Also returns the cycles of each row that are in doubt.
+    """`firsts` are the windows in which the rows first ran. Also returns their cycles in doubt.
 
     Such reuses are capacity misses, unless the last cache has room for all the objects that miss.
     """
@@ -28,7 +27,7 @@ def divide_misses(
         name = f"l{level}_"
         misses = rows[name + "misses"] - rows[name + "coherence"]
         seeming = np.minimum(rows[name + "cold"], misses)
-        cold = _earliest(rows, seeming, sizes // cache.line + 1)
+        cold = _earliest(rows, firsts, seeming, sizes // cache.line + 1)
         conflicts = simulated.rows[name + "conflict"]
         share = conflicts / np.maximum(conflicts + simulated.rows[name + "capacity"], 1)
         conflict = whole((misses - seeming) * share)
@@ -47,9 +46,9 @@ def _owners(rows: Columns) -> Column:
     return rows["process"] << 32 | rows["object"]
 
 
-def _earliest(rows: Columns, amounts: Column, limits: Column) -> Column:
+def _earliest(rows: Columns, firsts: Column, amounts: Column, limits: Column) -> Column:
     """As much of each row's amount as the rows before it have left of their object's limit."""
-    order = np.lexsort([rows[FIRST_WINDOW], _owners(rows)])
+    order = np.lexsort([firsts, _owners(rows)])
     owners, earlier = _owners(rows)[order], np.cumsum(amounts[order]) - amounts[order]
     taken = np.empty_like(earlier)
     taken[order] = earlier - earlier[np.searchsorted(owners, owners)]

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from whymiss.pipeline.fast.books import GROWING, Books, Owner, ProcessBook
+from whymiss.pipeline.fast.books import GROWING, Books, Owner, ProcessBook, Role, Window
 from whymiss.pipeline.fast.scaling import group_numbers
-from whymiss.pipeline.fast.weights import Floats, ratio, whole
+from whymiss.pipeline.fast.weights import Floats, nearness, ratio, whole
 from whymiss.pipeline.outcome import Outcome, ThreadInfo
 from whymiss.simulate.results import Column, Columns, Results
 from whymiss.simulate.timeline import SUMS, Intervals
@@ -42,7 +42,8 @@ def stretch_time(
     weights = {process: ratio(*totals[process]) for process in books.processes}
     clocks = {process: Clock(book, weights[process]) for process, book in books.processes.items()}
     for process, book in books.processes.items():
-        _scale_waits(book, weights[process])
+        estimated, simulated = totals[process]
+        _scale_waits(book, _without_glimpses(estimated, simulated, books.windows))
     for info in outcome.threads:
         key = info.process, info.thread
         if key in cycles:
@@ -71,6 +72,16 @@ def stretch_time(
     )
     samples = results.samples | {"time": stretched(results.samples, "time")}
     return replace(results, timeline=timeline, samples=samples)
+
+
+def _without_glimpses(estimated: Floats, simulated: Floats, windows: list[Window]) -> Floats:
+    """Weights by window. A glimpse ends at a wait, so nearby bursts stand in for it."""
+    bursts = np.array([window.burst for window in windows])
+    sees_waits = np.array([window.role != Role.GLIMPSES for window in windows])
+    near = nearness(bursts[:, None] - 0.5 - bursts)
+    top_ups = 1 + ratio(estimated * ~sees_waits, near @ (estimated * sees_waits)) @ near
+    weights: Floats = np.where(sees_waits, ratio(estimated, simulated) * top_ups, 1)
+    return weights
 
 
 def _scale_waits(book: ProcessBook, weights: Floats) -> None:

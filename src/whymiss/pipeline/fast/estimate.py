@@ -6,8 +6,9 @@ import numpy as np
 
 from whymiss.capture.witnesses import Witnesses
 from whymiss.pipeline.fast.books import Books, Owner, count_names
-from whymiss.pipeline.fast.causes import FIRST_WINDOW, divide_misses
+from whymiss.pipeline.fast.causes import divide_misses
 from whymiss.pipeline.fast.clocks import stretch_time
+from whymiss.pipeline.fast.lending import lend_rates
 from whymiss.pipeline.fast.scaling import scale_tables, with_simulated_sites
 from whymiss.pipeline.fast.weights import (
     RESAMPLES,
@@ -47,12 +48,15 @@ def estimate(
         for number, other in enumerate(resampled):
             change = each.cycles * (each.weigh(other, top_ups) - weights)
             part[f"resample {number}"] = np.bincount(each.row, change, len(rows["site"]))
-        parts.append(part | {FIRST_WINDOW: each.first_windows()})
+        parts.append(part | {"first": each.first_windows(), "warm": each.warm_accesses()})
         means[key] = each.by_window(weights)
     rows = simulator.resolve({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
     deviations = np.array([rows.pop(f"resample {number}") for number in range(RESAMPLES)], float)
 
-    rows, doubts = divide_misses(rows, raw, outcome.machine, len(simulator.fills()))
+    firsts, warm = rows.pop("first"), rows.pop("warm")
+    rows, doubts = divide_misses(
+        lend_rates(rows, warm), firsts, raw, outcome.machine, len(simulator.fills())
+    )
     staleness = np.mean([window.staleness for window in books.windows if window.burst > 0])
     # Unlike the choice of bursts, this doubt moves all rows alike.
     deviations += np.outer(np.arange(RESAMPLES) // 2 % 2 - 0.5, doubts * staleness)

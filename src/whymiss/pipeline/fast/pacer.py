@@ -37,6 +37,7 @@ UNKNOWN_SHARE = 0.3  # of that progress: if bursts have not seen so much of it, 
 class Progress(NamedTuple):
     executions: float  # of all witnesses
     unknown: float  # of those that bursts have hardly seen
+    seconds: float  # in which the program ran, and neither slept nor waited for a CPU
 
 
 class Paced(Protocol):
@@ -138,20 +139,20 @@ class Pacer:
         seconds = min(earning, self._skipped) if self._credit > 0 else earning
         seconds = max(seconds, 2 * GLANCE) * self._chance.uniform(0.5, 1.5)
         goal, done, passed = self._speed * seconds or math.inf, 0.0, 0.0
-        began, worked = time.monotonic(), time.thread_time()
+        worked = time.thread_time()
         run.progress()
         self._set_glimpses(self._speed)
         while passed < seconds / 3 or (done < goal and passed < 2 * seconds):
             yield seconds / LOOKS
             progress = run.progress()
-            done, passed = done + progress.executions, time.monotonic() - began
+            done, passed = done + progress.executions, passed + progress.seconds
             is_new = progress.unknown > UNKNOWN_SHARE * progress.executions
             if run.must_simulate() or (is_new and self._credit + pace.duty * passed > 0):
                 break
         run.set_glimpses(0)
-        self._speed = done / passed
+        self._speed = done / max(passed, GLANCE)
         self._skipped += passed
-        free = passed - (time.thread_time() - worked) / 2  # of translation and glimpses
+        free = max(passed - (time.thread_time() - worked) / 2, 0)  # of translation and glimpses
         self._credit = min(self._credit + pace.duty * free, pace.savings + self._cost)
 
     def _skip_with_peers(self) -> Iterator[float]:

@@ -129,8 +129,7 @@ class Scales:
         self._gaps += prior * self._gaps.sum(axis=0)
         self._runs[0], self._gaps[0] = 1, 0
         self._is_glimpses = np.array([window.role == Role.GLIMPSES for window in windows])
-        distances = np.abs(gaps[:, None] - bursts - 0.5 * ~self._is_glimpses)
-        self._nearness = np.maximum(distances, NEAREST) ** -3
+        self._nearness = nearness(gaps[:, None] - bursts - 0.5 * ~self._is_glimpses)
         self._is_unwitnessed = (witness == 0) | ((witness > 0) & (self.simulated[witness] == 0))
 
     def weigh(self, trust: Trust, top_ups: Floats) -> Floats:
@@ -161,6 +160,11 @@ class Scales:
         raw, scaled = (np.bincount(self.window, c, self._width) for c in (cycles, cycles * weights))
         return ratio(scaled, raw)
 
+    def warm_accesses(self) -> Column:
+        """By row: those that were simulated in bursts."""
+        accesses = self._accesses * ~self._is_glimpses[self.window]
+        return whole(np.bincount(self.row, accesses, self._shape[0]))
+
     def first_windows(self) -> Column:
         """By row."""
         firsts = np.full(self._shape[0], self._width)
@@ -172,6 +176,12 @@ class Scales:
         rows, names = self._shape
         amounts = self._amounts * weights[self._visit]
         return np.bincount(self._cells, amounts, rows * names).reshape(rows, names)
+
+
+def nearness(distances: Floats) -> Floats:
+    """They count bursts."""
+    near: Floats = np.maximum(np.abs(distances), NEAREST) ** -3
+    return near
 
 
 def ratio(estimated: Floats, simulated: Floats) -> Floats:

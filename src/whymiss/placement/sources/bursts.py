@@ -23,6 +23,7 @@ from whymiss.capture.programs import check_command
 from whymiss.capture.ring import Ring
 from whymiss.capture.session import NAP, TICK, Adopter, Session
 from whymiss.capture.topology import Topology
+from whymiss.cpu_clocks import cpu_seconds
 from whymiss.errors import WhymissError
 from whymiss.events.controls import Controls
 from whymiss.events.records import RECORD_FIELDS, RECORD_SIZE
@@ -38,7 +39,6 @@ from whymiss.placement.sources.skimming import Skimmer
 RECORDS = 8192  # that are read of each thread
 LONGEST_BURST = 0.03  # seconds from its first record
 DRAWN = 256  # addresses of each thread
-CPUCLOCK_SCHED = 2
 SPINS = 10_000  # that a spinning thread may make before it asks again
 
 
@@ -117,9 +117,7 @@ class Bursts(Source):
         return self._translated.burst()
 
     def helper_seconds(self) -> float:
-        with contextlib.suppress(OSError):
-            return time.clock_gettime(~self.helper << 3 | CPUCLOCK_SCHED)  # as clock_getcpuclockid
-        return 0
+        return cpu_seconds(self.helper)
 
 
 def _serve(command: list[str], pipe: Connection) -> NoReturn:
