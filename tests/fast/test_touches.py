@@ -8,7 +8,7 @@ from driver import TWO_SOCKET
 from whymiss.errors import WhymissError
 from whymiss.pipeline.fast import touches
 
-PAGES, THREADS = 4096, 8
+PAGES, THREADS = 8192, 8
 SOURCE = (Path(__file__).parent / "programs" / "latecomers.c").read_text().splitlines()
 SLACK = 2 * 512  # pages, should the host use huge ones
 

@@ -79,7 +79,7 @@ class Waits:
 class Burst:
     burst: int
     ended: float  # wall seconds
-    staleness: float  # the share of the last cache that its warm-up did not replace
+    staleness: float  # the share of the last cache that its warm-up did not renew
     cycles: float  # of memory time, as simulated
     estimated_cycles: float  # with those of the gaps that it stands for
 

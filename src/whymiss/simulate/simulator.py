@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import TypeVar
@@ -180,11 +181,18 @@ class Simulator:
         until = clock * self.machine.dram_or_default.hertz / self.machine.hertz
         return self._dram.bus.arbiter.usage(int(until))
 
-    def fills(self) -> list[float]:
-        """For each instance of the last cache, how many times over it has been filled."""
-        made, last = self._stages if self._is_express else self._caches, self.machine.caches[-1]
-        caches = [cache for key, cache in made.items() if key[0] == len(self.machine.caches)]
-        return [cache.bytes_in / last.size for cache in caches]
+    def last_cache_flows(self) -> list[tuple[float, float]]:
+        """For each instance: what it has taken in and what it has passed up, in its own sizes."""
+        made, specs = self._stages if self._is_express else self._caches, self.machine.caches
+        last, passed = specs[-1], Counter[int]()
+        for (level, group), cache in made.items():
+            if level == len(specs) - 1:
+                passed[group * specs[-2].shared_by // last.shared_by] += cache.bytes_in
+        return [
+            (cache.bytes_in / last.size, passed[group] / last.size)
+            for (level, group), cache in made.items()
+            if level == len(specs)
+        ]
 
     def resolve(self, rows: Columns) -> Columns:
         """Makes the rows of results from those that were gathered. Any further column is summed."""

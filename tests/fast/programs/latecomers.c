@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PAGE = 4096, PAGES = 4096, WORDS = PAGES * PAGE / 8 };
+enum { PAGE = 4096, PAGES = 8192, WORDS = PAGES * PAGE / 8 };
 volatile long warm[512], *spread, *brief, total;
 long *serial;
 
@@ -17,7 +17,7 @@ int main(void) {
     memset(serial, 1, PAGES * PAGE); /* serial */
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < WORDS; i++) spread[i] = i; /* spread */
-    for (int round = 0; round < 40; round++) {
+    for (int round = 0; round < 20; round++) {
 #pragma omp parallel for schedule(static)
         for (long i = 0; i < WORDS; i++) spread[i] += serial[i];
     }

@@ -16,7 +16,7 @@ from whymiss.events.controls import Controls
 from whymiss.pipeline.fast import pacer
 from whymiss.pipeline.fast.books import Books, Role, Window, padded
 from whymiss.pipeline.fast.estimate import estimate
-from whymiss.pipeline.fast.pacer import Pacer, Progress
+from whymiss.pipeline.fast.pacer import Flows, Pacer, Progress
 from whymiss.pipeline.fast.touches import Touches
 from whymiss.pipeline.fast.weights import SiteIndex
 from whymiss.pipeline.feed import Forked
@@ -63,8 +63,8 @@ class Bursts:
     def accesses(self) -> int:
         return self.job.simulator.accesses
 
-    def fills(self) -> list[float]:
-        return self.job.simulator.fills()
+    def flows(self) -> Flows:
+        return self.job.simulator.last_cache_flows()
 
     def progress(self) -> Progress:
         counts = sum((each.read_counters() for each in self.processes), np.zeros(1))

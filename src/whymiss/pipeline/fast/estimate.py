@@ -55,7 +55,7 @@ def estimate(
 
     firsts, warm = rows.pop("first"), rows.pop("warm")
     rows, doubts = divide_misses(
-        lend_rates(rows, warm), firsts, raw, outcome.machine, len(simulator.fills())
+        lend_rates(rows, warm), firsts, raw, outcome.machine, len(simulator.last_cache_flows())
     )
     staleness = np.mean([window.staleness for window in books.windows if window.burst > 0])
     # Unlike the choice of bursts, this doubt moves all rows alike.

@@ -32,6 +32,9 @@ SHORTEST_PERIOD = 100_000  # executions between glimpses, each of which has thou
 SLOT = 4  # the time from one burst of a rank to the next, in Pace.longest
 LOOKS = 16  # at the progress of a gap, at least
 UNKNOWN_SHARE = 0.3  # of that progress: if bursts have not seen so much of it, the next is due
+PASSES = 2  # of the last cache's size through it, which renew it as well as one of fills does
+
+Flows = list[tuple[float, float]]  # see Simulator.last_cache_flows
 
 
 class Progress(NamedTuple):
@@ -46,8 +49,7 @@ class Paced(Protocol):
     @property
     def accesses(self) -> int: ...
 
-    def fills(self) -> list[float]:
-        """How often each instance of the last cache has been filled so far."""
+    def flows(self) -> Flows: ...
 
     def progress(self) -> Progress:
         """Since the last call."""
@@ -77,7 +79,7 @@ class Pacer:
         self._cost = 0.0  # seconds of a burst, lately
         self._skipped = 0.0  # seconds of all gaps
         self._speed = 0.0  # executions a second in the last gap
-        self._fill_rate = 0.0  # fills of the last cache a second, in the last burst
+        self._fill_rate = 0.0  # renewals of the last cache a second, in the last burst
         self._burst, self._role, self._staleness = 1 - START_WINDOWS, Role.MEASURED, 0.0
         self._steps = self._alternate()
 
@@ -188,23 +190,23 @@ class Pacer:
         yield from self._warm_up(WARM_SHARE * accesses, longest)
 
         self._turn_to(Role.MEASURED)
-        fills, began = run.fills(), run.seconds
+        flows, began = run.flows(), run.seconds
         accesses = max(accesses, (run.accesses - before) / 2)
         yield from self._simulate(accesses, longest)
         while run.must_simulate():
             yield from self._simulate(accesses, longest)
-        self._fill_rate = _turnover(fills, run.fills()) / (run.seconds - began or 1)
+        self._fill_rate = _turnover(flows, run.flows()) / (run.seconds - began or 1)
 
     def _warm_up(self, accesses: float, longest: float) -> Iterator[float]:
-        """The last cache is as the last burst left it, which is right if little is replaced.
+        """The last cache is as the last burst left it, which is right if it is little used.
 
-        Otherwise all its lines must be new before it can be trusted.
+        Otherwise it must be renewed before it can be trusted.
         """
-        fills, began = self._run.fills(), self._run.seconds
+        flows, began = self._run.flows(), self._run.seconds
         self._staleness = 1
         while True:
             yield from self._simulate(accesses, longest / 4)
-            filled, spent = _turnover(fills, self._run.fills()), self._run.seconds - began
+            filled, spent = _turnover(flows, self._run.flows()), self._run.seconds - began
             self._staleness = max(1 - filled, 0)
             is_worth_it = max(self._fill_rate, filled / (spent or 1)) * longest > 1 / 2
             if filled >= 1 or spent >= longest or not is_worth_it:
@@ -220,7 +222,11 @@ def next_meeting(now: float, slot: float, spacing: int) -> float:
     return meeting
 
 
-def _turnover(before: list[float], after: list[float]) -> float:
-    """The mean over the caches, in which one that is idle has no say."""
-    fills = [new - old for new, old in zip(after, before + [0] * len(after), strict=False)]
-    return sum(each * each for each in fills) / (sum(fills) or 1)
+def _turnover(before: Flows, after: Flows) -> float:
+    """How far the caches have been renewed: a mean in which one that is idle has no say.
+
+    Stale lines that hit cause no fills, so a sweep may seem to fit until it has come round.
+    """
+    pairs = itertools.zip_longest(before, after, fillvalue=(0, 0))
+    shares = [max(new[0] - old[0], (new[1] - old[1]) / PASSES) for old, new in pairs]
+    return sum(share * share for share in shares) / (sum(shares) or 1)
