@@ -28,7 +28,9 @@ def notes(profile):
 
 
 def test_faults_place_the_pages(estimated):
-    profile = estimated("latecomers.c", "-fopenmp", machine=TWO_SOCKET, threads=THREADS)
+    """The finding needs warm-ups that are long enough to renew the last caches."""
+    options = {"machine": TWO_SOCKET, "threads": THREADS, "warm_up": 0.5}
+    profile = estimated("latecomers.c", "-fopenmp", **options)
     if "first touch" in notes(profile):
         pytest.skip("the kernel does not report page faults")
     for name in "brief", "serial":

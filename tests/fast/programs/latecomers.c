@@ -17,7 +17,7 @@ int main(void) {
     memset(serial, 1, PAGES * PAGE); /* serial */
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < WORDS; i++) spread[i] = i; /* spread */
-    for (int round = 0; round < 20; round++) {
+    for (int round = 0; round < 150; round++) {
 #pragma omp parallel for schedule(static)
         for (long i = 0; i < WORDS; i++) spread[i] += serial[i];
     }

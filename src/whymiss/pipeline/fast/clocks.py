@@ -43,7 +43,7 @@ def stretch_time(
     clocks = {process: Clock(book, weights[process]) for process, book in books.processes.items()}
     for process, book in books.processes.items():
         estimated, simulated = totals[process]
-        _scale_waits(book, _without_glimpses(estimated, simulated, books.windows))
+        _scale_waits(book, weights[process], _without_glimpses(estimated, simulated, books.windows))
     for info in outcome.threads:
         key = info.process, info.thread
         if key in cycles:
@@ -84,10 +84,13 @@ def _without_glimpses(estimated: Floats, simulated: Floats, windows: list[Window
     return weights
 
 
-def _scale_waits(book: ProcessBook, weights: Floats) -> None:
+def _scale_waits(book: ProcessBook, of_time: Floats, of_waits: Floats) -> None:
+    """The last two are weights by window."""
     window, cells, amounts = book.figures.joined()
-    figures = np.bincount(cells, amounts * weights[window], len(book.figures.latest))
     fields = [(item, name) for item in book.items.values() for name in GROWING[type(item)]]
+    is_time = np.array([name == "cycles" for _, name in fields])[cells]
+    weights = np.where(is_time, of_time[window], of_waits[window])
+    figures = np.bincount(cells, amounts * weights, len(fields))
     for (item, name), figure in zip(fields, whole(figures).tolist(), strict=True):
         is_once = name == "count" and getattr(item, name) == 1  # as the start of a process is
         setattr(item, name, 1 if is_once else figure)
