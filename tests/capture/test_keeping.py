@@ -8,6 +8,7 @@ import pytest
 from driver import TWO_LEVEL, assert_expected_accesses, query, totals
 
 import whymiss
+from whymiss.capture import keeping
 from whymiss.capture.x86.translator import Translator
 
 HAZARDS = Path(__file__).parent / "programs" / "hazards"
@@ -87,6 +88,18 @@ def test_new_symbols_alone_make_an_entry_stale(profiled, program):
     profile, again = profiled([program])
     assert again == many
     assert totals(profile.path, "stores")["omega"] == (1,)
+
+
+def test_another_version_of_whymiss_translates_afresh(profiled, program, monkeypatch, tmp_path):
+    source = tmp_path / "package" / "x86" / "templates.py"
+    source.parent.mkdir(parents=True)
+    monkeypatch.setattr(keeping, "OWN_PACKAGES", [source.parent.parent])
+    monkeypatch.setattr(keeping, "_fingerprint", keeping._fingerprint.__wrapped__)
+    counts = []
+    for version in "1", "1.1":
+        source.write_text(version)
+        counts.append(profiled([program])[1])
+    assert counts[0] == counts[1] > 0 == profiled([program])[1]
 
 
 def test_a_damaged_entry_is_replaced(profiled, program, tmp_path):

@@ -1,14 +1,18 @@
 """Any bytes at all translate to well-formed code that keeps the flags."""
 
 import random
+from inspect import getmembers, isdatadescriptor
+from operator import attrgetter
 
 import pytest
 from iced_x86 import Decoder, Mnemonic, OpKind
 
+from whymiss.capture.choices import NO_EXTRAS, Extra
 from whymiss.capture.x86 import assembler, glue
 from whymiss.capture.x86.bare.templates import VERBATIM, make_bare_template, make_verbatim_or_bare
 from whymiss.capture.x86.decoding import decode_run
-from whymiss.capture.x86.steps import Flow
+from whymiss.capture.x86.steps import Flow, Template
+from whymiss.capture.x86.templates import Builder, make_template
 from whymiss.events.records import Kind
 
 PC = 0x5555_0000_0000
@@ -33,6 +37,19 @@ def test_random_instructions(opening):
         assert not any(each.is_invalid or each.is_ip_rel_memory_operand for each in translated)
         changing_flags = [each.code for each in translated if each.rflags_modified]
         assert changing_flags == [original.code] * bool(original.rflags_modified), code.hex()
+
+
+@pytest.mark.parametrize("extras", [NO_EXTRAS, Extra.VALUE | Extra.STACK_POINTER])
+def test_a_template_made_from_its_like_is_the_one_built_afresh(extras):
+    generator = random.Random(int(extras))
+    fields = attrgetter(*dict(getmembers(Template, isdatadescriptor)))
+    for opening in [*OPENINGS, "f0", "48", "0f38", "f20f38"] * 600:
+        # Few displacements and bases, so that instructions are often alike.
+        rest = generator.choice([b"\0", b"\x08"]) * 13
+        code = bytes.fromhex(opening) + generator.randbytes(2) + rest
+        instruction = Decoder(64, code, ip=PC).decode()
+        arguments = instruction, code[: instruction.len], extras, True
+        assert fields(make_template(*arguments)) == fields(Builder(*arguments).build()), code.hex()
 
 
 @pytest.mark.parametrize("opening", [*OPENINGS, "65", "49", "4a", "f390", "f3480fae"])

@@ -3,6 +3,7 @@
 import pytest
 
 from whymiss.events.objects import Offsets
+from whymiss.symbols import process
 from whymiss.symbols.names import Basis
 from whymiss.symbols.source_text import statement_targets
 
@@ -71,6 +72,15 @@ def test_blocks_have_their_owners_names(build, programs, watch, source, compiler
 
 def test_a_pause_in_a_callee_does_not_name_a_block_after_its_local(build, programs, watch):
     assert watch(build(programs / "heirs.c", "-O0", "-g")).named(100000) == {"mesh->cells"}
+
+
+def test_only_globals_that_may_hold_a_pointer_are_read(build, programs, watch, monkeypatch):
+    read, variable = set(), process.variable
+    monkeypatch.setattr(process, "variable", lambda entry: read.add(entry.name) or variable(entry))
+    run = watch(build(programs / "globals.c", "-O0", "-g"))
+    names = [run.named(size) for size in (100001, 100002, 100003)]
+    assert names == [{"packed.askew"}, {"large.last"}, {"placed->cells"}]
+    assert "packed" in read and not read & {"unused", "greeting"}
 
 
 def test_a_base_class_lends_no_fields_to_the_rest_of_an_object(build, programs, watch):

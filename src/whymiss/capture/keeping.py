@@ -132,7 +132,7 @@ def _current_path(name: bytes, stamp: Stamp | None) -> str:
 def _fingerprint() -> list[object]:
     """Changes with the translator's own code, and with the kernel's, whose vDSO has no file."""
     stamps: list[object] = [os.uname().release, os.uname().version]
-    directories = [str(Path(whymiss.__file__).with_name(name)) for name in OWN_PACKAGES]
+    directories = [str(Path(whymiss.__file__).parent / name) for name in OWN_PACKAGES]
     for directory in directories:
         for entry in sorted(os.scandir(directory), key=lambda entry: entry.name):
             if not entry.is_dir():
