@@ -2,12 +2,12 @@
 
 import contextlib
 import ctypes
-import difflib
 import os
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from whymiss.spelling import nearest
 from whymiss.symbols.demangle import demangle, goes_by, without_templates
 from whymiss.symbols.elf import Elf
 from whymiss.symbols.libraries import is_runtime
@@ -39,8 +39,7 @@ def is_variant(symbol: str) -> bool:
 
 def nearest_name(name: str, files: Iterable[Elf]) -> str | None:
     symbols = (symbol for elf in files for each in _functions(elf).values() for symbol in each)
-    names = {each.lower(): each for each in map(demangle, symbols) if each != name}
-    return next((names[key] for key in difflib.get_close_matches(name.lower(), names, 1)), None)
+    return nearest(name, (each for each in map(demangle, symbols) if each != name))
 
 
 def _chosen_by_loader(name: str, elf: Elf) -> dict[int, str]:

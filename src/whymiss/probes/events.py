@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike
 from whymiss.errors import WhymissError
 from whymiss.probes.catalog import Array, Catalog, look_up
 from whymiss.probes.selector import CALLS, Event
-from whymiss.probes.words import nearest
 from whymiss.simulate.switchboard import Batch, EffectFlag
+from whymiss.spelling import nearest
 
 _OUTCOME = re.compile(
     r"(l\d|llc)_(hits|misses|cold|coherence|prefetched|useful)|tlb\d?_(hits|misses)"

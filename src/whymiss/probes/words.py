@@ -1,12 +1,12 @@
 """The words of a selector, and errors that point at one of them."""
 
-import difflib
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from whymiss.errors import WhymissError
 from whymiss.report.text import printable
+from whymiss.spelling import nearest
 
 _WORD = re.compile(r'"(?P<quoted>(?:[^"]|"")*+)"|(?P<bare>[^\s",]+)|,|(?P<open>")')
 
@@ -28,7 +28,7 @@ class Word(NamedTuple):
 
     def error(self, cause: str, known: Iterable[str] = (), remedy: str = "") -> SelectorError:
         """The remedy is given if nothing that is known comes close."""
-        if (closest := nearest(self.text, known)) is not None:
+        if (closest := nearest(self.text, sorted(known))) is not None:
             remedy = f"did you mean `{closest}`?"
         error = SelectorError(f"{cause}; {remedy}")
         spaced = re.sub(r"\s", " ", self.selector)
@@ -48,9 +48,3 @@ def split(selector: str) -> list[Word]:
             raise words[-1].error("This quote is never closed", remedy='end the name with ".')
     end = len(selector.rstrip()) + bool(words)
     return [*words, Word("", selector + " ", end, end)]
-
-
-def nearest(text: str, known: Iterable[str]) -> str | None:
-    by_lower_case = {name.lower(): name for name in sorted(known)}
-    closest = difflib.get_close_matches(text.lower(), by_lower_case, n=1)
-    return by_lower_case[closest[0]] if closest else None

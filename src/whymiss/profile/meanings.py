@@ -1,6 +1,5 @@
 """A profile's views and columns, each with its meaning."""
 
-import difflib
 import re
 import tomllib
 from importlib.resources import files
@@ -8,6 +7,7 @@ from typing import Any
 
 from whymiss.errors import WhymissError
 from whymiss.profile.reader import Profile
+from whymiss.spelling import nearest
 
 Listing = tuple[list[str], list[tuple[Any, ...]]]  # titles and rows
 
@@ -20,8 +20,8 @@ def list_views(profile: Profile) -> Listing:
 def list_columns(profile: Profile, wanted: str) -> Listing:
     names = {name.casefold(): name for name in profile.views}
     if not (view := names.get(wanted := wanted.strip().casefold())):
-        nearest = "".join(f"try {n}, or " for n in difflib.get_close_matches(wanted, names, 1))
-        raise WhymissError(f"There is no view {wanted!r:.40}; {nearest}give --schema alone.")
+        hint = f"try {meant}, or " if (meant := nearest(wanted, names)) else ""
+        raise WhymissError(f"There is no view {wanted!r:.40}; {hint}give --schema alone.")
     meanings = _meanings()
     known = meanings["columns"] | meanings["columns-of"].get(view, {})
     _, columns = profile.stream(f"DESCRIBE FROM {view}")
