@@ -6,6 +6,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from whymiss.errors import WhymissError
+
 LEAST_ROOM = 256 << 10  # bytes; about the result of the smallest program
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
@@ -19,6 +21,11 @@ def check_room(directory: Path, replaced: Path | None) -> float:
     if replaced and replaced.exists() and not os.access(replaced, os.W_OK, effective_ids=True):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     return now
+
+
+def check_forced(path: Path, force: bool) -> None:
+    if path.exists() and not force:
+        raise WhymissError(f"{path} exists; add --force to replace it, or choose another name.")
 
 
 def exchange(one: Path, other: Path) -> bool:

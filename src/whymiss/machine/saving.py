@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from whymiss.errors import WhymissError
+from whymiss.files import check_forced
 from whymiss.machine.description import Machine
 from whymiss.machine.files import read_machine
 from whymiss.machine.toml import format_toml
@@ -25,8 +26,7 @@ def check_destination(path: Path | None, force: bool) -> None:
             raise WhymissError(
                 f"{path} exists and is no machine file; choose another name with -o."
             )
-        if path.exists() and not force:
-            raise WhymissError(f"{path} exists; add --force to replace it, or choose another name.")
+        check_forced(path, force)
     except OSError as error:
         raise _unwritable(path, error) from None
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from whymiss.errors import WhymissError
-from whymiss.files import check_room, exchange
+from whymiss.files import check_forced, check_room, exchange
 from whymiss.profile.layout import foreign_entry, read_manifest
 
 _SUFFIX = ".whymiss"
@@ -111,8 +111,7 @@ def check_vacant(path: Path, force: bool) -> None:
         return
     if read_manifest(path) is None:
         raise WhymissError(f"{path} exists and is not a profile; choose another name with -o.")
-    if not force:
-        raise WhymissError(f"{path} exists; add --force to replace it, or choose another name.")
+    check_forced(path, force)
     if foreign := foreign_entry(path):
         raise WhymissError(
             f"{path} holds {foreign}, which is not part of a profile; "

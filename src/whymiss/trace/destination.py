@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from whymiss.errors import WhymissError
-from whymiss.files import check_room
+from whymiss.files import check_forced, check_room
 from whymiss.mpi import Rank
 from whymiss.profile.destination import stem_of
 from whymiss.trace import container
@@ -42,8 +42,7 @@ class TraceFile:
             return
         if not _is_replaceable(path):
             raise WhymissError(f"{path} exists and is not a trace; choose another name with -o.")
-        if not self._force:
-            raise WhymissError(f"{path} exists; add --force to replace it, or choose another name.")
+        check_forced(path, self._force)
 
     def open(self) -> BinaryIO:
         """If its place is taken, the trace gets a numbered one, at least until it has ended."""

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 import zstandard
 
 from whymiss.errors import WhymissError
+from whymiss.files import check_forced
 
 # The quickest levels: a trace as text is long, and shrinks well all the same.
 _COMPRESSORS: dict[str, Callable[[BinaryIO], AbstractContextManager[Any]]] = {
@@ -44,14 +45,9 @@ def _place(path: Path, force: bool) -> Iterator[Path]:
     if path.exists() and not path.is_file():
         yield path
         return
-    _check_vacant(path, force)
+    check_forced(path, force)
     final = Path(os.path.realpath(path))
     with tempfile.TemporaryDirectory(prefix=".whymiss-", dir=final.parent) as scratch:
         yield Path(scratch, "new")
-        _check_vacant(path, force)
+        check_forced(path, force)
         os.replace(Path(scratch, "new"), final)
-
-
-def _check_vacant(path: Path, force: bool) -> None:
-    if path.exists() and not force:
-        raise WhymissError(f"{path} exists; add --force to replace it, or choose another name.")
