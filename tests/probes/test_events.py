@@ -148,6 +148,16 @@ def test_fortran_names_in_any_case_and_openmp_regions(build):
     assert second.index.tolist() == list(range(500, 1000))
 
 
+def test_fortran_modules_tell_namesakes_apart(build, tmp_path):
+    """One is called and has an OpenMP region, and the other is inlined."""
+    program = build(PROGRAMS / "namesakes.f90", "-O2", "-g", "-fopenmp", "-fno-tree-vectorize")
+    trace = whymiss.record(program, threads=2, output=tmp_path / "trace")
+    stores = [f"stores to depth in {name}" for name in ("Sea::Fill", "lake::fill", "fill")]
+    seen = Collectors(*stores, "entries to sea::fill")
+    probes.replay(trace, seen.probes)
+    assert list(map(len, seen.values())) == [1000, 30, 1030, 1]
+
+
 def test_vectors_are_taken_apart(build):
     program = build(PROGRAMS / "vectors.c", "-O2", "-g", "-mavx2")
     seen = Collectors("loads of table", "stores to picked", values=True, outcomes=True)

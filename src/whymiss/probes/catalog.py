@@ -48,6 +48,8 @@ class Catalog:
         self.is_live = not isinstance(names, StoredNames)
         self.cost_names = cost_names(machine)
         self.locate = cache(lambda site: names.locate(site) if site else _NOWHERE)
+        self._fortran_modules = cache(lambda site: names.fortran_modules(site) if site else {})
+        self._fortran_module = cache(names.fortran_module)
         self.instruction = cache(lambda site: _disassemble(sites.addresses[site]))
         self.places: list[Place] = []
         self._numbers: dict[Place, int] = {}
@@ -79,7 +81,12 @@ class Catalog:
     def functions_at(self, site: int) -> list[str]:
         """The site's own, and the one that this may have been inlined into."""
         outer = int(self.sites.table["function"][site])
-        return [self.locate(site).function, *([self.names.function_name(outer)] if outer else [])]
+        own = self.locate(site).function
+        own = _qualified(own, self._fortran_modules(site).get(own))
+        return [own, *([self.qualified_name(outer)] if outer else [])]
+
+    def qualified_name(self, function: int) -> str:
+        return _qualified(self.names.function_name(function), self._fortran_module(function))
 
     @property
     def all_origins(self) -> list[Origin]:
@@ -134,6 +141,11 @@ class Catalog:
         starts = (divmod(shape, 1 << 16) for shape in shapes.tolist())
         fields = [self.names.field(origin, Offsets(at, at, 0), size) or "" for at, size in starts]
         return fields, codes
+
+
+def _qualified(function: str, module: str | None) -> str:
+    """A profile's names leave out Fortran's modules."""
+    return f"{module}::{function}" if module else function
 
 
 def _disassemble(at: CodeAddress) -> str:

@@ -37,7 +37,7 @@ class Matcher:
     def _is_in(self, function: str, place: Place) -> bool:
         where = self._catalog.locate(place.site)
         if place.event in CALLS:
-            return is_function(function, self._catalog.function(place), where)
+            return is_function(function, self._catalog.qualified_name(place.function), where)
         return is_in_function(function, self._catalog.functions_at(place.site), where)
 
     def select(self, events: Events) -> Array:

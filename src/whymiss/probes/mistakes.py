@@ -7,7 +7,7 @@ from whymiss.machine import Machine
 from whymiss.probes.catalog import Catalog
 from whymiss.probes.matching import Matcher
 from whymiss.probes.selector import CALLS, Line, Selector
-from whymiss.probes.spelling import is_at, is_function, is_in_function
+from whymiss.probes.spelling import is_at, is_fortran, is_function, is_in_function
 from whymiss.probes.words import SelectorError, Word
 
 
@@ -49,7 +49,7 @@ def _unknown_variable(word: Word, catalog: Catalog) -> Iterator[SelectorError]:
 def _unknown_function(word: Word, catalog: Catalog) -> Iterator[SelectorError]:
     known: set[str] = set()
     for site in range(1, len(catalog.sites.addresses)):
-        known.update(names := catalog.functions_at(site))
+        known.update(names := catalog.functions_at(site), [catalog.locate(site).function])
         if is_in_function(word.text, names, catalog.locate(site)):
             return
     remedy = "use a name that `whymiss report --by function` shows."
@@ -57,11 +57,11 @@ def _unknown_function(word: Word, catalog: Catalog) -> Iterator[SelectorError]:
 
 
 def _never_called(word: Word, catalog: Catalog) -> Iterator[SelectorError]:
-    sites = range(1, len(catalog.sites.addresses))
-    if not any(
-        is_function(word.text, catalog.functions_at(site)[-1], catalog.locate(site))
-        for site in sites
-    ):
+    """A function that only jumps to another is entered, though it has no site."""
+    places = map(catalog.locate, range(1, len(catalog.sites.addresses)))
+    by_language = {is_fortran(place): place for place in places}.values()
+    called = map(catalog.qualified_name, range(1, len(catalog.sites.functions)))
+    if not any(is_function(word.text, name, where) for name in called for where in by_language):
         remedy = "mark it noinline to see its entries and exits."
         yield word.error(f"`{word.text}` was inlined wherever it ran", remedy=remedy)
 

@@ -13,14 +13,14 @@ _MEMBER = re.compile(r"(?:\[\]|\(:\))?(?:\.|%|->)(.+)")
 _FORTRAN = re.compile(r"\.f(or|\d\d)?", re.IGNORECASE)
 
 
-def _is_fortran(where: Location | None) -> bool:
+def is_fortran(where: Location | None) -> bool:
     """It ignores letter case, and its compilers write names in lower case."""
     return bool(where and where.file and _FORTRAN.fullmatch(os.path.splitext(where.file)[1]))
 
 
 def is_function(text: str, name: str, where: Location) -> bool:
-    if _is_fortran(where):
-        return text.lower() in (name, name.removesuffix("_"))
+    if is_fortran(where):
+        return text.lower() in (name, name.removesuffix("_"), name.partition("::")[2])
     return goes_by(name, text)
 
 
@@ -40,7 +40,7 @@ def is_at(line: Line, where: Location) -> bool:
 
 def part_of(text: str, variable: Description) -> str | None:
     """What follows the variable's name: nothing, or what may be a field. None for another name."""
-    text = text.lower() if _is_fortran(variable.where) else text
+    text = text.lower() if is_fortran(variable.where) else text
     for name in variable.name, *variable.name.split(" or "):  # these share a slot in a frame
         if text == name:
             return ""

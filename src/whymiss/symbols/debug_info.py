@@ -78,6 +78,14 @@ class DebugInfo:
             position = scopes[0].called_from
         return frames
 
+    def fortran_modules_at(self, address: int) -> dict[str, str]:
+        """By the name of each procedure there that is in one."""
+        unit = self._units_by_address.get(address)
+        if not unit or not unit.language.startswith("Fortran"):
+            return {}
+        procedures = (frame.function for frame in self.frames_at(address))
+        return {each.name: module for each in procedures if (module := _module_of(each.entry))}
+
     def own_line_at(self, address: int) -> tuple[Scope | None, Position]:
         """The innermost function there that is not a library's, or else the outermost."""
         outermost, position = self._function_and_position(address)
@@ -119,6 +127,14 @@ def _read_functions(unit: Unit) -> RangeMap[int]:
     return RangeMap(
         [(*code, at) for at in tree.find(_is_code) for code in code_ranges(tree.glimpse(at))]
     )
+
+
+def _module_of(procedure: Entry) -> str | None:
+    """An internal procedure or an OpenMP region is in the module of its host."""
+    host = procedure.declaration.parent
+    while host and host.tag != "module":
+        host = host.parent
+    return host.name if host else None
 
 
 def _is_code(tag: str, forms: Mapping[str, str]) -> bool:

@@ -147,6 +147,19 @@ class Names(Naming):
         module = self._modules[path]
         return module.locate(address) if module else Location(_brief(path), None, None, path)
 
+    def fortran_modules(self, site: int) -> dict[str, str]:
+        return self._fortran_modules_at(self._sites.addresses[site])
+
+    def fortran_module(self, function: int) -> str | None:
+        modules = self._fortran_modules_at(self._sites.functions[function])
+        return modules.get(self.function_name(function)) if modules else None
+
+    def _fortran_modules_at(self, at: CodeAddress) -> dict[str, str]:
+        if (module := self._modules[at.path]) and module.debug_info:
+            with module.reading():
+                return module.debug_info.fortran_modules_at(at.address)
+        return {}
+
     def work(self, site: int) -> Work:
         return work_at(*self._sites.addresses[site])
 

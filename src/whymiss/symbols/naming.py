@@ -97,10 +97,17 @@ class Naming(ABC):
     def locate(self, site: int) -> Location: ...
 
     @abstractmethod
+    def fortran_modules(self, site: int) -> dict[str, str]:
+        """The module of each procedure that a site is in; inlining makes several."""
+
+    @abstractmethod
     def work(self, site: int) -> Work: ...
 
     @abstractmethod
     def function_name(self, function: int) -> str: ...
+
+    @abstractmethod
+    def fortran_module(self, function: int) -> str | None: ...
 
     @abstractmethod
     def describe(self, origin: Origin) -> Description: ...

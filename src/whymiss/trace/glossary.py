@@ -73,17 +73,19 @@ class GatheringNames(Names):
         sites = self._sites
         functions = range(self._function_count, len(sites.functions))
         glossary.functions = [(sites.functions[n], self.function_name(n)) for n in functions]
+        glossary.fortran_modules = [(n, of) for n in functions if (of := self.fortran_module(n))]
         facts = sites.table[self._site_count : len(sites.addresses)].tolist()
-        glossary.sites = [
-            SiteFacts(sites.addresses[n], size, flags, function, self.locate(n), self._work(n))
-            for n, (size, flags, function) in enumerate(facts, self._site_count)
-        ]
+        glossary.sites = [self._site(n, *row) for n, row in enumerate(facts, self._site_count)]
         self._site_count, self._function_count = len(sites.addresses), len(sites.functions)
         glossary.frames = [(n, self.frame_layout(n)) for n in busy if n and self._is_new(n)]
         return [
             *(Origin(Storage.STACK, function=function) for function in functions),
             *(extent.origin for _, layout in glossary.frames for extent in layout.variables),
         ]
+
+    def _site(self, site: int, size: int, flags: int, function: int) -> SiteFacts:
+        at, modules = self._sites.addresses[site], tuple(self.fortran_modules(site).items())
+        return SiteFacts(at, size, flags, function, self.locate(site), self._work(site), modules)
 
     def _work(self, site: int) -> dict[str, float]:
         fields = zip(Work._field_defaults.items(), self.work(site), strict=True)

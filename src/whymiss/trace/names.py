@@ -27,6 +27,7 @@ class SiteFacts(NamedTuple):
     function: int
     location: Location
     work: dict[str, float]  # the fields of a Work that are not at their defaults
+    fortran_modules: tuple[tuple[str, str], ...] = ()  # by procedure
 
 
 class TypeFacts(NamedTuple):
@@ -54,6 +55,7 @@ class Glossary(Struct, omit_defaults=True):
 
     sites: list[SiteFacts] = []
     functions: list[tuple[CodeAddress, str]] = []
+    fortran_modules: list[tuple[int, str]] = []  # of functions
     types: list[TypeFacts] = []
     frames: list[tuple[int, FrameLayout]] = []
     images: list[tuple[str, int, Image]] = []
@@ -97,6 +99,7 @@ class StoredNames(Naming):
         self._sites = sites
         self._site_facts: dict[int, SiteFacts] = {}
         self._functions: dict[int, str] = {}
+        self._fortran_modules: dict[int, str] = {}
         self._types: list[StoredType] = []
         self._frames: dict[int, FrameLayout] = {}
         self._images: dict[tuple[str, int], Image] = {}
@@ -109,6 +112,7 @@ class StoredNames(Naming):
     def add(self, glossary: Glossary) -> None:
         for entry, name in glossary.functions:
             self._functions[self._sites.function(entry)] = name
+        self._fortran_modules.update(glossary.fortran_modules)
         for facts in glossary.sites:
             self._site_facts[self._sites.add(*facts[:4])] = facts
         self._types += [StoredType(facts, self._types) for facts in glossary.types]
@@ -143,6 +147,9 @@ class StoredNames(Naming):
         path, address = self._sites.addresses[site]
         return Location(f"{address:#x}" if address else os.path.basename(path), None, None, path)
 
+    def fortran_modules(self, site: int) -> dict[str, str]:
+        return dict(facts.fortran_modules) if (facts := self._site_facts.get(site)) else {}
+
     def work(self, site: int) -> Work:
         stored = facts.work if (facts := self._site_facts.get(site)) else {}
         fields = Work._field_defaults.items()
@@ -150,6 +157,9 @@ class StoredNames(Naming):
 
     def function_name(self, function: int) -> str:
         return self._functions.get(function, "unknown")
+
+    def fortran_module(self, function: int) -> str | None:
+        return self._fortran_modules.get(function)
 
     def describe(self, origin: Origin) -> Description:
         facts = self._objects.get(origin)

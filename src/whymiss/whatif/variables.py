@@ -71,7 +71,9 @@ class Directory:
         sites = defaultdict(list)
         numbers = self._sites.table["function"][1 : len(self._sites.addresses)].tolist()
         for site, number in enumerate(numbers, 1):
-            for name in self.names.locate(site).function, self.names.function_name(number):
+            modules = self.names.fortran_modules(site)
+            names = self.names.locate(site).function, self.names.function_name(number)
+            for name in *names, *(f"{module}::{each}" for each, module in modules.items()):
                 # gcc names a parallel region or a clone after its function: solve._omp_fn.0.
                 for spelling in {name, re.split(r"[.(]", name)[0]}:
                     sites[spelling].append(site)
