@@ -150,8 +150,7 @@ def _export_profile(
     from whymiss.profile.reader import open_profile
     from whymiss.report.callgrind import callgrind_lines
     from whymiss.report.caveats import unseen
-    from whymiss.report.extract import Extract
-    from whymiss.report.summary import choose_machine
+    from whymiss.report.extract import Extract, choose_machine
     from whymiss.report.terminal import Terminal
 
     with open_profile(path) as profile, writing as write:

@@ -76,16 +76,13 @@ def _one_each(option: str, lists: Sequence[str], profiles: int) -> list[str]:
 
 
 def _timed_machine(path: Path, names: list[str], wanted: str | None) -> str:
-    if wanted is not None:
-        names_like = [name for name in names if name.casefold() == wanted.strip().casefold()]
-        if not names_like:
-            raise WhymissError(f"{path} has no machine {wanted!r}; choose from {', '.join(names)}.")
-        return wanted if wanted in names else names_like[0]
-    if len(names) > 1:
+    from whymiss.report.extract import choose_machine
+
+    if wanted is None and len(names) > 1:
         raise WhymissError(
             f"{path} has the machines {', '.join(names)}; say which was timed with --machine."
         )
-    return names[0]
+    return choose_machine(names, wanted, path)
 
 
 def _seconds(text: str) -> float:

@@ -60,9 +60,8 @@ def callgrind_lines(
 
 
 def _header(extract: Extract, events: list[str]) -> Iterator[str]:
-    [run] = extract.rows("SELECT command FROM runs WHERE machine = $1 ORDER BY run LIMIT 1")
     yield from ("# callgrind format", "version: 1", "creator: whymiss")
-    yield f"cmd: {printable(shlex.join(run['command'] or []))}"
+    yield f"cmd: {printable(shlex.join(extract.first_run['command'] or []))}"
     yield f"desc: Machine: {printable(extract.machine)}"
     if extract.estimation:
         yield f"desc: Counts: {extract.estimation}"

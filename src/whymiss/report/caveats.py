@@ -15,7 +15,7 @@ from whymiss.symbols.libraries import MPI_FILE, is_runtime
 _MOST = 5  # sentences of one kind
 _WORTH_A_REBUILD = 0.05  # share of memory time
 _CROWDED = 1.5  # threads at work on one CPU, on average
-_MUCH_POLLING = 0.05  # likewise
+_MUCH_POLLING = 0.05  # share of memory time
 
 
 def unseen(profile: Profile, machine: str) -> Iterator[str]:

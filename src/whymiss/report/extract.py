@@ -1,11 +1,26 @@
 """The part of a profile that a report shows at one time."""
 
+import itertools
 import json
 from functools import cached_property
+from pathlib import Path
 
+from whymiss.errors import WhymissError
 from whymiss.profile.reader import Profile, Row
 from whymiss.report import breakdown
-from whymiss.report.text import percent, plural
+from whymiss.report.text import percent, plural, short
+from whymiss.spelling import plain
+
+
+def choose_machine(machines: list[str], wanted: str | None, path: Path) -> str:
+    if wanted is None or wanted in machines:
+        return machines[0] if wanted is None else wanted
+    # The file that `run --machine` was given is usually named after its machine.
+    for spelling, machine in itertools.product((wanted, Path(wanted).stem), machines):
+        if plain(spelling) == plain(machine):
+            return machine
+    names = ", ".join(map(short, machines))
+    raise WhymissError(f"{path} has no machine {wanted!r:.60}; choose from {names}.")
 
 
 class Extract:
@@ -30,10 +45,13 @@ class Extract:
         return facts
 
     @cached_property
+    def first_run(self) -> Row:
+        return self.rows("FROM runs WHERE machine = $1 ORDER BY run LIMIT 1")[0]
+
+    @cached_property
     def description(self) -> Row:
         """The machine, as `machine show --format json` gives it."""
-        [run] = self.rows("SELECT machine_json FROM runs WHERE machine = $1 ORDER BY run LIMIT 1")
-        return dict(json.loads(run["machine_json"] or "{}"))
+        return dict(json.loads(self.first_run["machine_json"] or "{}"))
 
     @cached_property
     def foreign_format(self) -> str | None:

@@ -24,8 +24,7 @@ def summary_html(path: Path) -> str:
 
 def _machine(extract: Extract) -> Iterator[str]:
     profile, machine, whole = extract.profile, extract.machine, extract.totals["memtime"]
-    [run] = extract.rows("SELECT command FROM runs WHERE machine = $1 ORDER BY run LIMIT 1")
-    command = short(shlex.join(run["command"] or []))
+    command = short(shlex.join(extract.first_run["command"] or []))
     yield _element("h4", f"{command} on {machine}: {duration(whole)} of memory time")
     if extract.estimation:
         yield _element("p", f"All figures are {extract.estimation}.")

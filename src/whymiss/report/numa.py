@@ -1,7 +1,7 @@
 """Where pages lie, who put them there and who uses them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from whymiss.profile.reader import Row
 from whymiss.report import variables
@@ -22,27 +22,32 @@ def by_node(sheet: Sheet) -> None:
         say_nothing_recorded(sheet)
         return
     _matrix(sheet)
-    rows = read_from_memory(sheet)
+    placement_table(
+        sheet,
+        read_from_memory(sheet),
+        "lines read",
+        lambda row: [count(row["dram"]), percent(row["remote_dram"], row["dram"])],
+        spare=("lines read", "memory time"),
+    )
+
+
+def placement_table(
+    sheet: Sheet,
+    rows: list[Row],
+    unit: str,
+    use: Callable[[Row], list[str]],
+    spare: Sequence[str] = (),
+) -> None:
+    """For rows with their placement. `use` gives how many units, and the share that is remote."""
+    headings = [Heading("variable"), *figures("memory time", unit, "remote"), Heading("homes")]
     sheet.table(
-        [
-            Heading("variable"),
-            *figures("memory time", "lines read", "remote"),
-            Heading("homes"),
-            *figures("first touched by"),
-            Heading("at"),
-        ],
+        [*headings, *figures("first touched by"), Heading("at")],
         (
-            [
-                name,
-                sheet.share(row["memtime"]),
-                count(row["dram"]),
-                percent(row["remote_dram"], row["dram"]),
-                *placement_cells(row),
-            ]
+            [name, sheet.share(row["memtime"]), *use(row), *_placement_cells(row)]
             for row, name in zip(rows, variables.names(rows), strict=True)
         ),
         rows,
-        spare=("lines read", "memory time"),
+        spare,
     )
 
 
@@ -138,7 +143,7 @@ def with_placement(sheet: Sheet, rows: list[Row]) -> list[Row]:
     return [row | _placement(touches[variables.key(row)]) for row in rows]
 
 
-def placement_cells(row: Row) -> list[str]:
+def _placement_cells(row: Row) -> list[str]:
     return [_homes(row["homes"]), spans(row["touchers"]), where(row["first_touch"])]
 
 

@@ -4,17 +4,16 @@ import shlex
 from pathlib import Path
 
 from whymiss.profile.reader import Row, open_profile
-from whymiss.report.extract import Extract
+from whymiss.report.extract import Extract, choose_machine
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Terminal
-from whymiss.report.text import path_word, short
+from whymiss.report.text import beside, path_word, short
 
 _PLANNED_KINDS = "tlb", "remote", "false_sharing"
 
 
 def write_plan(file: Path, force: bool, path: Path, rank: int | None, machine: str | None) -> None:
     from whymiss.placement.plan.suggesting import suggest_plan
-    from whymiss.report.summary import choose_machine
     from whymiss.trace.output import new_file
 
     with open_profile(path, rank) as profile, new_file(file, force, "--plan") as write:
@@ -41,7 +40,7 @@ def print_plan_hint(sheet: Sheet, finding: Row, indent: str) -> None:
     cured = {(row["kind"], row["variable_id"]) for row, _ in curable(sheet)}
     if any((finding["kind"], each) in cured for each in finding.get("variable_ids") or ()):
         path = sheet.profile.path
-        file = path.parent / f"{path.name.removesuffix('.whymiss')}.plan.toml"
+        file = beside(path, ".plan.toml")
         is_first = sheet.machine == sheet.profile.machines()[0]
         option = "" if is_first else f" --machine {shlex.quote(sheet.machine)}"
         command = f"whymiss report {path_word(path)}{option} --plan {path_word(file)}"
@@ -49,7 +48,7 @@ def print_plan_hint(sheet: Sheet, finding: Row, indent: str) -> None:
 
 
 def _apply_command(extract: Extract, file: Path) -> str:
-    [run] = extract.rows("FROM runs WHERE machine = $1 ORDER BY run LIMIT 1")
+    run = extract.first_run
     launcher = f"mpirun -n {run['mpi_size']} " if run["mpi_size"] else ""
     program = shlex.join(run["command"] or ["PROGRAM"])
     return f"{launcher}whymiss apply {path_word(file)} -- {program}"

@@ -1,7 +1,8 @@
 """Cache lines that threads take from each other."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from whymiss.profile.reader import Row
 from whymiss.report import breakdown, variables
@@ -123,21 +124,14 @@ def _cache_lines(sheet: Sheet) -> None:
         """,
         sheet.top,
     )
-    by_line = defaultdict(list)
-    for use, name in zip(uses, variables.names(uses), strict=True):
-        by_line[use["run"], use["process"], use["cache_line"]].append(use | {"name": name})
-
-    def cells() -> Iterator[list[str]]:
-        for line in lines:
-            owner = sheet.owner(line)
-            yield [*owner, f"{line['cache_line']:#x}", *[""] * 8, *_misses(line), ""]
-            every = by_line[line["run"], line["process"], line["cache_line"]]
-            shown = every[: _USES if sheet.top else None]
-            for use in sorted(shown, key=lambda use: (use["name"], use["block_offset"])):
-                yield [*[""] * len(owner), *_use(use)]
-            if len(shown) < len(every):
-                yield [*[""] * len(owner), f"  and {len(every) - len(shown)} more", *[""] * 11]
-
+    cells = line_cells(
+        sheet,
+        lines,
+        uses,
+        lambda line: [*[""] * 8, *_misses(line), ""],
+        _use,
+        order=lambda use: (use["name"], use["block_offset"]),
+    )
     sheet.table(
         [
             *sheet.owner_headings,
@@ -147,15 +141,37 @@ def _cache_lines(sheet: Sheet) -> None:
             *figures("offset", "aligned", "writers", "readers", "stores", "loads", "false", "true"),
             Heading("line"),
         ],
-        cells(),
+        cells,
         lines,
         spare=("loads", "stores", "aligned", "offset", "readers"),
     )
 
 
+def line_cells(
+    sheet: Sheet,
+    lines: list[Row],
+    uses: list[Row],
+    of_line: Callable[[Row], list[str]],
+    of_use: Callable[[Row], list[str]],
+    order: Callable[[Row], Any],
+) -> Iterator[list[str]]:
+    """Each cache line's address, and under it the variables of its first uses, in that order."""
+    by_line = defaultdict(list)
+    for use, name in zip(uses, variables.names(uses), strict=True):
+        by_line[use["run"], use["process"], use["cache_line"]].append(use | {"name": name})
+    for line in lines:
+        owner, cells = sheet.owner(line), of_line(line)
+        yield [*owner, f"{line['cache_line']:#x}", *cells]
+        every = by_line[line["run"], line["process"], line["cache_line"]]
+        shown, indent = every[: _USES if sheet.top else None], [""] * len(owner)
+        for use in sorted(shown, key=order):
+            yield [*indent, f"  {use['name']}", *of_use(use)]
+        if len(shown) < len(every):
+            yield [*indent, f"  and {len(every) - len(shown)} more", *[""] * len(cells)]
+
+
 def _use(use: Row) -> list[str]:
     return [
-        f"  {use['name']}",
         number(use["element"]),
         short(use["field"]),
         number(use["block_offset"]),

@@ -1,12 +1,10 @@
 """A report: what ran, its tables, and what the tables leave out."""
 
 import importlib
-import itertools
 import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from whymiss.errors import WhymissError
 from whymiss.mpi import Rank
 from whymiss.profile.reader import Profile, open_profile
 from whymiss.report import (
@@ -29,9 +27,10 @@ from whymiss.report import (
     waits,
     what_if,
 )
+from whymiss.report.extract import choose_machine
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Terminal
-from whymiss.report.text import path_word, plural, short
+from whymiss.report.text import beside, path_word, plural, short
 
 
 def _of_samples(name: str) -> Callable[[Sheet], None]:
@@ -135,7 +134,7 @@ def print_summary(path: Path, instead_of: Path | None = None) -> None:
     terminal.say()
     for option in options or ["--by line"]:
         terminal.say(f"Next: whymiss report {path_word(path)} {option}")
-    page = path.parent / f"{path.name.removesuffix('.whymiss')}.html"
+    page = beside(path, ".html")
     terminal.say(f"Next: whymiss report {path_word(path)} --html {path_word(page)}")
 
 
@@ -144,18 +143,6 @@ def print_first_rank(path: Path, rank: Rank) -> None:
     Terminal(stderr=True).say(
         f"whymiss: rank {rank.number} is in {path}; the last of {rank.job.size} prints a summary."
     )
-
-
-def choose_machine(machines: list[str], wanted: str | None, path: Path) -> str:
-    if wanted is None or wanted in machines:
-        return machines[0] if wanted is None else wanted
-    # The file that `run --machine` was given is usually named after its machine.
-    spellings = [" ".join(each.casefold().split()) for each in (wanted, Path(wanted).stem)]
-    for spelling, machine in itertools.product(spellings, machines):
-        if spelling == " ".join(machine.casefold().split()):
-            return machine
-    names = ", ".join(map(short, machines))
-    raise WhymissError(f"{path} has no machine {wanted!r:.60}; choose from {names}.")
 
 
 def _sheet(terminal: Terminal, profile: Profile, machine: str, top: int | None) -> Sheet:

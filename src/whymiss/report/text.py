@@ -5,6 +5,7 @@ import math
 import os
 import shlex
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 UNKNOWN = "-"
@@ -101,6 +102,11 @@ def size(count: int) -> str:
 def path_word(path: os.PathLike[str]) -> str:
     """As an argument of a command that the user may paste."""
     return shlex.quote(as_argument(os.fspath(path)))
+
+
+def beside(profile: Path, suffix: str) -> Path:
+    """The name that is suggested for a file made from a profile."""
+    return profile.parent / f"{profile.name.removesuffix('.whymiss')}{suffix}"
 
 
 def as_argument(path: str) -> str:

@@ -11,8 +11,7 @@ from whymiss.profile.reader import Profile, Row, open_profile
 from whymiss.report import breakdown, variables
 from whymiss.report.compare import COUNTS
 from whymiss.report.diff import doubts, matching
-from whymiss.report.extract import Extract
-from whymiss.report.summary import choose_machine
+from whymiss.report.extract import Extract, choose_machine
 from whymiss.report.text import short
 
 _MEASURES = "memtime", *COUNTS.values()

@@ -47,7 +47,7 @@ def obstacles(before: Extract, after: Extract) -> Iterator[str]:
 
 
 def warnings(before: Extract, after: Extract) -> Iterator[str]:
-    old, new = _run(before), _run(after)
+    old, new = before.first_run, after.first_run
     if after.sampler:
         yield "Samples vary from run to run, so a small change may be chance."
     elif old["source"] != new["source"]:
@@ -70,12 +70,8 @@ def _named(before: Extract, after: Extract) -> list[tuple[str, Extract]]:
     return [("before", before), ("after", after)]
 
 
-def _run(side: Extract) -> Row:
-    return side.rows("SELECT source, command FROM runs WHERE machine = $1 ORDER BY run LIMIT 1")[0]
-
-
 def _source(side: Extract) -> str:
-    return f"{side.sampler} samples" if side.sampler else str(_run(side)["source"])
+    return f"{side.sampler} samples" if side.sampler else str(side.first_run["source"])
 
 
 def _status(side: Extract) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 
 from whymiss.profile.error_bars import STANDARD_ERRORS
 from whymiss.profile.reader import open_profile
+from whymiss.report.extract import choose_machine
 from whymiss.report.page import views
 from whymiss.report.page.aliases import aliases, cast_of
 from whymiss.report.page.costs import costs_table, resamples_table
@@ -17,7 +18,6 @@ from whymiss.report.page.packing import pack
 from whymiss.report.page.sampled import sampled_facts
 from whymiss.report.page.scope import Scope
 from whymiss.report.page.sources import Sources
-from whymiss.report.summary import choose_machine
 from whymiss.report.text import path_word, printable
 
 Json = dict[str, Any]

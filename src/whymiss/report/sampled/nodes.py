@@ -38,27 +38,11 @@ def by_node(sheet: Sheet) -> None:
         ),
         pairs,
     )
-    rows = numa.with_placement(sheet, _variables(sheet))
-    sheet.table(
-        [
-            Heading("variable"),
-            *numeric("memory time", "samples", "remote"),
-            Heading("homes"),
-            *numeric("first touched by"),
-            Heading("at"),
-        ],
-        (
-            [
-                name,
-                sheet.share(row["memtime"]),
-                figures.samples(row["samples"]),
-                percent(row["remote_memtime"], row["memtime"]),
-                *numa.placement_cells(row),
-            ]
-            for row, name in zip(rows, variables.names(rows), strict=True)
-        ),
-        rows,
-    )
+    numa.placement_table(sheet, numa.with_placement(sheet, _variables(sheet)), "samples", _use)
+
+
+def _use(row: Row) -> list[str]:
+    return [figures.samples(row["samples"]), percent(row["remote_memtime"], row["memtime"])]
 
 
 def memory_name(row: Row) -> str:

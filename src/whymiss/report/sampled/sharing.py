@@ -1,19 +1,17 @@
 """Contended lines: who uses which of their bytes."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from whymiss.profile.reader import Row
-from whymiss.report import variables
 from whymiss.report.extract import Extract
 from whymiss.report.sampled import figures
+from whymiss.report.sharing import line_cells
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading
 from whymiss.report.terminal import figures as numeric
 from whymiss.report.text import UNKNOWN, number, short, spans, where
 from whymiss.report.variables import VARIABLE, with_variables
 
-_USES = 8  # shown for a cache line, unless all are
 _WORTH_A_REMARK = 0.05  # share of memory time
 _LINE = "run, process, cache_line"
 _SUMS = "sum(samples) AS samples, sum(memtime) AS memtime"
@@ -37,25 +35,18 @@ def by_sharing(sheet: Sheet) -> None:
         """,
         [line["cache_line"] for line in lines],
     )
-    by_line = defaultdict(list)
-    for use, name in zip(uses, variables.names(uses), strict=True):
-        by_line[use["run"], use["process"], use["cache_line"]].append(use | {"name": name})
-
-    def cells() -> Iterator[list[str]]:
-        for line in lines:
-            owner = sheet.owner(line)
-            yield [*owner, f"{line['cache_line']:#x}", *[""] * 6, *_cost(sheet, line), ""]
-            every = by_line[line["run"], line["process"], line["cache_line"]]
-            shown = every[: _USES if sheet.top else None]
-            for use in sorted(shown, key=lambda use: use["address"]):
-                yield [*[""] * len(owner), *_use(use), *_cost(sheet, use), where(use)]
-            if len(shown) < len(every):
-                yield [*[""] * len(owner), f"  and {len(every) - len(shown)} more", *[""] * 9]
-
+    cells = line_cells(
+        sheet,
+        lines,
+        uses,
+        lambda line: [*[""] * 6, *_cost(sheet, line), ""],
+        lambda use: [*_use(use), *_cost(sheet, use), where(use)],
+        order=lambda use: use["address"],
+    )
     headings = [*sheet.owner_headings, Heading("cache line"), *numeric("byte", "element")]
     headings += [Heading("field"), *numeric("writers", "readers"), Heading("sharing")]
     headings += [*numeric("memory time", "samples"), Heading("line")]
-    sheet.table(headings, cells(), lines, spare=("element", "readers"))
+    sheet.table(headings, cells, lines, spare=("element", "readers"))
     sheet.terminal.say(method(sheet), "dim")
 
 
@@ -86,7 +77,6 @@ def method(extract: Extract) -> str:
 
 def _use(use: Row) -> list[str]:
     return [
-        f"  {use['name']}",
         str(use["address"] - use["cache_line"]),
         number(use["element"]),
         short(use["field"]),
