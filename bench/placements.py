@@ -11,9 +11,9 @@ from whymiss.pipeline.drag import slowed
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.replay import replay_trace
 from whymiss.pipeline.tabulate import tabulate
-from whymiss.whatif import try_changes
 from whymiss.whatif.balancing import try_policy
 from whymiss.whatif.changes import parse_change
+from whymiss.whatif.trial import try_changes
 
 SOURCE = Path(__file__).parent / "programs" / "placements.c"
 MACHINE = Path(__file__).parent / "small-caches.toml"

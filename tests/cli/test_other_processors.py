@@ -24,6 +24,7 @@ def on_arm(*arguments, cwd):
     "command",
     [
         "run -- true",
+        "run --probes-only --probe probe.py -- true",
         "record -- true",
         "sample -- true",
         "balance -- true",

@@ -12,8 +12,8 @@ from whymiss.machine import Tlb
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.replay import replay_trace
 from whymiss.trace.recording import Recording
-from whymiss.whatif import try_changes
 from whymiss.whatif.changes import parse_change
+from whymiss.whatif.trial import try_changes
 from whymiss.whatif.variables import Directory
 
 SOURCE = Path(__file__).parent / "programs" / "shared.c"

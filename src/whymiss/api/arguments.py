@@ -1,9 +1,10 @@
 """Checks what callers give, and turns it into what the pipeline takes."""
 
 import contextlib
+import math
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,6 +59,24 @@ def check_port(port: int | None, live: bool) -> None:
         raise WhymissError(f"There is no port {port}; give one from 1 to 65535.")
     if port and not live:
         raise WhymissError("--port is where --live listens; add --live, or leave it out.")
+
+
+def check_duration(duration: float | None) -> None:
+    if duration is not None and not 0 < duration < math.inf:
+        raise WhymissError(f"--duration is {duration}; give a positive number of seconds.")
+
+
+def targets(
+    command: Command | None, pid: int | Sequence[int] | None
+) -> tuple[list[str], list[int]]:
+    """A command to start, and processes that run already. Either may be empty."""
+    words = texts(command)
+    return words and command_words(words), [pid] if isinstance(pid, int) else list(pid or ())
+
+
+def first_given(options: Mapping[str, object]) -> str | None:
+    """As it would be typed."""
+    return next((_flag(name) for name, value in options.items() if value), None)
 
 
 def load_machines(specs: Sequence[str] | None) -> list["Machine"]:
@@ -119,8 +138,12 @@ def words(**options: object) -> list[str]:
         for name, given in options.items()
         for value in (given if isinstance(given, list) else [given])
         if value is not None and value is not False and value != _DEFAULTS.get(name)
-        for word in (f"--{name.replace('_', '-')}", *[str(value)] * (value is not True))
+        for word in (_flag(name), *[str(value)] * (value is not True))
     ]
+
+
+def _flag(keyword: str) -> str:
+    return f"--{keyword.replace('_', '-')}"
 
 
 def _section_bytes(given: Size) -> int:

@@ -1,6 +1,5 @@
 """Moves the threads and pages of running programs."""
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -40,11 +39,10 @@ def balance(
     from whymiss.placement import live
     from whymiss.report.moves import log_line
 
-    words, pids = arguments.texts(command), [pid] if isinstance(pid, int) else list(pid or ())
+    words, pids = arguments.targets(command, pid)
     if bool(words) == bool(pids):
         raise WhymissError("Give one thing to balance: `-- COMMAND` or `--pid PID`.")
-    if duration is not None and not 0 < duration < math.inf:
-        raise WhymissError(f"--duration is {duration}; give a positive number of seconds.")
+    arguments.check_duration(duration)
     if (kind := source.strip().lower()) not in SOURCES:
         raise WhymissError(f"--source is {source!r:.40}; choose from {', '.join(SOURCES)}.")
     policy = _checked(policy, interval, SHORTEST_INTERVAL)
@@ -66,9 +64,8 @@ def replay_policy(policy: str | None, interval: float | None, **others: object) 
         if interval is not None:
             raise WhymissError("--interval is that of a policy; add --balance default.")
         return None
-    for name in filter(others.get, others):
-        option = name.replace("_", "-")
-        raise WhymissError(f"--balance is tried on the program as it is; leave out --{option}.")
+    if flag := arguments.first_given(others):
+        raise WhymissError(f"--balance is tried on the program as it is; leave out {flag}.")
     return _checked(policy, interval, SHORTEST_SIMULATED)
 
 

@@ -139,7 +139,7 @@ def _simulate(
     from whymiss.trace.recording import Recording
 
     if changes:
-        from whymiss.whatif import try_changes
+        from whymiss.whatif.trial import try_changes
 
         return try_changes(trace, models, changes, progress)
     if reuse:

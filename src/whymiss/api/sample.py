@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -51,11 +50,10 @@ def sample(
     require_x86("sample")
     from whymiss.pipeline.native.session import Order, sampling
 
-    words, pids = arguments.texts(command), [pid] if isinstance(pid, int) else list(pid or ())
+    words, pids = arguments.targets(command, pid)
     if bool(words) + bool(pids) + system != 1:
         raise WhymissError("Give one thing to sample: `-- COMMAND`, `--pid PID` or `--system`.")
-    if duration is not None and not 0 < duration < math.inf:
-        raise WhymissError(f"--duration is {duration}; give a positive number of seconds.")
+    arguments.check_duration(duration)
     arguments.check_port(port, live)
     observer, rank = observer or Observer(), find_rank() if words else None
     name = words[0] if words else f"pid-{pids[0]}" if pids else "system"

@@ -22,9 +22,8 @@ def is_co_run(traces: int, together: bool, changes: Sequence[Change], **others: 
         raise partition.refusal("these traces would be replayed apart; add --together.")
     if not partition and traces < 2:
         raise WhymissError("--together needs two traces or more; one may be given twice.")
-    if option := next((name for name, value in others.items() if value), None):
+    if flag := arguments.first_given(others):
         what = "--together" if together else "A partition"
-        flag = f"--{option.replace('_', '-')}"
         raise WhymissError(f"{what} cannot be combined with {flag}; leave out {flag}.")
     return True
 

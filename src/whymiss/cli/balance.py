@@ -1,17 +1,13 @@
-from typing import Annotated
-
-from cyclopts import Parameter
-
 import whymiss
 from whymiss.cli import options
-from whymiss.cli.sample import pids_of
+from whymiss.cli.process import exit_status
 
 USAGE = "whymiss balance [OPTIONS] (-- PROGRAM [ARGUMENT...] | --pid PID)"
 
 
 def balance(
     *command: str,
-    pid: Annotated[options.Repeated, Parameter(name=["--pid", "-p"])] = None,
+    pid: options.Pids = None,
     policy: str = "default",
     dry_run: bool = False,
     source: str = "auto",
@@ -24,8 +20,6 @@ def balance(
     ----------
     command
         The program and its arguments, after `--`.
-    pid
-        A process that is running already. Give it again, or a list such as 412,413, for several.
     policy
         default moves both where that pays; pages moves only pages; baseline moves only the thread
         with the highest memory latency.
@@ -47,7 +41,7 @@ def balance(
     with Console() as console:
         moves, sampled_by, status = whymiss.balance(
             command,
-            pid=pids_of(pid or []),
+            pid=options.pids_of(pid or []),
             policy=policy,
             dry_run=dry_run,
             source=source,
@@ -58,4 +52,4 @@ def balance(
         moved = amounts(sum(m.bytes or 0 for m in moves), sum(m.kind == "thread" for m in moves))
         verb = "Would have moved" if dry_run else "Moved"
         console.say(f"{verb} {moved}. Sample source: {sampled_by}.")
-    return options.exit_status(status)
+    return exit_status(status)

@@ -23,6 +23,15 @@ from whymiss.cli import (
 )
 from whymiss.errors import WhymissError
 
+# Of the commands that start a program, which the parser's own would not show after --.
+_USAGES = {
+    "run": run.USAGE,
+    "record": record.USAGE,
+    "sample": sample.USAGE,
+    "balance": balance.USAGE,
+    "apply": apply.USAGE,
+}
+
 app = App(
     name="whymiss",
     help="Names the variables behind a program's cache misses.",
@@ -59,7 +68,6 @@ def dispatch(arguments: list[str]) -> int:
 def _misuse(error: CycloptsError) -> WhymissError:
     cause = " ".join(str(error).split()).rstrip(".?")
     command = ["whymiss", *(error.command_chain or ())]
-    usages = {"run": run.USAGE, "record": record.USAGE, "sample": sample.USAGE}
-    usage = (usages | {"balance": balance.USAGE, "apply": apply.USAGE}).get(command[-1])
+    usage = _USAGES.get(command[-1])
     remedy = f"write `{usage}`" if usage else f"see `{' '.join(command)} --help`"
     return WhymissError(f"{cause}; {remedy}.")

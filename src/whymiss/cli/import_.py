@@ -13,7 +13,7 @@ def import_(
     binary: options.Repeated = None,
     machine: str | None = None,
     output: options.Output = None,
-    force: bool = False,
+    force: options.ForceProfile = False,
 ) -> None:
     """Make a profile of the memory samples that perf, Mitos or MemAxes recorded.
 
@@ -28,8 +28,6 @@ def import_(
         last two tell each CPU's core and node. The addresses are also fed to its caches.
     output
         Where to write the profile. The default is the next free FILE.N.whymiss.
-    force
-        Replace the profile that is there.
     """
     from whymiss.cli.console import Console
 

@@ -1,8 +1,8 @@
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
+from whymiss.cli.options import Output
 from whymiss.processor import require_x86
 
 app = App(name="machine", help="Describe the machines that can be simulated.")
@@ -38,7 +38,7 @@ def show(machine: str = "host", /, *, format: Literal["table", "json"] = "table"
 @app.command
 def calibrate(
     *,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    output: Output = None,
     force: bool = False,
 ) -> None:
     """Measure this computer's latencies, bandwidths and peak FLOP rate, and save a machine file.
@@ -72,7 +72,7 @@ def calibrate(
 @app.command
 def dram_map(
     *,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    output: Output = None,
     machine: str = "host",
     memory: str | None = None,
     force: bool = False,

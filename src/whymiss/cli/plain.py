@@ -59,4 +59,6 @@ def _without_options(arguments: list[str]) -> tuple[list[str], dict[str, Any]]:
             options[_VALUES[word]] = rest.pop(0)
         else:
             words.append(word)
+    if "output" in options:
+        options["output"] = Path(options["output"])
     return words, options

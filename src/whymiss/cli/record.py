@@ -1,19 +1,17 @@
 import whymiss
-from whymiss.cli import controls, options
+from whymiss.cli import options
+from whymiss.cli.controls import EVERYTHING, Measured
+from whymiss.cli.process import exit_status
 
 USAGE = "whymiss record [OPTIONS] -- PROGRAM [ARGUMENT...]"
 
 
 def record(
     *command: str,
-    threads: options.Threads = None,
+    threads: options.ShownCpus = None,
     machine: str | None = None,
     max_size: str | None = None,
-    only_in: controls.OnlyIn = None,
-    skip: controls.Skip = None,
-    start_paused: controls.StartPaused = False,
-    allocator: controls.Allocators = None,
-    replace: controls.Replacements = None,
+    measured: Measured = EVERYTHING,
     values: options.Repeated = None,
     stack_pointers: options.Repeated = None,
     arguments: options.Repeated = None,
@@ -26,8 +24,6 @@ def record(
     ----------
     command
         The program and its arguments, after `--`.
-    threads
-        Show the program this many CPUs, and set OMP_NUM_THREADS.
     machine
         Show the program this machine's CPUs. The default is this computer's.
     max_size
@@ -52,11 +48,7 @@ def record(
             threads=threads,
             machine=machine,
             max_size=max_size,
-            only_in=only_in or (),
-            skip=skip,
-            start_paused=start_paused,
-            allocator=allocator or (),
-            replace=replace or (),
+            **vars(measured),
             values=values or (),
             stack_pointers=stack_pointers or (),
             arguments=arguments or (),
@@ -64,4 +56,4 @@ def record(
             force=force,
             observer=console,
         )
-    return options.exit_status(trace.exit_status)
+    return exit_status(trace.exit_status)

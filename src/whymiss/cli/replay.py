@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import whymiss
+from whymiss.api.arguments import DEFAULT_BIND
 from whymiss.cli import options
 
 
@@ -13,16 +14,16 @@ def replay(
     slow_cpu: options.Repeated = None,
     together: bool = False,
     reuse: bool = False,
-    probe: options.Repeated = None,
-    probes_only: bool = False,
-    bind: str = options.DEFAULT_BIND,
-    section_size: str = "64",
-    dram: bool = False,
+    probe: options.Probes = None,
+    probes_only: options.ProbesOnly = False,
+    bind: options.Bind = DEFAULT_BIND,
+    section_size: options.SectionSize = "64",
+    dram: options.Dram = False,
     ranks_per_machine: options.Ranks = None,
     format: str | None = None,
     page_table: Path | None = None,
     output: options.Output = None,
-    force: bool = False,
+    force: options.ForceProfile = False,
 ) -> None:
     """Simulate a trace on any machine, as it is or with a change to the program's data.
 
@@ -47,17 +48,6 @@ def replay(
         banks' or 'partition cache' to give each a part of its own.
     reuse
         Also measure each variable's reuse distances and working set.
-    probe
-        A Python file or a shared library with probes, which are called with the events that they
-        select. Give it again for more.
-    probes_only
-        Make no profile, and simulate caches only if a probe asks about them.
-    bind
-        Where threads go: compact, spread, or a list of CPUs such as 0,2,4-7.
-    section_size
-        The bytes in each part of a page that is counted apart when several nodes use the page.
-    dram
-        Also model page walks and the DRAM: its banks, row buffers, bandwidth and energy.
     ranks_per_machine
         How many MPI ranks share the machine; 1 gives each all of it. The default is as recorded.
     format
@@ -68,8 +58,6 @@ def replay(
         addresses.
     output
         Where to write the profile. The default is the next free TRACE.N.whymiss.
-    force
-        Replace the profile that is there.
     """
     from whymiss.cli.console import Console
 

@@ -1,8 +1,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
+from whymiss.cli.options import Top
 from whymiss.errors import WhymissError
 
 By = Literal[
@@ -43,7 +44,7 @@ def report(
     /,
     *,
     by: By = "object",
-    top: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=1 << 32))] = 20,
+    top: Top = 20,
     rank: int | None = None,
     machine: str | None = None,
     html: Path | None = None,

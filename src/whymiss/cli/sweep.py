@@ -1,8 +1,9 @@
 import contextlib
 from pathlib import Path
 
-from whymiss.api.arguments import model_of
+from whymiss.api.arguments import DEFAULT_BIND, model_of
 from whymiss.cli import options
+from whymiss.cli.process import without_blas_threads
 from whymiss.errors import WhymissError
 from whymiss.mpi import find_rank
 
@@ -13,12 +14,12 @@ def sweep(
     *,
     vary: options.Repeated = None,
     machine: str | None = None,
-    bind: str = "compact",
+    bind: options.Bind = DEFAULT_BIND,
     ranks_per_machine: options.Ranks = None,
     prefetch: bool = False,
     jobs: options.Threads = None,
     output: options.Output = None,
-    force: bool = False,
+    force: options.ForceProfile = False,
 ) -> None:
     """Replay a trace while one figure of the machine varies, for each variable's miss curve.
 
@@ -33,8 +34,6 @@ def sweep(
         level's) or threads-per-node=1..8. A range doubles. May be repeated.
     machine
         The machine to start from: a preset's name or a file. The default is this computer.
-    bind
-        Where threads go: compact, spread, or a list of CPUs such as 0,2,4-7.
     ranks_per_machine
         For the trace of an MPI rank, how many share the machine. The default is as recorded.
     prefetch
@@ -43,10 +42,8 @@ def sweep(
         How many points run at once on this computer. The default is one for each CPU.
     output
         Where to write the profile. The default is the next free TRACE.N.whymiss.
-    force
-        Replace the profile that is there.
     """
-    with options.without_blas_threads():
+    with without_blas_threads():
         from whymiss.machine import load_machine
         from whymiss.pipeline.binding import cpu_order
         from whymiss.profile.destination import Destination

@@ -13,6 +13,7 @@ from whymiss.pipeline.model import Model
 from whymiss.pipeline.outcome import Outcome
 from whymiss.probes.loading import Sources, load
 from whymiss.probes.probing import Probing
+from whymiss.processor import require_x86
 
 
 def run(
@@ -31,6 +32,7 @@ def run(
     observer: Observer | None = None,
 ) -> int | None:
     """Returns the program's exit status, or the negated signal that ended it."""
+    require_x86("run")
     from whymiss.pipeline.run import profile_command
 
     words, observer = arguments.command_words(command), observer or Observer()
