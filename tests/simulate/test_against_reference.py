@@ -361,6 +361,40 @@ def test_calls_and_frames(seed):
         assert program.inclusive(column) == costs
 
 
+@pytest.mark.parametrize("deepest", [3, 40, 400])
+@pytest.mark.parametrize("scattered", [0.02, 0.9])
+def test_callees_get_the_misses_that_wait_in_many_batches(deepest, scattered):
+    rng = random.Random(deepest)
+    caches = cache(4, 4), cache(64, 2, latency=9), cache(64, 4, latency=20)
+    program = Program(*caches, tlbs=[Tlb(8, 4, 7), Tlb(16, 4, 11)])
+    assert suits_express(program.simulator.machine)
+    model = reference.Hierarchy(program.simulator.machine)
+    program.thread.set_stack(TOP - (1 << 20), TOP)
+    frames, records, inclusive = [], [], defaultdict(Counter)
+
+    def touch(kind, address):
+        records.append(program.record(kind, address))
+        costs = model.access(0, 1, address, 8, "store" if kind == Kind.CALL else "load")
+        for function in set(frames):
+            inclusive[function].update(costs)
+
+    for _ in range(2500):
+        if len(frames) < deepest and (not frames or rng.random() < 0.6):
+            touch(Kind.CALL, address := TOP - 8 * len(frames) - 16)
+            frames.append(rng.choice("abcd") + str(len(frames) // 100))
+            records.append((address, tag(Kind.ENTER, program.function(frames[-1]))))
+        else:
+            touch(Kind.RETURN, TOP - 8 * len(frames) - 8)
+            frames.pop()
+        touch(Kind.LOAD, BASE + 64 * rng.randrange(2048) * (rng.random() < scattered))
+    program.run(records)
+
+    names = {"llc_misses": "l3_misses", "tlb_misses": "tlb2_misses"}
+    for column in "loads", "l1_misses", "llc_misses", "tlb_misses", "cycles":
+        costs = {function: cost[names.get(column, column)] for function, cost in inclusive.items()}
+        assert program.inclusive(column) == costs
+
+
 @pytest.mark.parametrize("prefetching", [False, True])
 @pytest.mark.parametrize("express", [False, True])
 @settings(max_examples=100)

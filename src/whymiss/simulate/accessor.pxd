@@ -3,6 +3,7 @@ cimport cython
 from whymiss.simulate.coherence cimport Agent
 from whymiss.simulate.core cimport Core
 from whymiss.simulate.ledger cimport Ledger
+from whymiss.simulate.marks cimport Marks
 from whymiss.simulate.native cimport Record, status, u64
 from whymiss.simulate.sampler cimport Sampler
 from whymiss.simulate.space cimport AddressSpace
@@ -31,6 +32,7 @@ cdef class Accessor:
     cdef inline status follow(self, u64 kind, u64 operand, u64 address) except -1 nogil
     cdef inline Record* skim(self, Record* record, Record* end, u64 mode) noexcept nogil
     cdef inline status run_access(self, u64 site, Record* record, Record* end, u64 mode) except -1 nogil
+    cdef inline Marks* marks(self) except? NULL nogil
     cdef inline u64 book(self, u64 site, Record* record, Record* end) except? 0 nogil
     cdef inline bint run_short(self, u64 site, u64 kind, u64 address, bint may_miss, u64 mode) noexcept nogil
     cdef void look_ahead(self, Record* record, Record* end) noexcept nogil

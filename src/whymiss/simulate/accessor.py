@@ -8,6 +8,7 @@ from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.coherence import is_trapped, mode_of, try_fetch
 from cython.cimports.whymiss.simulate.front import LINE, hit, is_bound
 from cython.cimports.whymiss.simulate.heap import small_cell
+from cython.cimports.whymiss.simulate.marks import MARKS, Marks
 from cython.cimports.whymiss.simulate.native import (
     ADDRESS_LIMIT,
     ANY_PAGES,
@@ -47,6 +48,8 @@ from whymiss.simulate.stack import CallStack
 from whymiss.simulate.timekeeper import Timekeeper
 
 LOOK_AHEAD = cython.declare(cython.const[u64], 24)  # records
+FETCH_AHEAD = cython.declare(cython.const[u64], 96)  # records; they are in another core's cache
+DEEPEST = cython.declare(cython.const[u64], 256)  # frames, for whose marks there is sure to be room
 
 
 class Accessor:
@@ -105,24 +108,34 @@ class Accessor:
             elif kind != ENTER:
                 return record
             record += 1
-            if kind >= CALL:
+            is_entered: cython.bint = kind == CALL and record != end and record.tag % KINDS == ENTER
+            if is_entered and record.value == address:
+                self.stack.call_into(address, operand, record.tag // KINDS, self.marks())
+                record += 1
+            elif kind >= CALL:
                 self.follow(kind, operand, address)
-                if kind == CALL and record != end and record.tag % KINDS == ENTER:
-                    self.stack.enter(record.value, record.tag // KINDS)
-                    record += 1
 
     def follow(self, kind: u64, operand: u64, address: u64) -> status:
         """Tells the stack of a call, an entry or a return."""
-        front = self.core.front
-        if rarely(front.miss != front.misses or front.page_miss != front.page_misses):
-            self.core.drain()  # the stack reads the totals
+        marks = self.marks()
         if kind == RETURN:
-            self.stack.leave(address)
+            self.stack.leave(address, marks)
         elif kind == ENTER:
-            self.stack.enter(address, operand)
+            self.stack.enter(address, operand, marks)
         else:
-            self.stack.call(address, operand)
+            self.stack.call(address, operand, marks)
         return 0
+
+    def marks(self) -> pointer[Marks]:
+        """With room for one event. Or else it brings the totals up to date, and returns NULL."""
+        marks, front = self.core.marks, self.core.front
+        if rarely(marks == NULL or self.stack.depth >= DEEPEST):
+            if front.miss != front.misses or front.page_miss != front.page_misses:
+                self.core.drain()
+            return cast(pointer[Marks], NULL)
+        if rarely(marks.count >= MARKS - DEEPEST):
+            self.core.submit()
+        return marks
 
     def skim(self, record: pointer[Record], end: pointer[Record], mode: u64) -> pointer[Record]:
         """The hot loop: runs plain accesses to the blocks that their sites last touched.
@@ -138,6 +151,7 @@ class Accessor:
         while True:
             way: i64 = 0
             while record != end:
+                prefetch(record + FETCH_AHEAD)
                 slot = slot_of(record, slots, tag_mask)
                 if rarely(slot.tag != record.tag or not is_bound(slot, guards, record.value)):
                     way = 0

@@ -1,6 +1,7 @@
 cimport cython
 
 from whymiss.simulate.frames cimport Frames
+from whymiss.simulate.marks cimport Marks
 from whymiss.simulate.native cimport Miss, Request, Totals, i64, p_u64, status, u64
 from whymiss.simulate.page_stage cimport PageStage
 from whymiss.simulate.prefetch.policy cimport MOST_WISHES
@@ -20,6 +21,7 @@ cdef struct Batch:  # a whole number of host cache lines
     u64 padding[5]
     Miss misses[BATCH + MOST_WISHES]
     Miss page_misses[BATCH]
+    Marks marks
 
 
 @cython.final
@@ -31,9 +33,11 @@ cdef class Back:
     cdef Walker walker
     cdef p_u64 latencies
     cdef Totals totals
-    cdef u64 second_misses, prefetch_column
+    cdef u64 second_misses, prefetch_column, served, pages_served
     cdef Gap after
     cdef status serve(self, Batch* batch) except -1 nogil
+    cdef void expect(self, Batch* batch) noexcept nogil
+    cdef inline status serve_up_to(self, Batch* batch, u64 count, u64 page_count) except -1 nogil
     cdef Request* send_with_walks(self, Batch* batch, Miss* end) except NULL nogil
     cdef Request* send_misses(self, Miss* miss, Miss* end, Request* output, p_u64 costs) except NULL nogil
     cdef void add_detail(self, Miss* miss, Request* request, p_u64 costs) noexcept nogil

@@ -11,6 +11,7 @@ from cython import cast, pointer
 from cython.cimports.whymiss.simulate.back import SECOND_MISS, VERDICT, Batch
 from cython.cimports.whymiss.simulate.frames import physical
 from cython.cimports.whymiss.simulate.front import LINE
+from cython.cimports.whymiss.simulate.marks import misses_before, page_misses_before, pay_arrears
 from cython.cimports.whymiss.simulate.native import (
     DELAY,
     PREFETCH,
@@ -32,6 +33,7 @@ from cython.cimports.whymiss.simulate.stage import (
     charge,
     forward,
     pass_use,
+    set_of,
     write_back,
 )
 
@@ -55,16 +57,38 @@ class Back:
         self.latencies: p_u64  # of hits, which the core sets
         self.totals: Totals  # these two, since the last report()
         self.second_misses: u64 = 0
+        self.served: u64 = 0  # these two, of the batch in hand
+        self.pages_served: u64 = 0
 
     def serve(self, batch: pointer[Batch]) -> status:
-        costs, totals, output = batch.costs, cython.address(self.totals), self.stage.output
-        walked: pointer[Miss] = batch.page_misses
-        if batch.page_count:
-            walked = self.page_stage.charge(walked, walked + batch.page_count, costs, totals)
-        if rarely(self.walker is not None):
-            output = self.send_with_walks(batch, walked)
-        else:
-            output = self.send_misses(batch.misses, batch.misses + batch.count, output, costs)
+        self.served = self.pages_served = 0
+        marks = cython.address(batch.marks)
+        if marks.count > 2 and self.stage.below is not None:
+            self.expect(batch)
+        for index in range(marks.count):
+            mark = marks.list[1 + index]
+            self.serve_up_to(batch, misses_before(mark), page_misses_before(mark))
+            pay_arrears(marks, mark, cython.address(self.totals))
+        return self.serve_up_to(batch, batch.count, batch.page_count)
+
+    def expect(self, batch: pointer[Batch]) -> None:
+        """Too few misses may lie between two marks to hide the wait for the host's memory."""
+        for index in range(batch.count):
+            address = physical(self.frames, batch.misses[index].key)
+            prefetch(set_of(cast(Stage, self.stage.below), address))
+
+    def serve_up_to(self, batch: pointer[Batch], count: u64, page_count: u64) -> status:
+        costs, totals = batch.costs, cython.address(self.totals)
+        miss: pointer[Miss] = batch.misses + self.served
+        walked: pointer[Miss] = batch.page_misses + self.pages_served
+        if page_count != self.pages_served:
+            walked = self.page_stage.charge(walked, batch.page_misses + page_count, costs, totals)
+        self.served, self.pages_served = count, page_count
+        if rarely(self.walker is not None):  # then there are no marks
+            return self.stage.pass_on(self.send_with_walks(batch, walked), costs, totals)
+        if miss == batch.misses + count:
+            return 0
+        output = self.send_misses(miss, batch.misses + count, self.stage.output, costs)
         return self.stage.pass_on(output, costs, totals)
 
     def send_with_walks(self, batch: pointer[Batch], end: pointer[Miss]) -> pointer[Request]:

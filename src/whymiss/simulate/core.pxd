@@ -1,6 +1,7 @@
 from whymiss.simulate.containers cimport Buffer
 from whymiss.simulate.dram cimport Dram
 from whymiss.simulate.frames cimport Frames
+from whymiss.simulate.marks cimport Marks
 from whymiss.simulate.native cimport MAX_LEVELS, Context, Front, Totals, i64, p_u64, pp_u64, status, u64
 from whymiss.simulate.walker cimport Walker
 
@@ -14,6 +15,7 @@ cdef class Port:
 
 cdef class Core(Port):
     cdef Front* front
+    cdef Marks* marks
     cdef Buffer memory, clock_memory
     cdef list units
     cdef Dram dram
@@ -29,6 +31,7 @@ cdef class Core(Port):
     cdef readonly u64 missed, streamed
     cdef void resume(self, Context* context) noexcept nogil
     cdef status drain(self) except -1 nogil
+    cdef status submit(self) except -1 nogil
     cdef status finish_prefetches(self) except -1 nogil
     cdef u64 levels_apart(self, Core other) noexcept nogil
     cdef void trap(self, u64 start, u64 size) noexcept nogil

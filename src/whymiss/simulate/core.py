@@ -6,7 +6,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import cython
-from cython import cast, pointer, sizeof
+from cython import NULL, cast, pointer, sizeof
+from cython.cimports.whymiss.simulate.marks import Marks
 from cython.cimports.whymiss.simulate.native import (
     LOAD,
     MODIFY,
@@ -96,6 +97,7 @@ class Core(Port):
         self.clock: p_u64 = cast(p_u64, clock.data)
         self.missed: u64 = 0  # accesses that missed L1, once or more
         self.streamed: u64 = 0
+        self.marks: pointer[Marks] = NULL  # unless calls and returns need not wait for a drain()
 
         self.memory: Buffer = Buffer(sizeof(Front))
         self.front: pointer[Front] = cast(pointer[Front], self.memory.data)
@@ -122,6 +124,10 @@ class Core(Port):
     def drain(self) -> status:
         """Brings the costs and totals up to date."""
         return 0
+
+    def submit(self) -> status:
+        """Makes room for misses and marks. The costs and totals may lag until the next drain()."""
+        return self.drain()
 
     def finish_prefetches(self) -> status:
         """They depend on the directory, so this must precede any change to another core's line."""

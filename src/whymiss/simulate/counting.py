@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import cython
-from cython import cast, pointer
+from cython import NULL, cast, pointer
 from cython.cimports.whymiss.simulate.native import (
     CALL,
     ENTER,
@@ -56,11 +56,11 @@ class Counter:
             kind, operand = record.tag % KINDS, record.tag // KINDS
             self.add(kind, 1)
             if kind == CALL:
-                self.stack.call(record.value, operand & site_mask)
+                self.stack.call(record.value, operand & site_mask, NULL)
             elif kind == RETURN:
-                self.stack.leave(record.value)
+                self.stack.leave(record.value, NULL)
             elif kind == ENTER:
-                self.stack.enter(record.value, operand)
+                self.stack.enter(record.value, operand, NULL)
             record += 1
         return record
 

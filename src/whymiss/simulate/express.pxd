@@ -32,7 +32,6 @@ cdef class ExpressCore(Core):
     cdef void drop(self, u64 way) noexcept nogil
     cdef status prepare_miss(self) except -1 nogil
     cdef status drain(self) except -1 nogil
-    @cython.final
     cdef status submit(self) except -1 nogil
     @cython.final
     cdef inline void close_batch(self) noexcept nogil

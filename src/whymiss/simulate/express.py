@@ -24,6 +24,7 @@ from cython.cimports.whymiss.simulate.front import (
     victim,
 )
 from cython.cimports.whymiss.simulate.lanes import BLOCK, FRAME
+from cython.cimports.whymiss.simulate.marks import place_of
 from cython.cimports.whymiss.simulate.native import (
     ANY_PAGES,
     FRONT_WAYS,
@@ -142,6 +143,10 @@ class ExpressCore(Core):
         places_pages: cython.bint = self.dram.is_attentive or self.frames.colouring is not None
         is_shared = cast(Directory, context.directory).is_active
         self.may_run_ahead = not (places_pages or (is_shared and self.has_prefetchers))
+        self.marks, self.relay.batch.marks.count = NULL, 0  # any left over precede no miss
+        if self.may_run_ahead and self.walker is None:
+            self.marks = cython.address(self.relay.batch.marks)
+            self.marks.front, self.marks.origin = self.front, place_of(self.front)
 
     def visit(
         self, key: u64, size: u64, kind: u64, row: u64, has_missed: cython.bint
@@ -263,7 +268,6 @@ class ExpressCore(Core):
         return 0
 
     def submit(self) -> status:
-        """Makes room, though the costs and totals may lag until the next drain()."""
         if not self.may_run_ahead:
             return self.drain()
         self.close_batch()
@@ -292,6 +296,7 @@ class ExpressCore(Core):
         front = self.front
         front.miss = front.misses = self.relay.batch.misses
         front.page_miss = front.page_misses
+        self.relay.batch.marks.count = 0
         self.set_limit()
 
     def set_limit(self) -> None:

@@ -106,6 +106,9 @@ class Relay:
         batch, copy = self.batch, self.ring + self.handed % RING
         copy_over(copy, batch, cast(u64, batch.misses + batch.count) - cast(u64, batch))
         copy_over(copy.page_misses, batch.page_misses, batch.page_count * sizeof(Miss))
+        marks = cython.address(batch.marks)
+        size = cast(u64, marks.list + 1 + marks.count) - cast(u64, marks)
+        copy_over(cython.address(copy.marks), marks, size)
         self.handed += 1
         store_release(cython.address(self.ready), self.handed)
         if self.handed - self.confirmed == RING:

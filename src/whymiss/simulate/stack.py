@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import cython
 from cython import NULL, cast, pointer, sizeof
+from cython.cimports.whymiss.simulate.marks import Marks, accumulate, add_mark
 from cython.cimports.whymiss.simulate.native import (
     CALL_GUARD,
     CHARGE_CALLER,
@@ -36,6 +37,8 @@ class CallStack:
     That makes longjmp and exceptions ordinary. Stack pointers are compared as heights, their
     distance from the stack's end modulo 2^64. Any other stack, such as a coroutine's or a signal
     handler's, then lies below the thread's own and cannot end its frames. Frame 0 is a sentinel.
+
+    An event needs `marks` unless the totals are up to date. It adds one for each frame at most.
     """
 
     def __init__(self, layouts: Layouts, guards: Buffer) -> None:
@@ -52,12 +55,15 @@ class CallStack:
         self.capacity: u64 = 0
         self.activity_memory: Buffer = Buffer()
         self.activities: pointer[Activity] = NULL
+        self.arrear_memory: Buffer = Buffer()
+        self.arrears: pointer[Totals] = NULL
         self.functions: u64 = 0
 
     def resume(self, functions: u64) -> status:
         """Makes room for the functions translated since."""
         memory = self.activity_memory.reserve(functions * sizeof(Activity))
         self.activities, self.functions = cast(pointer[Activity], memory), functions
+        self.arrears = cast(pointer[Totals], self.arrear_memory.reserve(functions * sizeof(Totals)))
         return 0
 
     def set_range(self, low: u64, high: u64) -> None:
@@ -68,50 +74,59 @@ class CallStack:
     def copy_frames(self, parent: CallStack) -> None:
         self.resume(max(self.functions, parent.functions))
         while self.depth:
-            self.pop()
+            self.pop(NULL)
         for index in range(1, parent.depth + 1):
             frame = parent.frames + index
             self.push(frame.height + parent.high - self.high, frame.site)
-            self.activate(frame.function)
+            self.activate(frame.function, NULL)
 
-    def call(self, address: u64, site: u64) -> status:
-        height = address - self.high
-        while self.depth and self.frames[self.depth].height <= height:
-            self.pop()
-        self.push(height, site)
+    def call(self, address: u64, site: u64, marks: pointer[Marks]) -> status:
+        self.unwind(address, marks)
+        self.push(address - self.high, site)
         self.publish()
         return 0
 
-    def enter(self, address: u64, function: u64) -> status:
+    def call_into(self, address: u64, site: u64, function: u64, marks: pointer[Marks]) -> status:
+        """A call, and the entry that it leads straight to."""
+        self.unwind(address, marks)
+        self.push(address - self.high, site)
+        self.activate(function, marks)
+        self.publish()
+        return 0
+
+    def enter(self, address: u64, function: u64, marks: pointer[Marks]) -> status:
         height = address - self.high
         while self.frames[self.depth].height < height:
-            self.pop()
+            self.pop(marks)
         index = self.depth
         if index and self.frames[index].height == height and not self.frames[index].function:
-            self.activate(function)
+            self.activate(function, marks)
         else:
             # A jump. Its origin stays live, but a cycle of tail calls must not pile up frames.
             while index and self.frames[index].height == height:
                 self.guards[FRAME_GUARD + index % FRAME_GUARDS] += GOLDEN
                 if self.frames[index].function == function:
                     while self.depth > index:
-                        self.pop()
+                        self.pop(marks)
                     break
                 index -= 1
             else:
                 self.push(height, 0)
-                self.activate(function)
+                self.activate(function, marks)
         self.publish()
         return 0
 
-    def leave(self, address: u64) -> None:
-        height = address - self.high
-        while self.depth and self.frames[self.depth].height <= height:
-            self.pop()
+    def leave(self, address: u64, marks: pointer[Marks]) -> None:
+        self.unwind(address, marks)
         self.publish()
 
+    def unwind(self, address: u64, marks: pointer[Marks]) -> None:
+        height = address - self.high
+        while self.depth and self.frames[self.depth].height <= height:
+            self.pop(marks)
+
     def push(self, height: u64, site: u64) -> status:
-        if self.depth == self.capacity:
+        if rarely(self.depth == self.capacity):
             memory = self.frame_memory.reserve((self.depth + 2) * sizeof(Frame))
             self.frames = cast(pointer[Frame], memory)
             self.capacity = self.frame_memory.size // sizeof(Frame) - 1
@@ -120,7 +135,7 @@ class CallStack:
         frame.height, frame.site, frame.function, frame.outermost = height, site, 0, self.depth
         return 0
 
-    def activate(self, function: u64) -> None:
+    def activate(self, function: u64, marks: pointer[Marks]) -> None:
         """Only a function's outermost frame is timed, so that recursion counts once."""
         if not 0 < function < self.functions:
             return
@@ -128,14 +143,19 @@ class CallStack:
         if not activity.outermost:
             activity.outermost = self.depth
             accumulate(cython.address(activity.inclusive), cython.address(self.totals), -1)
+            if marks != NULL:
+                add_mark(marks, function, False)
         frame = self.frames + self.depth
         frame.function, frame.outermost = function, activity.outermost
 
-    def pop(self) -> None:
-        activity = self.activities + self.frames[self.depth].function
+    def pop(self, marks: pointer[Marks]) -> None:
+        function = self.frames[self.depth].function
+        activity = self.activities + function
         if activity.outermost == self.depth:
             activity.outermost = 0
             accumulate(cython.address(activity.inclusive), cython.address(self.totals), 1)
+            if marks != NULL:
+                add_mark(marks, function, True)
         self.guards[FRAME_GUARD + self.depth % FRAME_GUARDS] += GOLDEN
         self.depth -= 1
 
@@ -221,22 +241,10 @@ class CallStack:
         rows: list[list[int]] = []
         for function in range(self.functions):
             cost = self.activities[function].inclusive
+            accumulate(cython.address(cost), self.arrears + function, 1)
             if self.activities[function].outermost:
                 accumulate(cython.address(cost), cython.address(self.totals), 1)
             if cost.loads or cost.stores:
                 misses = [cost.l1_misses, cost.llc_misses, cost.tlb_misses]
                 rows.append([function, cost.loads, cost.stores, *misses, cost.delay])
         return rows
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def accumulate(target: pointer[Totals], source: pointer[Totals], sign: cython.long) -> cython.void:
-    target.loads += sign * source.loads
-    target.stores += sign * source.stores
-    target.l1_misses += sign * source.l1_misses
-    target.llc_misses += sign * source.llc_misses
-    target.tlb_misses += sign * source.tlb_misses
-    target.delay += sign * source.delay

@@ -260,6 +260,8 @@ class Thread:
             return self.pass_over(most)
         self.stack.take_guards()
         self.core.resume(cython.address(self.context))
+        if self.core.marks != NULL:
+            self.core.marks.arrears = self.stack.arrears
         if rarely(self.tap is not None):
             self.tap.resume()
         first = self.record
@@ -459,10 +461,11 @@ class Thread:
             if not self.only_counts:  # or else the core is not running this thread
                 self.core.drain()  # the stack reads the totals
             if detail == CALLER:
-                return self.stack.call(record.value, operand // DETAILS & self.ledger.site_mask)
+                site = operand // DETAILS & self.ledger.site_mask
+                return self.stack.call(record.value, site, NULL)
             if detail == CALLEE:
-                return self.stack.enter(record.value, operand // DETAILS)
-            self.stack.leave(self.stack.high - 1)
+                return self.stack.enter(record.value, operand // DETAILS, NULL)
+            self.stack.leave(self.stack.high - 1, NULL)
         elif detail in (BUFFER_READ, BUFFER_FILLED) and self.bus is not None:
             return 0 if self.only_counts else self.carry(record)
         return 0

@@ -1,3 +1,4 @@
+from cython.cimports.whymiss.simulate.marks import Marks
 from cython.cimports.whymiss.simulate.native import Miss, Totals, _Struct, p_u64, u64
 
 from whymiss.simulate.back import Back
@@ -11,5 +12,6 @@ class Batch(_Struct):
     costs: p_u64
     misses: Miss
     page_misses: Miss
+    marks: Marks
 
 def report(back: Back, totals: Totals) -> u64: ...
