@@ -120,3 +120,9 @@ def test_child_that_outlives_the_program_finishes(profile, program):
     result = run_like_native(profile, [program, "orphan"], TWO_LEVEL)
     assert result.stdout == "orphan 1.5\n"
     assert_expected_accesses(profile, result.stderr)
+
+
+def test_child_that_its_parent_never_reaped_goes_away(profile):
+    parent = "true & echo $! >child; exec sleep 0.3"
+    script = f"({parent}); read child <child; while kill -0 $child; do sleep 0.1; done"
+    assert run(profile, ["sh", "-c", script], TWO_LEVEL, cwd=profile.parent).returncode == 0

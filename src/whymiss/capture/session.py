@@ -39,6 +39,7 @@ from whymiss.capture.witnesses import Witnesses
 from whymiss.errors import WhymissError
 from whymiss.events.controls import NO_CONTROLS, Controls
 from whymiss.events.sites import Sites
+from whymiss.kernel_files import read_parent
 
 TICK = 0.1  # seconds
 NAP = 0.002  # a consumer may have timeouts of its own to keep
@@ -87,6 +88,7 @@ class Session:
         self._adopt = adopt
         self._followed: dict[int, tuple[Process, Consumer]] = {}  # by process id
         self._forks: dict[int, Adopter] = {}  # by token
+        self._zombies: dict[int, list[int]] = {}  # by parent
         self._tokens = itertools.count(1)
         self._execs = Execs()
 
@@ -228,11 +230,20 @@ class Session:
         if pid == self._root.pid:
             self._root.wait()
         else:
-            with contextlib.suppress(ChildProcessError):  # only orphans are ours to reap
-                os.waitpid(pid, os.WNOHANG)
+            self._reap(pid)
+        for child in self._zombies.pop(pid, ()):
+            self._reap(child)
         self._listener.forget(pid)
         self._close(pid)
         self._execs.end(pid)
+
+    def _reap(self, pid: int) -> None:
+        """Only orphans are ours to reap, but a parent may yet end without doing so."""
+        with contextlib.suppress(OSError):  # it has been
+            if (parent := read_parent(pid)) == os.getpid():
+                os.waitpid(pid, os.WNOHANG)
+            else:
+                self._zombies.setdefault(parent, []).append(pid)
 
     def _close(self, pid: int) -> None:
         if pid in self._followed:
