@@ -30,7 +30,7 @@ SUITES = (
     *("select", "poll", "ctypes"),
 )
 TIMINGS = ".ninja_log"  # a file that no two runs write alike
-PROCESS_ID = re.compile(rb"(?<=process )\d+")
+ACCIDENTS = re.compile(rb"(?<=process )\d+|0x00007f\w{10}")  # process ids and libraries' addresses
 
 
 class Result(NamedTuple):
@@ -56,6 +56,7 @@ class Bench:
         shutil.rmtree(self._work, ignore_errors=True)
         shutil.copytree(self._original, self._work)
         environment = {"PATH": os.environ["PATH"], "HOME": str(self._work), "LANG": "C.UTF-8"}
+        environment["XDG_CACHE_HOME"] = str(self._work.with_name("cache"))
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         with (
             open(self._work / stdin) as source,
@@ -75,7 +76,7 @@ class Bench:
             for path in self._work.rglob("*")
             if path.is_file() and path.name != TIMINGS
         }
-        return Result(process.returncode, PROCESS_ID.sub(b"", stdout), stderr, files)
+        return Result(process.returncode, ACCIDENTS.sub(b"", stdout), stderr, files)
 
     def gaps(self) -> list[str]:
         """What the profile says that it missed, but for what a debugger has started."""

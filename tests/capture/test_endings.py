@@ -10,6 +10,7 @@ from driver import (
     TIMEOUT,
     TWO_LEVEL,
     assert_expected_accesses,
+    run,
     run_command,
     run_like_native,
     started,

@@ -334,8 +334,11 @@ class Sequence:
             self._emit(new.create_branch(Code.JMP_REL32_64, label))
         else:
             self._branch_indirectly(Code.JMP_RM64, label)
+        is_tail_call = self._body[-1].is_ip_rel_memory_operand  # as through the GOT
         self._emit(new.create(Code.UD2))
         self._place(label)
+        if is_tail_call:
+            self._set_flags()
 
     def _call(self):
         dice = self._dice
@@ -391,5 +394,6 @@ class Sequence:
     def _system_call(self):
         with self._keeping({RAX, RCX, Register.R11}):
             self._set(RAX, SYS_GETUID)
+            self._set_flags()  # for the copy in r11
             self._emit(new.create(Code.SYSCALL), new.create(Code.NOPD))
             self._emit(new.create_reg_i32(Code.AND_RM64_IMM32, Register.R11, ~TRAP_FLAG))

@@ -107,14 +107,14 @@ def expected_accesses(steps, instructions):
         is_resumed = step.pc == previous  # a string's next element, or the rest of a gather
         previous = step.pc
         if not is_resumed:
-            found += sorted(lines)
+            found += sorted(line for _, line in lines)
             lines.clear()
         if it is None or step.has_faulted:
             continue
         accesses = [Access(it.ip, *each) for each in _accesses(it, step)]
         _check_against_page_faults(it, step, accesses)
         if is_repeated(it):
-            lines.update(line for access in accesses for line in lines_of(access))
+            lines.update((n, line) for n, each in enumerate(accesses) for line in lines_of(each))
         elif not is_resumed:
             found += accesses
     return found

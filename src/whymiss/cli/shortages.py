@@ -37,7 +37,12 @@ OUT_OF_MEMORY = (  # as the loader, DuckDB, zstd, C++ and the threading module p
     "bad_alloc",
     "can't start new thread",
 )
-OUT_OF_FILES = errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EDQUOT
+REMEDIES = {
+    errno.EMFILE: "raise `ulimit -n`",
+    errno.EFBIG: "raise `ulimit -f`, which counts shared memory too",
+    errno.ENOSPC: "free some",
+    errno.EDQUOT: "free some space",
+}
 
 
 def meet_limits(command: str) -> None:
@@ -52,10 +57,9 @@ def meet_limits(command: str) -> None:
 
 
 def shortage_behind(error: Exception) -> WhymissError | None:
-    number = error.errno if isinstance(error, OSError) else None
-    if number in OUT_OF_FILES:
-        remedy = "raise `ulimit -n`" if number == errno.EMFILE else "free some"
-        return WhymissError(f"{error}; {remedy}.")
+    number = (error.errno or 0) if isinstance(error, OSError) else 0
+    if number in REMEDIES:
+        return WhymissError(f"{os.strerror(number)}; {REMEDIES[number]}.")
     if UNMAPPED in str(error) and os.statvfs(__file__).f_flag & os.ST_NOEXEC:
         return WhymissError("whymiss lies on a noexec mount; install it somewhere else.")
     is_memory = isinstance(error, MemoryError) or number == errno.ENOMEM
