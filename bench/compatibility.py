@@ -1,7 +1,7 @@
 """Runs Debian's programs and part of CPython's tests natively and under `run`, and compares them.
 
-A program must give the same output, status and files. A test must have the same result. In both
-cases the profile must be whole. CPython's tests are in Debian's libpython3.11-testsuite.
+A program must give the same output, status and files. A test must have the same result. A
+program's profile must be whole, and a suite's gaps are listed. CPython's tests are in Debian's libpython3.11-testsuite.
 """
 
 import argparse
@@ -29,6 +29,7 @@ SUITES = (
     *("subprocess", "fork1", "wait4", "popen", "pty", "os", "posix", "mmap", "resource", "fcntl"),
     *("select", "poll", "ctypes"),
 )
+SLICE = 40  # tests
 TIMINGS = ".ninja_log"  # a file that no two runs write alike
 ACCIDENTS = re.compile(rb"(?<=process )\d+|0x00007f\w{10}")  # process ids and libraries' addresses
 
@@ -116,18 +117,32 @@ def verdicts(result: Result) -> dict[str, str]:
     }
 
 
-def suite_differences(bench: Bench, suite: str) -> tuple[int, list[str]]:
-    """With the number of tests that passed natively."""
-    results = bench.both([PYTHON, "-m", "test", "--junit-xml", "results.xml", f"test_{suite}"])
-    native, profiled = map(verdicts, results)
+def selections(suite: str) -> list[list[str]]:
+    """A profile has rows for each process, and those of test_subprocess would not fit in memory."""
+    if suite != "subprocess":
+        return [[]]
+    listing = [PYTHON, "-m", "test", "--list-cases", f"test_{suite}"]
+    cases = [f"--match={case}" for case in subprocess.check_output(listing, text=True).split()]
+    return [cases[first : first + SLICE] for first in range(0, len(cases), SLICE)]
+
+
+def suite_differences(bench: Bench, suite: str) -> tuple[int, list[str], set[str]]:
+    """With the number of tests that passed natively, and the gaps in the profiles."""
+    native, profiled, gaps = {}, {}, set()
+    for selection in selections(suite):
+        command = [PYTHON, "-m", "test", "--junit-xml", "results.xml", *selection, f"test_{suite}"]
+        for found, result in zip((native, profiled), bench.both(command), strict=True):
+            found |= verdicts(result)
+        gaps.update(bench.gaps())
     passed = list(native.values()).count("passed")
-    if not profiled:
-        return passed, [f"no results, status {results[1].status}"]
-    return passed, [
-        f"{name.split('.', 2)[2]}: {profiled.get(name)} for {verdict}"
+    if not (native and profiled):
+        return passed, ["no results"], gaps
+    differences = [
+        f"{name.split('.', 2)[-1]}: {profiled.get(name)} for {verdict}"
         for name, verdict in native.items()
         if profiled.get(name) != verdict
     ]
+    return passed, differences, gaps
 
 
 def main() -> None:
@@ -156,10 +171,10 @@ def main() -> None:
                 same.add(name)
         for suite in SUITES:
             if is_wanted(f"test_{suite}", "tests"):
-                passed, differences = suite_differences(bench, suite)
+                passed, differences, gaps = suite_differences(bench, suite)
                 print(f"test_{suite:17} {passed} pass natively, {len(differences)} differ")
                 print("".join(f"    {it}\n" for it in differences), end="")
-                print("".join(f"    (profile: {it})\n" for it in bench.gaps()), end="", flush=True)
+                print("".join(f"    (profile: {it})\n" for it in sorted(gaps)), end="", flush=True)
                 tests, failed = tests + passed, failed + len(differences)
     print(f"Programs: {len(same - different)} as native, {len(different)} differ.")
     print(f"CPython: {tests:,} tests pass natively, {failed} differ.")
