@@ -1,7 +1,8 @@
 """Runs Debian's programs and part of CPython's tests natively and under `run`, and compares them.
 
 A program must give the same output, status and files. A test must have the same result. A
-program's profile must be whole, and a suite's gaps are listed. CPython's tests are in Debian's libpython3.11-testsuite.
+program's profile must be whole, and a suite's gaps are listed. CPython's tests are in Debian's
+libpython3.11-testsuite.
 """
 
 import argparse
