@@ -19,6 +19,7 @@ from whymiss.events.records import Kind
 from whymiss.events.sites import CodeAddress
 
 LINE = 64  # bytes of a string that make one access
+LAP = 1024  # iterations of a tight loop between two polls
 LONGEST_SPIN = 256  # bytes of a loop
 PAUSE = asm.encode(Instruction.create(Code.PAUSE))
 FILLS_AND_COPIES = mnemonics("STOS", "MOVS")
@@ -37,8 +38,10 @@ class Counter(NamedTuple):
     def advance(self, register: Register_) -> bytes:
         """The register must hold the count. The flags stay as they are."""
         more = Memory(register, 0, RCX, self.element) if self.element else Memory(register, 1)
-        place = in_context(COUNTERS_OFFSET + 8 * self.witness)
-        return asm.load_address(register, more) + asm.store(place, register)
+        return asm.load_address(register, more)
+
+    def store(self, register: Register_) -> bytes:
+        return asm.store(in_context(COUNTERS_OFFSET + 8 * self.witness), register)
 
     def test(self, register: Register_) -> Test:
         """Jumps if the count in the register has reached its deadline. It changes the flags."""
@@ -53,6 +56,12 @@ class Counter(NamedTuple):
 class TightLoop(NamedTuple):
     counter: Counter
     register: Register_  # that holds the count throughout
+    has_exits: bool  # other than its end, so the count must be stored each time
+
+    def end_of_lap(self) -> Test:
+        """Jumps once in LAP iterations. It changes the flags."""
+        test = Instruction.create_reg_i32(Code.TEST_RM64_IMM32, self.register, LAP - 1)
+        return Test(asm.encode(test) + asm.near_opcode(Code.JE_REL32_64))
 
 
 def choose_counters(
@@ -108,8 +117,9 @@ def tight_loops(
         is_plain = all(s.template.flow <= Flow.BRANCH and not s.template.spoils for s in body)
         stays_forward = all(s.operand > last.pc for s in body if s.template.has_target)
         entries = sum(head <= target <= last.pc for target in targets)
-        if free and len(own) == 1 and is_plain and stays_forward and entries == 1:
-            loops[head] = TightLoop(own[0], free[0])
+        is_simple = len(own) == 1 and not own[0].element and is_plain
+        if free and is_simple and stays_forward and entries == 1:
+            loops[head] = TightLoop(own[0], free[0], has_exits)
     return loops
 
 

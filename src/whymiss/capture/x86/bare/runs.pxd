@@ -6,7 +6,7 @@ from whymiss.capture.x86.writer cimport Writer
 
 @cython.final
 cdef class BareRun(Writer):
-    cdef object _bare, _before_last, _count_in, _extent, _free, _inlets, _read
+    cdef object _bare, _before_last, _within, _extent, _free, _inlets, _read
     cdef dict _counters, _labels, _needs, _tight
     cdef list _calls, _held
     cdef set _loops, _starts

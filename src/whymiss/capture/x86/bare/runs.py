@@ -8,14 +8,14 @@ registers that it uses hold the program's values between instructions, so loops 
 from collections.abc import Callable
 
 import cython
-from iced_x86 import Register_
+from iced_x86 import Code, Register_
 
 from whymiss.capture.code_map import Function, Region
 from whymiss.capture.layout import Reason
 from whymiss.capture.x86 import assembler as asm
 from whymiss.capture.x86.bare import glue
 from whymiss.capture.x86.bare.code_cache import BareCodeCache, Inlets
-from whymiss.capture.x86.bare.counting import Counter, tight_loops
+from whymiss.capture.x86.bare.counting import Counter, TightLoop, tight_loops
 from whymiss.capture.x86.bare.flags import Need, need_of_flags
 from whymiss.capture.x86.bare.shortcuts import with_shortcut
 from whymiss.capture.x86.bare.templates import VERBATIM
@@ -28,6 +28,7 @@ from whymiss.events.records import Sync
 
 ALIGNMENT = 32
 MOST_PADDING = 20
+SHORT_JUMP_SIZE = 2
 SYSTEM_CALL = cython.declare(cython.int, Flow.SYSTEM_CALL)
 CALL = cython.declare(cython.int, Flow.CALL)
 GUARD_SIZE = len(glue.quick_guard(0).before + glue.RELOAD_RETURN_ADDRESS) + asm.DISPLACEMENT_SIZE
@@ -62,7 +63,7 @@ class BareRun(Writer):
         self._held, self._free = held, glue.SPARE if SCRATCH in held else SCRATCH
         self._counters = counters
         self._tight = tight_loops(steps, counters, held) if counters else {}
-        self._count_in: Register_ | None = None  # within a tight loop
+        self._within: TightLoop | None = None
         self._inner = {step.pc for step in steps}
         # A call may be shared with another run, and then the two must be retired together.
         self._shares_calls = bool(function.start) and not region.volatile
@@ -85,9 +86,9 @@ class BareRun(Writer):
                 self._emit(step)
             elif step.pc not in cache.calls:
                 self._emit_step(step)
-            if self._count_in and step.template.has_target and step.operand in self._tight:
-                self._code += self._restore(self._count_in)
-                self._count_in = None
+            if (loop := self._within) and step.template.has_target and step.operand <= step.pc:
+                self._code += loop.counter.store(loop.register) + self._restore(loop.register)
+                self._within = None
         if last.pc in cache.calls:
             self._emit_onward(last.pc)
         elif last.template.flow != Flow.STOP:
@@ -134,10 +135,10 @@ class BareRun(Writer):
         )
         hooks = [hook for hook in function.hooks if is_entry and _matters(*hook)]
         spoils = keeps_flags or bool(hooks)
+        if not spoils and pc in self._tight:
+            self._emit_tight_start(pc)
+            return
         reload = b"" if spoils else self._reload
-        if not spoils and (loop := self._tight.get(pc)):
-            self._count_in = loop.register
-            reload += loop.counter.load(loop.register)
         padding = -(self._here + len(reload)) % ALIGNMENT
         if pc in self._loops and padding <= MOST_PADDING:
             self._code += asm.nop(padding)
@@ -157,6 +158,23 @@ class BareRun(Writer):
         elif self._counters:
             self._emit_deadline(pc, entry)
 
+    def _emit_tight_start(self, pc: int) -> None:
+        """The loop polls only on entry and once a lap."""
+        self._within = loop = self._tight[pc]
+        entry = self._here
+        self._code += self._reload + loop.counter.load(loop.register)
+        lap = self._here
+        self._code += loop.counter.store(loop.register)
+        self._begin_block(pc, entry, glue.QUICK_POLL, self._extent[0], self._extent[1])
+        self._emit_deadline(pc, entry)
+
+        test = loop.end_of_lap()
+        padding = asm.nop(-(self._here + SHORT_JUMP_SIZE) % ALIGNMENT)
+        skipped = len(padding + test.before) + asm.DISPLACEMENT_SIZE
+        self._code += asm.short_branch(Code.JMP_REL8_64, skipped) + padding
+        self._labels[pc] = self._here
+        self._emit_test(test, lap)
+
     def _emit_deadline(self, pc: int, entry: int) -> None:
         """For the first counter from here on, unless another start comes before it."""
         at = min((at for at in self._counters if at >= pc), default=0)
@@ -165,8 +183,8 @@ class BareRun(Writer):
         counter, cache = self._counters[at], self._bare
         resume = entry - cache.next_stub - len(counter.name())
         stub = cache.add_stub(counter.name() + call_runtime(Reason.DEADLINE, pc, resume=resume))
-        if self._count_in:
-            self._emit_test(counter.test(self._count_in), stub)
+        if self._within:
+            self._emit_test(counter.test(self._within.register), stub)
         else:
             self._code += counter.load(self._free)
             self._emit_test(counter.test(self._free), stub)
@@ -175,11 +193,13 @@ class BareRun(Writer):
     def _emit_count(self, pc: int) -> None:
         if not (counter := self._counters.get(pc)):
             return
-        if self._count_in:
-            self._code += counter.advance(self._count_in)
+        if loop := self._within:
+            self._code += counter.advance(loop.register)
+            self._code += counter.store(loop.register) if loop.has_exits else b""
         else:
             free = self._free
-            self._code += counter.load(free) + counter.advance(free) + self._restore(free)
+            self._code += counter.load(free) + counter.advance(free) + counter.store(free)
+            self._code += self._restore(free)
 
     def _restore(self, register: Register_) -> bytes:
         return asm.load(register, spill_slot(register)) if register in self._held else b""
