@@ -8,15 +8,19 @@ from whymiss.simulate.objects import Objects
 CROWD = [f"v{number}" for number in range(MOST_SUSPECTS + 1)]
 
 
+def name_of(origin):
+    return origin.symbol or origin.path or "heap"
+
+
 @pytest.mark.parametrize(
     ("suspects", "witnessed", "verdict"),
     [
         (["a"], ["b"] * 9, "a"),
         (["a", "a"], [], "a"),
-        (["b", "a"], [], "a or b"),
-        (["a", "b"], ["b"] * (ENOUGH_VOTES - 1), "a or b"),
+        (["b", "a"], [], "[a or b]"),
+        (["a", "b"], ["b"] * (ENOUGH_VOTES - 1), "[a or b]"),
         (["a", "b"], ["b"] * ENOUGH_VOTES + ["c"] * 9, "b"),
-        (["a", "b"], ["a", "b"] * 9, "a or b"),
+        (["a", "b"], ["a", "b"] * 9, "[a or b]"),
         (["a", "b", "c", "d"], [], "heap"),
         (CROWD, [], "heap"),
         (CROWD, ["v7"] * ENOUGH_VOTES, "v7"),
@@ -24,7 +28,7 @@ CROWD = [f"v{number}" for number in range(MOST_SUSPECTS + 1)]
 )
 def test_a_sample_goes_to_one_suspect_only_on_evidence(suspects, witnessed, verdict):
     objects = Objects()
-    doubts = Doubts(objects, lambda origin: origin.symbol or "heap")
+    doubts = Doubts(objects, name_of)
 
     def numbers(names):
         return [
@@ -38,4 +42,4 @@ def test_a_sample_goes_to_one_suspect_only_on_evidence(suspects, witnessed, verd
     first, *rest = doubts.settle(
         ips, np.array([meanwhile, *known]), np.array([doubt] + [0] * len(known))
     )
-    assert (objects.origins[first].symbol or "heap") == verdict and rest == known
+    assert name_of(objects.origins[first]) == verdict and rest == known

@@ -70,7 +70,8 @@ class Doubts:
                 return by_name[name]
         if not suspects or len(by_name) > MOST_NAMED:
             return self._objects.number(SOME_BLOCK)
-        return self._objects.number(Origin(Storage.HEAP, symbol=" or ".join(sorted(by_name))))
+        # Named as [heap] is, so that it counts as no variable and gets no advice.
+        return self._objects.number(Origin(Storage.MAPPING, f"[{' or '.join(sorted(by_name))}]"))
 
     def _name(self, object: int) -> str:
         return self._name_of(self._objects.origins[object])
