@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from whymiss.pipeline.native.hoard import MOST_MAPPINGS, Hoard
-from whymiss.pipeline.native.process import Touches
+from whymiss.pipeline.native.touches import Touches
 from whymiss.sampling.samples import Batch, Event, Mapping, Samples
 
 EVENTS = tuple(Event(role, role, frozenset()) for role in ("timer", "faults"))

@@ -9,7 +9,7 @@ import numpy as np
 from whymiss.monitor.gauge import NAMED_OBJECTS
 from whymiss.monitor.readings import Counts, Figures, Traffic, Variable, top_variables
 from whymiss.pipeline.native.harvest import Harvest
-from whymiss.pipeline.native.process import Touches
+from whymiss.pipeline.native.touches import Touches
 from whymiss.pipeline.sampled import served
 from whymiss.pipeline.sampled.charges import charges, roles_of
 from whymiss.pipeline.sampled.inputs import Access, Setting
@@ -70,11 +70,9 @@ class Sampling:
 
     def figures(self) -> Figures:
         harvest, counts, traffic = self._harvest, self._by_object, self._traffic
-        names, origins = harvest.registry.names, harvest.registry.objects.origins
+        name_of, origins = harvest.registry.name_of, harvest.registry.objects.origins
         costliest = sorted(counts, key=lambda object: -counts[object].memtime)[:NAMED_OBJECTS]
-        variables = (
-            Variable(printable(names.describe(origins[n]).name), counts[n]) for n in costliest
-        )
+        variables = (Variable(printable(name_of(origins[n])), counts[n]) for n in costliest)
         return Figures(
             harvest.command,
             self._setting.machine,

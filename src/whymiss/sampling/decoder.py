@@ -29,9 +29,7 @@ KERNEL_MODE = cython.declare(cython.const[u64], 1)
 LOW_HALF = cython.declare(cython.const[u64], 0xFFFFFFFF)
 RECENT = cython.declare(cython.const[u64], 4096)  # ids; each event has one for each CPU
 SLOT_BITS = cython.declare(cython.const[u64], 19)
-PROBES = cython.declare(
-    cython.const[u64], 8
-)  # a context that finds no slot in so many is not shared
+PROBES = cython.declare(cython.const[u64], 8)  # a context that finds no slot is not shared
 PIECE = cython.declare(cython.const[u64], 1 << 17)  # holds any record, and stays in the cache
 MANY_ROWS = 1 << 18
 BRANCH_INDEX, BRANCH_COUNTERS = 1 << 17, 1 << 19  # in branch_sample_type
@@ -112,9 +110,7 @@ class Decoder:
         self.strays: u64 = 0  # samples of no known event
         self.records: u64 = 0
         self.first: Layout
-        self.memo = np.zeros(
-            (RECENT, 2), np.uint64
-        )  # ids and their layouts, for use without the GIL
+        self.memo = np.zeros((RECENT, 2), np.uint64)  # ids and layouts, for use without the GIL
         self.recent: p_u64 = cast(p_u64, cast(u64, self.memo.ctypes.data))
 
     def add_event(self, attr: Attr, ids: Iterable[int], columns: Iterable[str]) -> None:

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whymiss.interpose.log import ENTRY, Entries
-from whymiss.pipeline.native.process import NativeProcess, Registry, Touches
+from whymiss.pipeline.native.process import NativeProcess
+from whymiss.pipeline.native.registry import Registry
+from whymiss.pipeline.native.touches import Touches
 from whymiss.sampling.samples import Batch, Mapping, Task
 from whymiss.symbols.snapshot import Snapshot
 

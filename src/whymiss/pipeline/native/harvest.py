@@ -13,7 +13,8 @@ from whymiss.interpose.layout import THINNING
 from whymiss.interpose.log import AllocationLog, Entries
 from whymiss.pipeline.native.attributor import Attributor
 from whymiss.pipeline.native.hoard import Hoard
-from whymiss.pipeline.native.process import Registry, Touches
+from whymiss.pipeline.native.registry import Registry
+from whymiss.pipeline.native.touches import Touches
 from whymiss.pipeline.sampled import sampled_run
 from whymiss.pipeline.sampled.charges import HARDWARE
 from whymiss.pipeline.sampled.inputs import Attribution, Counts, Numbers, Objects, Setting
@@ -35,7 +36,7 @@ class Harvest:
         self.is_paused = False
         self.why_unlogged = "no library could be preloaded"
         self.on_samples: Callable[[Batch, Touches], None] = lambda batch, touches: None
-        self.registry, self.hoard = Registry(stacks=log.stacks), Hoard()
+        self.registry, self.hoard = Registry(log.stacks), Hoard()
         self._log, self._attributor = log, Attributor(self.registry)
         self._witnesses = Hoard(MOST_WITNESSES)
         self._began, self._ended = began, 0.0

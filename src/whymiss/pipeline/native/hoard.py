@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whymiss.pipeline.native.process import Touches
+from whymiss.pipeline.native.touches import Touches
 from whymiss.pipeline.sampled.inputs import Numbers
 from whymiss.sampling.samples import Batch, Mapping
 

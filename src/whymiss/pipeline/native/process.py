@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
@@ -15,20 +14,19 @@ from whymiss.capture.memory import read_words
 from whymiss.capture.x86.stalls import call_before
 from whymiss.errors import WhymissError
 from whymiss.events.objects import Extent, Origin, Storage
-from whymiss.events.sites import CodeAddress, Sites
+from whymiss.events.sites import CodeAddress
 from whymiss.interpose.layout import EVENT_MASK, USUAL_CALLS, Event
 from whymiss.interpose.log import Entries
 from whymiss.interpose.preloads import is_allocator
 from whymiss.kernel_files import read_mappings
 from whymiss.pipeline.native.blocks import Blocks
 from whymiss.pipeline.native.decoding import Clue, Decoder, Words
-from whymiss.pipeline.native.doubts import Doubts
+from whymiss.pipeline.native.registry import Registry
 from whymiss.pipeline.native.stacks import Stacks
 from whymiss.pipeline.native.thread_locals import LibraryLocals, ThreadLocals, ThreadPointers
-from whymiss.pipeline.sampled.inputs import Numbers
+from whymiss.pipeline.native.touches import Touches
 from whymiss.placement.kernel import page_homes
 from whymiss.sampling.samples import Mapping, Samples
-from whymiss.simulate.objects import Objects
 from whymiss.symbols.elf import PAGE_SIZE, Elf, load_elf
 from whymiss.symbols.libraries import (
     OWN_INTERPOSER,
@@ -36,57 +34,9 @@ from whymiss.symbols.libraries import (
     is_library_source,
     is_runtime,
 )
-from whymiss.symbols.names import Names
 from whymiss.symbols.snapshot import Snapshot
 
 CALL_SIZE = 8  # the store of its return address
-
-
-@dataclass
-class Registry:
-    """What all processes number alike."""
-
-    sites: Sites = field(default_factory=Sites)
-    objects: Objects = field(default_factory=Objects)
-    stacks: dict[int, list[int]] = field(default_factory=dict)  # as in AllocationLog
-
-    def __post_init__(self) -> None:
-        self.names = Names(self.sites)
-        self.doubts = Doubts(self.objects, self.name_of)
-
-    def name_of(self, origin: Origin) -> str:
-        return self.names.describe(origin).name
-
-
-class Touches(NamedTuple):
-    """For each of some samples; see Attribution."""
-
-    ip: Numbers
-    address: Numbers
-    access: Numbers
-    size: Numbers
-    object: Numbers
-    offset: Numbers
-    home: Numbers
-    doubt: Numbers  # as Doubts numbers them; 0 unless its block was not logged
-
-    def at(self, rows: Numbers) -> Touches:
-        return Touches(*(column[rows] for column in self))
-
-    @staticmethod
-    def unknown(samples: Samples) -> Touches:
-        assert samples.ip is not None
-        address = np.zeros_like(samples.ip) if samples.address is None else samples.address.copy()
-        return Touches(
-            samples.ip.copy(),
-            address,
-            access=np.zeros(len(samples), np.uint8),
-            size=np.zeros(len(samples), np.uint16),
-            object=np.zeros(len(samples), np.int32),
-            offset=np.full(len(samples), -1, np.int64),
-            home=np.full(len(samples), -1, np.int16),
-            doubt=np.zeros(len(samples), np.int32),
-        )
 
 
 class _Module(NamedTuple):

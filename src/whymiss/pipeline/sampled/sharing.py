@@ -106,15 +106,12 @@ class Sharing:
     def _turns(self, lines: Buckets, groups: Numbers) -> Numbers:
         """How often each line passed to a thread on another CPU. The samples are in time order."""
         order = np.argsort(lines.codes, kind="stable")
-        line, actor, cpu = lines.codes[order], *(c[groups[order]] for c in self._who)
+        groups = groups[order]
+        line, actor, cpu = lines.codes[order], self._actor[groups], self._survey.cpu[groups]
         is_turn = (
             (np.diff(line) == 0) & (np.diff(actor) != 0) & ((np.diff(cpu) != 0) | (cpu[1:] < 0))
         )
         return np.bincount(line[1:], is_turn, len(lines))
-
-    @property
-    def _who(self) -> tuple[Numbers, Numbers]:
-        return self._actor, self._survey.cpu
 
     def _judge(self) -> Numbers:
         """Each use is held against the bytes that others write, or failing that, use.
