@@ -12,6 +12,13 @@ from whymiss.symbols.descriptions import ANONYMOUS
 
 _MOST_NAMES = 5
 
+# Changes that both simulations and samples lead to.
+BATCH_WRITES = "Remap the work: write it less often, in batches, and let readers keep a copy."
+SORT_ACCESSES = (
+    "If the algorithm allows, sort or batch the accesses so that neighbours come together, "
+    "or make the data smaller."
+)
+
 
 class Language(StrEnum):
     C = "C"
@@ -35,6 +42,15 @@ def language_of(place: Place, variables: Iterable[Variable] = ()) -> Language:
     suffixes = (os.path.splitext(file or "")[1] for file in files)
     named = (Language.CPP if each == ".C" else _LANGUAGES.get(each.lower()) for each in suffixes)
     return next(filter(None, named), Language.C)
+
+
+def inner_index(language: Language) -> str:
+    """The one along which an array's elements are neighbours."""
+    return "first" if language == Language.FORTRAN else "last"
+
+
+def outer_index(language: Language) -> str:
+    return "last" if language == Language.FORTRAN else "first"
 
 
 def listed(words: Iterable[str]) -> str:

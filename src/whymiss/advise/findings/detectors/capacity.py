@@ -6,7 +6,7 @@ from whymiss.advise.findings.cure import Cure
 from whymiss.advise.findings.evidence import Evidence
 from whymiss.advise.findings.finding import Finding
 from whymiss.advise.findings.uses import Use, by_function, by_variable, footprint, hottest_place
-from whymiss.advise.findings.wording import agreeing, cache_name, share, sized
+from whymiss.advise.findings.wording import SORT_ACCESSES, agreeing, cache_name, share, sized
 
 # Shares of the misses. Nothing in the counts says how much reuse an algorithm allows.
 _SAVED_BY_SORTING = 1 / 2
@@ -90,8 +90,7 @@ def _lookups(evidence: Evidence, uses: Sequence[Use], level: int) -> Iterator[Fi
             place,
             f"{sized(variables)} {agreeing(variables, 'is', 'are')} used in no regular order at "
             f"{place}, and {rate} of those accesses miss {cache_name(evidence.machine, level)}.",
-            "If the algorithm allows, sort or batch the accesses so that neighbours come together, "
-            "or make the data smaller. The gain is for half the misses.",
+            f"{SORT_ACCESSES} The gain is for half the misses.",
             _cure(evidence, missing, [level], _SAVED_BY_SORTING),
             is_certain=False,
         )

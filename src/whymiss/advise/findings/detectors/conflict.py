@@ -12,6 +12,7 @@ from whymiss.advise.findings.finding import Finding
 from whymiss.advise.findings.uses import Use, Variable, grouped, hottest_place, total
 from whymiss.advise.findings.wording import (
     Language,
+    inner_index,
     language_of,
     names,
     share,
@@ -81,8 +82,7 @@ def _between_rows(
     sets = cache.sets * cache.line // math.gcd(pitch, _way_bytes(evidence, level))
     part = "each such row or plane"
     if variables[0].row_size == pitch:
-        is_fortran = language_of(place, variables) == Language.FORTRAN
-        part = f"the {'first' if is_fortran else 'last'} dimension"
+        part = f"the {inner_index(language_of(place, variables))} dimension"
     lengths = ""
     if (size := variables[0].element_size) and not pitch % size and not cache.line % size:
         lengths = f", from {pitch // size} elements to {(pitch + cache.line) // size}"

@@ -10,7 +10,14 @@ from whymiss.advise.findings.cure import Cure
 from whymiss.advise.findings.evidence import Evidence
 from whymiss.advise.findings.finding import Finding
 from whymiss.advise.findings.uses import Use, Variable, hottest_place, total
-from whymiss.advise.findings.wording import Language, language_of, names, struct_of, what_ifs
+from whymiss.advise.findings.wording import (
+    Language,
+    language_of,
+    names,
+    outer_index,
+    struct_of,
+    what_ifs,
+)
 from whymiss.report.text import count, short
 
 _MISSES = "false_sharing_misses"
@@ -136,7 +143,7 @@ def _pitch(contention: Contention, line: int) -> int | None:
 def _redistribution(use: Use, line: int, language: Language) -> str:
     """Threads' elements are interleaved all through a large array."""
     if abs(use.stride or 0) >= _SMALL_PART * line:
-        index = "last" if language == Language.FORTRAN else "first"
+        index = outer_index(language)
         return (
             f"Remap the work: divide the {index} index among the threads, so that each has whole "
             "lines and not neighbouring columns."

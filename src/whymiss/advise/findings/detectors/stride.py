@@ -14,7 +14,14 @@ from whymiss.advise.findings.uses import (
     by_variable,
     hottest_place,
 )
-from whymiss.advise.findings.wording import Language, agreeing, language_of, listed, names, what_ifs
+from whymiss.advise.findings.wording import (
+    agreeing,
+    inner_index,
+    language_of,
+    listed,
+    names,
+    what_ifs,
+)
 
 _WASTE = 2  # lines fetched, over those that a walk along the rows would fetch
 _FAR_APART = 50  # instructions
@@ -29,7 +36,7 @@ def detect(evidence: Evidence, uses: Sequence[Use]) -> Iterator[Finding]:
         variables, place = list(chief), hottest_place(group)
         cure = Cure.of(evidence, group)
         cure.stream(cure.by_row(group, _advance, 0))
-        index = "first" if language_of(place, variables) == Language.FORTRAN else "last"
+        index = inner_index(language_of(place, variables))
         yield Finding(
             "stride",
             variables,

@@ -29,7 +29,7 @@ def detect(evidence: Evidence, uses: Sequence[Use]) -> Iterator[Finding]:
     machine = evidence.machine
     if not machine.tlbs or machine.page_size >= HUGE_PAGE:
         return
-    scattered = [use for use in uses if _is_scattered(evidence, use) and _could_be_huge(use)]
+    scattered = [use for use in uses if _is_scattered(evidence, use) and could_be_huge(use)]
     if not (chief := evidence.chief(scattered)):
         return
     variables, scattered = list(chief), [use for own in chief.values() for use in own]
@@ -58,7 +58,7 @@ def _is_scattered(evidence: Evidence, use: Use) -> bool:
     return use["tlb_misses"] > max(_SCATTERED * max(pages_swept, 0.001 * use.accesses), 2 * pages)
 
 
-def _could_be_huge(use: Use) -> bool:
+def could_be_huge(use: Use) -> bool:
     variable = use.variable
     return not use.in_huge_pages and variable.size >= HUGE_PAGE and variable.storage != "stack"
 

@@ -9,7 +9,7 @@ from whymiss.advise.findings.cure import Cure
 from whymiss.advise.findings.evidence import Evidence
 from whymiss.advise.findings.finding import Finding
 from whymiss.advise.findings.uses import Use, Variable, hottest_place, total
-from whymiss.advise.findings.wording import Language, agreeing, language_of, names
+from whymiss.advise.findings.wording import BATCH_WRITES, Language, agreeing, language_of, names
 from whymiss.report.text import count, numbered
 
 _MISSES = "true_sharing_misses"
@@ -49,7 +49,7 @@ def _contended(
             "for its part."
         )
     else:
-        change = "Remap the work: write it less often, in batches, and let readers keep a copy."
+        change = BATCH_WRITES
     written = f"written by {numbered('thread', writers)}" if writers else "written by other threads"
     if readers - writers:
         written += f" and read by {numbered('thread', readers - writers)}"

@@ -25,13 +25,14 @@ from whymiss.advise.findings.wording import (
     language_of,
     listed,
     names,
+    outer_index,
     struct_of,
     what_ifs,
 )
 from whymiss.report.text import short
 
 _LONGEST_PERIOD = 1 << 16
-_MOST_UNROLLED = 8
+MOST_UNROLLED = 8
 _HOT = 0.15  # how often a byte is used, beside the most used
 _FITS = 0.75  # of a cache
 
@@ -94,7 +95,7 @@ def _finding(evidence: Evidence, variable: Variable, loops: list[_Loop], period:
     record = "derived type" if language == Language.FORTRAN else "struct"
     if not own_fields:
         kept, verb, options = used, "transpose", f"row={period} element={loops[0].uses[0].size}"
-        index = "last" if language == Language.FORTRAN else "first"
+        index = outer_index(language)
         change = f"Store those bytes side by side: make the index that picks them the {index}."
     elif 2 * together <= period:
         kept, verb, options = together, "split", f"hot={','.join(all_fields)}"
@@ -130,7 +131,7 @@ def _fields(uses: Sequence[Use]) -> list[str]:
 
 def _cure(evidence: Evidence, uses: Sequence[Use], kept: int, period: int, share: float) -> Cure:
     """A sweep fetches less. Scattered accesses gain as far as more of what is left fits a cache."""
-    sweeps = [use for use in uses if 0 < abs(use.stride or 0) <= _MOST_UNROLLED * period]
+    sweeps = [use for use in uses if 0 < abs(use.stride or 0) <= MOST_UNROLLED * period]
     cure = Cure.of(evidence, uses)
     for level in evidence.levels:
         cure.keep(level, cure.by_row(sweeps, lambda _: min(share, 1), 1))

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from whymiss.advise.findings.detectors.tlb import huge_page_change
+from whymiss.advise.findings.cure import HUGE_PAGE
+from whymiss.advise.findings.detectors.tlb import could_be_huge, huge_page_change
+from whymiss.advise.findings.detectors.unused_bytes import MOST_UNROLLED
 from whymiss.advise.findings.sampled.clues import Clues, Lead
 from whymiss.advise.findings.uses import Use, Variable, cell, hottest_place, total
 from whymiss.advise.findings.wording import (
-    Language,
+    SORT_ACCESSES,
+    inner_index,
     language_of,
     listed,
     names,
@@ -18,8 +21,6 @@ from whymiss.advise.findings.wording import (
 )
 from whymiss.machine.units import format_size
 
-_HUGE_PAGE = 2 << 20
-_MOST_UNROLLED = 8
 _OFTEN = 0.1  # of the accesses, for misses that hardware counts
 _BEYOND_TLB = 8  # times its reach
 _HOT = 0.15  # of the memory time of the hottest loop
@@ -28,7 +29,7 @@ _HOT = 0.15  # of the memory time of the hottest loop
 def across_rows(clues: Clues, uses: Sequence[Use]) -> Iterator[Lead]:
     for variable, own in clues.chief(use for use in uses if _crosses_rows(clues, use)).items():
         place, row = hottest_place(own), abs(own[0].stride or 0)
-        index = "first" if language_of(place, [variable]) == Language.FORTRAN else "last"
+        index = inner_index(language_of(place, [variable]))
         yield Lead(
             "stride",
             [variable],
@@ -46,7 +47,7 @@ def across_rows(clues: Clues, uses: Sequence[Use]) -> Iterator[Lead]:
 def _crosses_rows(clues: Clues, use: Use) -> bool:
     """It comes back for the rest of each line, by which time L1 has lost it."""
     stride, l1 = abs(use.stride or 0), clues.machine.caches[0]
-    if stride < clues.line or stride <= _MOST_UNROLLED * _record_size(use):
+    if stride < clues.line or stride <= MOST_UNROLLED * _record_size(use):
         return False
     comes_back = use.low < 0 or 0 < use.step < clues.line
     sets = l1.sets * l1.line // max(math.gcd(stride, l1.sets * l1.line), l1.line)
@@ -84,7 +85,7 @@ def unused_bytes(clues: Clues, uses: Sequence[Use]) -> Iterator[Lead]:
 
 def _sweeps_records(use: Use) -> bool:
     size, stride = _record_size(use), abs(use.stride or 0)
-    return 0 < size <= stride <= _MOST_UNROLLED * size and not stride % size
+    return 0 < size <= stride <= MOST_UNROLLED * size and not stride % size
 
 
 def _record_size(use: Use) -> int:
@@ -106,7 +107,7 @@ def _fields(clues: Clues, variable: Variable, hot: set[int]) -> list[str]:
 
 def page_walks(clues: Clues, uses: Sequence[Use]) -> Iterator[Lead]:
     machine = clues.machine
-    if not machine.tlbs or machine.page_size >= _HUGE_PAGE:
+    if not machine.tlbs or machine.page_size >= HUGE_PAGE:
         return
     entries = machine.tlbs[-1].entries
     reach = entries * machine.page_size
@@ -133,7 +134,7 @@ def page_walks(clues: Clues, uses: Sequence[Use]) -> Iterator[Lead]:
 
 
 def _walks_pages(clues: Clues, use: Use, reach: int) -> bool:
-    if use.in_huge_pages or use.variable.size < _HUGE_PAGE or use.variable.storage == "stack":
+    if not could_be_huge(use):
         return False
     if clues.knows(use, "tlb_misses"):
         is_sweep = 0 < abs(use.stride or 0) < clues.machine.page_size
@@ -159,8 +160,7 @@ def scattered(clues: Clues, uses: Sequence[Use]) -> Iterator[Lead]:
             [variable],
             place,
             f"{sized([variable])} {how} at {place}. {_cost(clues, own)}",
-            "If the algorithm allows, sort or batch the accesses so that neighbours come together, "
-            "or make the data smaller. The gain is for up to half that time.",
+            f"{SORT_ACCESSES} The gain is for up to half that time.",
             own,
             (1, 2),
             is_certain=False,

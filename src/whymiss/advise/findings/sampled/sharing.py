@@ -6,7 +6,15 @@ from whymiss.advise.findings.contention import User
 from whymiss.advise.findings.detectors.false_sharing import alignment
 from whymiss.advise.findings.sampled.clues import Clues, Lead
 from whymiss.advise.findings.uses import Numbers, Place, Use, by_variable, cell
-from whymiss.advise.findings.wording import Language, language_of, names, share, struct_of, what_ifs
+from whymiss.advise.findings.wording import (
+    BATCH_WRITES,
+    Language,
+    language_of,
+    names,
+    share,
+    struct_of,
+    what_ifs,
+)
 from whymiss.profile.writer import Coded
 from whymiss.report.text import numbered
 
@@ -85,7 +93,7 @@ def _true(clues: Clues, uses: Sequence[Use], rows: Numbers) -> Lead:
         "Remap the data: let each thread update a copy of its own, and combine the copies at the "
         "end."
         if len(writers) > 1
-        else "Remap the work: write it less often, in batches, and let readers keep a copy.",
+        else BATCH_WRITES,
         uses,
         _SPEED_UPS,
         is_certain=len(writers) > 1,
