@@ -22,6 +22,7 @@ cdef class Spread:
 cdef class Unlogged:
     cdef Census logged, sampled
     cdef Buffer recent
+    cdef bint has_any
     cdef dict live, sites, spreads
     cdef allocate(self, u64 start, u64 size, u64 object, u64 time)
     cdef free(self, u64 start)

@@ -58,6 +58,7 @@ class Unlogged:
         self.sites: dict[frozenset[int], int] = {} if parent is None else parent.sites
         self.spreads: dict[int, dict[int, Spread]] = {}  # by area and site
         self.recent: Buffer = Buffer() if parent is None else parent.recent.copy()
+        self.has_any: cython.bint = parent is not None and parent.has_any
         for area, spreads in ({} if parent is None else parent.spreads).items():
             self.spreads[area] = {site: cast(Spread, each).copy() for site, each in spreads.items()}
 
@@ -70,6 +71,7 @@ class Unlogged:
             spreads[site] = Spread(start)
         cast(Spread, spreads[site]).add(start, size)
         self.recent.reserve(SIGHTINGS * sizeof(Sighting))
+        self.has_any = True
         first = start // GRAIN
         for grain in range(first, min((start + size + GRAIN - 1) // GRAIN, first + MOST_GRAINS)):
             seen = self.sighting(grain)
@@ -96,7 +98,7 @@ class Unlogged:
 
     def suspects(self, address: u64, time: u64) -> tuple[int, ...]:
         """The objects that had a block there just now, or else that have blocks around it."""
-        if not self.recent.size:
+        if not self.has_any:
             return ()
         seen = self.sighting(address // GRAIN)
         if is_current(seen, address, time):
