@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # Pointers read, at a few microseconds each. They are counted, not timed, so that names repeat.
 WALK_BUDGET = 50_000
 RUN_BUDGET = 200_000
+STATICS_PER_POINTER = 4  # a glance at a static's value counts too, though for less
 # A long walk sits out the next pauses, or else the budget would be gone before main has begun.
 LONG_WALK = 8192
 POINTERS_PER_REST = 512
@@ -82,6 +83,7 @@ class Heap:
                 if object in sought:
                     sought[object].consider(reference, thread.functions)
             spent = WALK_BUDGET - walk.budget + len(thread.roots)
+            spent += thread.statics_inspected // STATICS_PER_POINTER
             self._budget -= spent
             self._rests = (spent - LONG_WALK) // POINTERS_PER_REST
         for ownership in sought.values():

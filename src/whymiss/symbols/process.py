@@ -72,6 +72,7 @@ class StoppedThread:
         self.main: tuple[Module, int, int] | None = None  # its entry in the file, and its CFA
         self.roots: list[Root] = []
         self.functions: set[Scope] = set()  # those that have not returned
+        self.statics_inspected = 0
         self._memory = memory
         self._add_statics(modules, registers.get("fs_base"))
         numbered = {n: registers[name] for n, name in enumerate(NAMES) if name in registers}
@@ -109,12 +110,13 @@ class StoppedThread:
         One that points only at its file's constants or initialised data is no shorter way to a
         block than the variable that it points at.
         """
-        segments = module.elf.segments
+        segments, statics = module.elf.segments, _writable_statics(module)
+        self.statics_inspected += len(statics)
         low = bias + min(segment.address for segment in segments)
         high = bias + max(segment.address + segment.file_size for segment in segments)
         return [
             (bias + address, entry)
-            for address, size, entry in _writable_statics(module)
+            for address, size, entry in statics
             if size > LARGEST_INSPECTED
             or any(
                 word >= PAGE_SIZE and not low <= word < high

@@ -67,7 +67,7 @@ class Labels:
         fields: list[str | None] = []
         for object, own in itertools.groupby(accesses, key=itemgetter(-1)):
             fields += self._names.fields(self._origins[object], [each[:-1] for each in own])
-        codes = np.full(len(is_typed), len(fields))
+        codes = np.full(len(is_typed), len(fields), np.int32)
         codes[is_typed] = typed_codes
         return Coded([*fields, None], codes)
 
