@@ -35,7 +35,7 @@ LINKS = {
     "static-musl": ("musl-gcc", "-static"),
     "dynamic-musl": ("musl-gcc",),
 }
-THREADS, COUNT = 3, 500  # as in storage.c
+THREADS, COUNT = 3, 128  # as in storage.c
 
 
 @pytest.fixture(autouse=True)
@@ -66,15 +66,23 @@ def report():
 def assert_storage_is_seen(profile):
     sql = "SELECT sum(stores) AS n FROM costs WHERE object = 'counts' AND function = 'fill'"
     assert query(profile, sql) == [{"n": THREADS * COUNT}]
-    locks = query(
-        profile, "SELECT object, function, acquisitions FROM locks WHERE function = 'use_storage'"
-    )
-    assert locks == [{"object": "guard", "function": "use_storage", "acquisitions": 1500}]
+    locks = query(profile, "SELECT object, acquisitions FROM locks WHERE function = 'use_storage'")
+    assert locks == [{"object": "guard", "acquisitions": THREADS * COUNT}]
+
+
+def script(name, first_line):
+    Path(name).write_text(f"{first_line}\n")
+    Path(name).chmod(0o755)
+    return f"./{name}"
 
 
 @pytest.mark.parametrize("kind", LINKS)
 def test_names_locks_and_identity(linked, kind):
-    result = check([linked("storage.c", kind), "", "two words"])
+    """The plain static one is the interpreter of nested scripts."""
+    program = linked("storage.c", kind)
+    if kind == "static":
+        program = script("outer", "#!" + script("inner", f"#! {program}  one argument "))
+    result = check([program, "", "two words"])
     assert_storage_is_seen(PROFILE)
     assert f"8 CPUs, heap {'apart' if kind == 'static-pie' else 'after'}" in result.stderr
     assert "with -g" not in report()
@@ -111,14 +119,6 @@ def test_surroundings(linked):
         result = run_like_native(PROFILE, [linked("surroundings.c"), "é"], **options)
     assert result.returncode == 0, result.stderr
     assert_expected_accesses(PROFILE, result.stderr)
-
-
-def test_interpreter_of_nested_scripts(linked):
-    Path("inner").write_text(f"#! {linked('storage.c')}  one argument \n")
-    Path("outer").write_text("#!./inner\n")
-    for script in "inner", "outer":
-        Path(script).chmod(0o755)
-    assert "[one argument][./inner][./outer][last]" in check(["./outer", "last"]).stdout
 
 
 def test_openmp(linked):

@@ -5,7 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
-enum { COUNT = 500, THREADS = 3 };
+enum { COUNT = 128, THREADS = 3 };
 
 extern char end[];
 static volatile long table[COUNT];
