@@ -5,7 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
-enum { COUNT = 128, THREADS = 3 };
+enum { COUNT = 128, THREADS = 3 }; /* enough for the variables of a frame to be looked up */
 
 extern char end[];
 static volatile long table[COUNT];
