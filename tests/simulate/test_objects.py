@@ -63,6 +63,22 @@ def test_a_block_lies_over_its_extent_until_it_is_freed(program, size):
     assert program.by_origin("loads") == {FILE: 4, program.simulator.origins[number]: 3}
 
 
+def test_what_one_site_found_is_not_shown_to_another_once_it_has_changed(program):
+    start = 0x5000_0000
+    first, second = (Origin(Storage.STATIC, "file", name) for name in "ab")
+    program.space.place(Extent(start, 1 << 16, first))
+    program.load(start, name="1")
+    program.space.place(Extent(start, 1 << 16, second))
+    program.load(start, name="2")
+    block = program.allocate(start, 4096)
+    program.load(start, name="3")
+    program.load(start + 8, name="4")
+    program.free(start)
+    program.load(start, name="5")
+    heap = program.simulator.results().origins[block]
+    assert program.by_origin("loads") == {first: 1, second: 2, heap: 2}
+
+
 def test_peak_and_blocks(program):
     number = program.allocate(A, 100)
     program.allocate(A + 112, 2000)

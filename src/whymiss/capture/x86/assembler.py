@@ -153,10 +153,6 @@ def load_relative_address(register: Register_, distance: int) -> bytes:
     return opcode + displacement(distance)
 
 
-def prefetch_to_write(memory: Memory) -> bytes:
-    return encode(Instruction.create_mem(Code.PREFETCHW_M8, memory.operand()))
-
-
 def jump_through(memory: Memory) -> bytes:
     return encode(Instruction.create_mem(Code.JMP_RM64, memory.operand()))
 

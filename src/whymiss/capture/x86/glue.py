@@ -39,9 +39,6 @@ COMPUTED = in_context(Context.computed.offset)
 _STORE_STACK_POINTER = asm.store(Memory(CURSOR), RSP)
 _STORE_TAG = asm.store_immediate_32(Memory(CURSOR, TAG_OFFSET), 0)[:-4]
 _ADVANCE = asm.add(CURSOR, RECORD_SIZE)
-# The ring's lines were last read on the simulator's core, and take long to come back.
-PREFETCH_RING = asm.prefetch_to_write(Memory(CURSOR, 1024))
-
 # jrcxz is the only test that keeps the flags, so rcx waits in the scratch register meanwhile.
 BORROW_RCX, RETURN_RCX = asm.move(SCRATCH, RCX), asm.move(RCX, SCRATCH)
 

@@ -87,7 +87,6 @@ class Run(Writer):
         flags_live = self._region.volatile or _flags_live(steps)
         check = glue.FLAGLESS_LIMIT_CHECK if flags_live else glue.QUICK_LIMIT_CHECK
         self._begin_block(pc, entry, check, pc, end_pc)
-        self._code += glue.PREFETCH_RING
         if self._region.volatile:
             self._emit_verification(pc, self._bytes(pc, end_pc))
         if pc == self._function.start:
