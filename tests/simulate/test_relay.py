@@ -3,19 +3,22 @@
 import random
 
 import pytest
-from simulate.harness import Program, cache
+from simulate.harness import Program, cache, machine
 
+from whymiss.events.objects import FrameLayout
 from whymiss.events.records import Kind, tag
+from whymiss.events.sites import Sites
 from whymiss.machine import Prefetcher, Tlb
+from whymiss.simulate import Simulator
 
 BASE, SPAN = 0x4000_0000, 1 << 24
 ENOUGH = 1 << 50  # nanoseconds, to keep the helper however slow it is
 
 
-def outcome(seed, is_helped):
+def cache_outcome(seed, is_helped):
     rng = random.Random(seed)
     kinds = [("stride", 1), ("stream", 1), ("stream", 2), ("stride", 2)] * (seed % 2)
-    last = cache(256, 8, latency=40, inclusion=rng.choice(["victim", "non-inclusive"]))
+    last = cache(256, 8, latency=40, inclusion=["victim", "non-inclusive"][seed // 2])
     program = Program(
         *(cache(64, 4), cache(64, 16, latency=14), last),
         tlbs=[Tlb(16, 4, 7), Tlb(64, 8, 30)],
@@ -51,8 +54,34 @@ def outcome(seed, is_helped):
     return counts, relay.handed
 
 
+class WithDram(Program):
+    def __init__(self):
+        described = machine(cache(64, 4), cache(64, 8, latency=14), tlbs=[Tlb(16, 4, 7)], cores=2)
+        self.sites = Sites()
+        self.simulator = Simulator(described, self.sites, lambda _: FrameLayout([]))
+        self.relay = self.simulator.model_dram().relay
+        self.space = self.simulator.add_space()
+
+
+def dram_outcome(seed, is_helped):
+    rng, program = random.Random(seed), WithDram()
+    program.relay.has_cpus, program.relay.balance = is_helped, ENOUGH
+    threads = [program.simulator.add_thread(program.space, 0, n, n) for n in range(2)]
+    threads[1].set_running(bool(seed % 2))  # if so, the first one's requests wait for it
+    for turn in range(12):
+        program.thread = threads[turn % 2]
+        start, stride = BASE + rng.randrange(SPAN) // 8 * 8, rng.choice([8, 64, 4160])
+        records = [program.record(Kind.STORE, start + trip * stride) for trip in range(2)]
+        program.run([*records, (rng.randrange(60_000), tag(Kind.REPEAT, 1))])
+    accounts = program.simulator.results().dram.accounts
+    assert accounts["stall"].sum() > 0
+    columns = {name: column.tolist() for name, column in accounts.items()}
+    return (columns, [thread.clock for thread in threads]), program.relay.handed
+
+
+@pytest.mark.parametrize("outcome", [cache_outcome, dram_outcome])
 @pytest.mark.parametrize("seed", range(4))
-def test_the_helper_changes_no_count(seed):
+def test_the_helper_changes_no_count(outcome, seed):
     alone, handed = outcome(seed, False)
     assert not handed
     for _ in range(20):  # a busy host may not start the helper in time

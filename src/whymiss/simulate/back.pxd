@@ -5,6 +5,7 @@ from whymiss.simulate.marks cimport Marks
 from whymiss.simulate.native cimport Miss, Request, Totals, i64, p_u64, status, u64
 from whymiss.simulate.page_stage cimport PageStage
 from whymiss.simulate.prefetch.policy cimport MOST_WISHES
+from whymiss.simulate.relay cimport Server
 from whymiss.simulate.stage cimport BATCH, Stage
 from whymiss.simulate.threads cimport Gap
 from whymiss.simulate.walker cimport Walker
@@ -24,8 +25,7 @@ cdef struct Batch:  # a whole number of host cache lines
     Marks marks
 
 
-@cython.final
-cdef class Back:
+cdef class Back(Server):
     cdef Gap before
     cdef Stage stage
     cdef PageStage page_stage
@@ -35,12 +35,21 @@ cdef class Back:
     cdef Totals totals
     cdef u64 second_misses, prefetch_column, served, pages_served
     cdef Gap after
-    cdef status serve(self, Batch* batch) except -1 nogil
+    cdef status serve(self, void* batch) except -1 nogil
+    cdef void copy(self, void* batch, void* place) noexcept nogil
+    @cython.final
+    cdef inline status serve_batch(self, Batch* batch) except -1 nogil
+    @cython.final
     cdef void expect(self, Batch* batch) noexcept nogil
+    @cython.final
     cdef inline status serve_up_to(self, Batch* batch, u64 count, u64 page_count) except -1 nogil
+    @cython.final
     cdef Request* send_with_walks(self, Batch* batch, Miss* end) except NULL nogil
+    @cython.final
     cdef Request* send_misses(self, Miss* miss, Miss* end, Request* output, p_u64 costs) except NULL nogil
+    @cython.final
     cdef void add_detail(self, Miss* miss, Request* request, p_u64 costs) noexcept nogil
+    @cython.final
     cdef Request* send_stream(self, Miss* miss, Request* output) except NULL nogil
 
 

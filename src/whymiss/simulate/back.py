@@ -7,7 +7,7 @@ It may run on another host thread than the front, so the two write nothing in co
 from __future__ import annotations
 
 import cython
-from cython import cast, pointer
+from cython import cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.back import SECOND_MISS, VERDICT, Batch
 from cython.cimports.whymiss.simulate.frames import physical
 from cython.cimports.whymiss.simulate.front import LINE
@@ -36,16 +36,23 @@ from cython.cimports.whymiss.simulate.stage import (
     set_of,
     write_back,
 )
+from cython.cimports.whymiss.simulate.threads import copy_over
 
 from whymiss.simulate.frames import Frames
 from whymiss.simulate.page_stage import PageStage
+from whymiss.simulate.relay import Relay, Server
 from whymiss.simulate.stage import Stage
 from whymiss.simulate.walker import Walker
 
 LOOK_AHEAD = cython.declare(cython.const[u64], 64)  # misses, which another host core may hold
 
 
-class Back:
+def relay_for_misses() -> Relay:
+    """All cores can share it, since only one runs at a time."""
+    return Relay(sizeof(Batch), 1500)
+
+
+class Back(Server):
     """`stage` and `page_stage` are of the first level."""
 
     def __init__(self, stage: Stage, page_stage: PageStage, walker: Walker | None) -> None:
@@ -60,7 +67,18 @@ class Back:
         self.served: u64 = 0  # these two, of the batch in hand
         self.pages_served: u64 = 0
 
-    def serve(self, batch: pointer[Batch]) -> status:
+    def copy(self, batch: cython.p_void, place: cython.p_void) -> None:
+        source, target = cast(pointer[Batch], batch), cast(pointer[Batch], place)
+        copy_over(target, source, cast(u64, source.misses + source.count) - cast(u64, source))
+        copy_over(target.page_misses, source.page_misses, source.page_count * sizeof(Miss))
+        marks = cython.address(source.marks)
+        size = cast(u64, marks.list + 1 + marks.count) - cast(u64, marks)
+        copy_over(cython.address(target.marks), marks, size)
+
+    def serve(self, batch: cython.p_void) -> status:
+        return self.serve_batch(cast(pointer[Batch], batch))
+
+    def serve_batch(self, batch: pointer[Batch]) -> status:
         self.served = self.pages_served = 0
         marks = cython.address(batch.marks)
         if marks.count > 2 and self.stage.below is not None:

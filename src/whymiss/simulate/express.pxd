@@ -1,6 +1,6 @@
 cimport cython
 
-from whymiss.simulate.back cimport Back
+from whymiss.simulate.back cimport Back, Batch
 from whymiss.simulate.core cimport Core
 from whymiss.simulate.directory cimport Directory
 from whymiss.simulate.native cimport Context, Miss, i64, status, u64
@@ -17,6 +17,7 @@ cdef class ExpressCore(Core):
     cdef Unit unit
     cdef Back back
     cdef Relay relay
+    cdef Batch* batch
     cdef u64 per_column
     cdef bint may_run_ahead
     cdef Miss* full

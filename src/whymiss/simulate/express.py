@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import cython
 from cython import NULL, cast, pointer
-from cython.cimports.whymiss.simulate.back import SECOND_MISS, report
+from cython.cimports.whymiss.simulate.back import SECOND_MISS, Batch, report
 from cython.cimports.whymiss.simulate.frames import is_huge, physical
 from cython.cimports.whymiss.simulate.front import (
     LINE,
@@ -123,8 +123,9 @@ class ExpressCore(Core):
         self.back: Back = Back(stage, page_stage, self.walker)
         self.back.latencies = self.latencies
         self.relay: Relay = relay
+        self.batch: pointer[Batch] = cast(pointer[Batch], relay.batch)
         self.may_run_ahead: cython.bint = False  # of the back
-        self.front.page_misses = relay.batch.page_misses  # only one core runs at a time
+        self.front.page_misses = self.batch.page_misses
         self.front.page_miss_limit = self.front.page_misses + BATCH
         self.make_room()
 
@@ -143,9 +144,9 @@ class ExpressCore(Core):
         places_pages: cython.bint = self.dram.is_attentive or self.frames.colouring is not None
         is_shared = cast(Directory, context.directory).is_active
         self.may_run_ahead = not (places_pages or (is_shared and self.has_prefetchers))
-        self.marks, self.relay.batch.marks.count = NULL, 0  # any left over precede no miss
+        self.marks, self.batch.marks.count = NULL, 0  # any left over precede no miss
         if self.may_run_ahead and self.walker is None:
-            self.marks = cython.address(self.relay.batch.marks)
+            self.marks = cython.address(self.batch.marks)
             self.marks.front, self.marks.origin = self.front, place_of(self.front)
 
     def visit(
@@ -287,16 +288,16 @@ class ExpressCore(Core):
         return 0
 
     def close_batch(self) -> None:
-        front, batch = self.front, self.relay.batch
+        front, batch = self.front, self.batch
         batch.count = front.miss - cast(pointer[Miss], batch.misses)
         batch.page_count, batch.costs = front.page_miss - front.page_misses, self.costs[0]
         self.shadow.countdown -= min(batch.count, self.shadow.countdown)
 
     def make_room(self) -> None:
         front = self.front
-        front.miss = front.misses = self.relay.batch.misses
+        front.miss = front.misses = self.batch.misses
         front.page_miss = front.page_misses
-        self.relay.batch.marks.count = 0
+        self.batch.marks.count = 0
         self.set_limit()
 
     def set_limit(self) -> None:

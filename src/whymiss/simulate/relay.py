@@ -1,8 +1,8 @@
 # cython: infer_types=True
-"""Takes batches of misses from the running core's front to its back, on a second thread if it pays.
+"""Takes batches of work from the simulator's thread to their server, on a second thread if it pays.
 
 Batches are served in order, by whichever thread holds the mutex, so no count depends on the helper.
-It leaves when it is mostly idle. The front keeps a balance of the time that the helper has saved
+It leaves when it is mostly idle. The sender keeps a balance of the time that the helper has saved
 and cost it, and works alone while that is negative, as it will be on a host with no CPU to spare.
 """
 
@@ -13,12 +13,10 @@ import contextlib
 import os
 
 import cython
-from cython import NULL, cast, pointer, sizeof
-from cython.cimports.whymiss.simulate.back import Batch
-from cython.cimports.whymiss.simulate.native import Miss, i64, rarely, status, u64
+from cython import NULL, cast
+from cython.cimports.whymiss.simulate.native import i64, rarely, status, u64
 from cython.cimports.whymiss.simulate.threads import (
     Mutex,
-    copy_over,
     load_acquire,
     nanoseconds,
     pthread_mutex_init,
@@ -28,7 +26,6 @@ from cython.cimports.whymiss.simulate.threads import (
     store_release,
 )
 
-from whymiss.simulate.back import Back
 from whymiss.simulate.containers import Buffer
 
 RING = cython.declare(cython.const[u64], 32)  # batches
@@ -40,26 +37,40 @@ ABSENT = cython.declare(cython.const[u64], 0)
 STARTING = cython.declare(cython.const[u64], 1)
 PRESENT = cython.declare(cython.const[u64], 2)
 
-# The rest are in nanoseconds. A batch that the helper serves saves about:
-SAVING = cython.declare(cython.const[i64], 1500)
-# and one that it does not earns this toward another try, which bounds the loss at 2%:
-ALLOWANCE = cython.declare(cython.const[i64], 30)
+# Without the helper a batch earns this part of its saving, which bounds what futile tries can cost.
+ALLOWANCE = cython.declare(cython.const[i64], 50)
+# A helper that has lost its CPU makes the sender give up its own, and wait to get it back.
+BLOCKING_FACTOR = cython.declare(cython.const[i64], 3)
+
+# The rest are in nanoseconds.
 START_COST = cython.declare(cython.const[i64], 100_000)
 FINISH_COST = cython.declare(cython.const[i64], 2000)  # there and back between the host's cores
 MOST_BALANCE = cython.declare(cython.const[i64], 10_000_000)
-LONGEST_SPIN = cython.declare(cython.const[i64], 40_000)  # of the front, for one batch
+LONGEST_SPIN = cython.declare(cython.const[i64], 40_000)  # of the sender, for one batch
 LONGEST_IDLE = cython.declare(cython.const[i64], 300_000)  # of the helper
 IDLE_PER_BUSY = cython.declare(cython.const[i64], 4)
 
 
-class Relay:
-    """The front fills `batch`, and then calls submit() or finish()."""
+class Server:
+    def serve(self, batch: cython.p_void) -> status:
+        raise NotImplementedError
 
-    def __init__(self) -> None:
-        self.memory: Buffer = Buffer((1 + RING) * sizeof(Batch))
-        self.batch: pointer[Batch] = cast(pointer[Batch], self.memory.data)
-        self.ring: pointer[Batch] = self.batch + 1  # of copies
-        self.back: cython.p_void = NULL  # of the batches that have been handed over
+    def copy(self, batch: cython.p_void, place: cython.p_void) -> None:
+        """As much of it as is in use."""
+
+
+class Relay:
+    """The sender fills `batch`, and then calls submit() or finish().
+
+    `saving` is about how many nanoseconds a batch takes to serve.
+    """
+
+    def __init__(self, batch_size: u64, saving: i64) -> None:
+        self.batch_size: u64 = batch_size
+        self.saving: i64 = saving
+        self.memory: Buffer = Buffer((1 + RING) * batch_size)
+        self.batch: cython.p_void = cast(cython.p_void, self.memory.data)  # its copies follow
+        self.server: cython.p_void = NULL  # of the batches that have been handed over
         self.has_cpus: cython.bint = len(os.sched_getaffinity(0)) > 1
         self.helper: u64 = ABSENT
         self.balance: i64 = 0
@@ -70,45 +81,47 @@ class Relay:
         self.handed: u64 = 0
         self.ready: u64 = 0  # the same, where the helper looks for it
         self.served: u64 = 0
-        self.confirmed: u64 = 0  # the same, when the front last looked
+        self.confirmed: u64 = 0  # the same, when the sender last looked
         self.mutex: Mutex
         pthread_mutex_init(cython.address(self.mutex), NULL)
 
-    def submit(self, back: Back) -> status:
+    def submit(self, server: Server) -> status:
         """For a batch whose outcome nobody needs yet."""
         helper = load_acquire(cython.address(self.helper))
         if helper == PRESENT and self.balance >= 0:
             if self.balance < MOST_BALANCE:
-                self.balance += SAVING
+                self.balance += self.saving
             self.grace = GRACE
-            return self.hand_over(back)
+            return self.hand_over(server)
         self.grace = 0
         if self.balance < 2 * START_COST:
-            self.balance += ALLOWANCE
+            self.balance += self.saving // ALLOWANCE
         elif helper == ABSENT and self.has_cpus:
             with cython.gil:
                 self.start_helper()
-        return self.finish(back)
+        return self.finish(server)
 
-    def finish(self, back: Back) -> status:
+    def finish(self, server: Server) -> status:
         """Returns once this batch and all before it have been served."""
         if self.grace and load_acquire(cython.address(self.helper)) == PRESENT:
             self.grace -= 1
         elif self.confirmed == self.handed:
-            return back.serve(self.batch)
+            return server.serve(self.batch)
         self.balance -= FINISH_COST
-        self.hand_over(back)
-        return self.wait_for(self.handed)
+        self.hand_over(server)
+        return self.wait()
 
-    def hand_over(self, back: Back) -> status:
-        if self.back != cast(cython.p_void, back):
-            self.back = cast(cython.p_void, back)
-        batch, copy = self.batch, self.ring + self.handed % RING
-        copy_over(copy, batch, cast(u64, batch.misses + batch.count) - cast(u64, batch))
-        copy_over(copy.page_misses, batch.page_misses, batch.page_count * sizeof(Miss))
-        marks = cython.address(batch.marks)
-        size = cast(u64, marks.list + 1 + marks.count) - cast(u64, marks)
-        copy_over(cython.address(copy.marks), marks, size)
+    def wait(self) -> status:
+        """For all that were submitted."""
+        return 0 if self.confirmed == self.handed else self.wait_for(self.handed)
+
+    def slot(self, number: u64) -> cython.p_void:
+        return cast(cython.p_void, cast(u64, self.batch) + (1 + number % RING) * self.batch_size)
+
+    def hand_over(self, server: Server) -> status:
+        if self.server != cast(cython.p_void, server):
+            self.server = cast(cython.p_void, server)
+        server.copy(self.batch, self.slot(self.handed))
         self.handed += 1
         store_release(cython.address(self.ready), self.handed)
         if self.handed - self.confirmed == RING:
@@ -116,7 +129,7 @@ class Relay:
         return 0
 
     def wait_for(self, count: u64) -> status:
-        """If the helper has gone or has lost its CPU, the front takes over."""
+        """If the helper has gone or has lost its CPU, the sender takes over."""
         since = nanoseconds()
         while True:
             served = load_acquire(cython.address(self.served))
@@ -126,7 +139,7 @@ class Relay:
                 self.confirmed, since = served, nanoseconds()
             elif nanoseconds() - since > LONGEST_SPIN:
                 self.serve_up_to(count)
-                self.balance -= nanoseconds() - since
+                self.balance -= BLOCKING_FACTOR * (nanoseconds() - since)
             relax()
         self.confirmed = count
         return 0
@@ -138,7 +151,7 @@ class Relay:
                 if rarely(self.has_failed):
                     raise MemoryError
                 self.has_failed = True  # unless it returns
-                cast(Back, self.back).serve(self.ring + self.served % RING)
+                cast(Server, self.server).serve(self.slot(self.served))
                 self.has_failed = False
                 store_release(cython.address(self.served), self.served + 1)
         finally:
@@ -146,7 +159,7 @@ class Relay:
         return 0
 
     def start_helper(self) -> status:
-        """A threading.Thread would make the front wait until it had started."""
+        """A threading.Thread would make the sender wait until it had started."""
         self.balance -= START_COST
         self.helper = STARTING
         try:
@@ -156,7 +169,7 @@ class Relay:
         return 0
 
     def help(self) -> None:
-        """If memory runs out, the front will find that when it takes over."""
+        """If memory runs out, the sender will find that when it takes over."""
         with contextlib.suppress(MemoryError), cython.nogil:
             self.serve_while_busy()
 

@@ -12,7 +12,8 @@ import numpy as np
 from whymiss.events.objects import FrameLayout, Origin
 from whymiss.events.sites import Sites
 from whymiss.machine import Machine
-from whymiss.simulate.bus.arbiter import Listener
+from whymiss.simulate.back import relay_for_misses
+from whymiss.simulate.bus.arbiter import Arbiter, Listener
 from whymiss.simulate.bus.interface import BusInterface
 from whymiss.simulate.bus.source import Source
 from whymiss.simulate.bus.usage import Usage
@@ -28,7 +29,6 @@ from whymiss.simulate.numa import Memory
 from whymiss.simulate.objects import Objects
 from whymiss.simulate.page_stage import PageStage
 from whymiss.simulate.patterns import Patterns
-from whymiss.simulate.relay import Relay
 from whymiss.simulate.results import (
     PREFETCH_COSTS,
     Columns,
@@ -72,7 +72,7 @@ class Simulator:
         self._dram = Dram(machine, self.memory, self._frames)
         self._distances = Distances(machine, self._columns.index("l1_misses"))
         self._clock = Buffer()  # one word, from which all ways take their stamps
-        self.relay = Relay()
+        self.relay = relay_for_misses()
         self._is_express = suits_express(machine)
         self._caches: dict[tuple[int, int], Cache] = {}  # by level and group of cores
         self._stages: dict[tuple[int, int], Stage] = {}  # their express counterparts
@@ -110,9 +110,11 @@ class Simulator:
         if board.wants_effects:  # of which express caches keep no account
             self._effects, self._is_express = board.effect_memory, False
 
-    def model_dram(self, listener: Listener | None = None) -> None:
+    def model_dram(self, listener: Listener | None = None) -> Arbiter:
         """Before any thread is added."""
-        self._dram.attach(BusInterface(self.machine, self.memory, self._frames, listener))
+        bus = BusInterface(self.machine, self.memory, self._frames, listener)
+        self._dram.attach(bus)
+        return bus.arbiter
 
     def colour_pages(self, masks: Sequence[int], palettes: Palettes, offset: int = 0) -> None:
         """Before any thread is added. Masks and offset are as in an AddressMap."""

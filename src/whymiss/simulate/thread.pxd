@@ -55,7 +55,7 @@ cdef class Thread:
     cdef status sample(self, Record* first) except -1 nogil
     cdef status sample_access(self, u64 tag, u64 address, u64 weight) except -1 nogil
     cdef i64 consume_in_stints(self, i64 most) except -1 nogil
-    cdef status settle(self) except -1 nogil
+    cdef status settle(self, bint may_lag) except -1 nogil
     cdef status carry(self, Record* record) except -1 nogil
     cdef i64 consume_in_bursts(self, i64 most) except -1 nogil
     cdef i64 creep(self, i64 most) except -1 nogil

@@ -313,21 +313,24 @@ class Thread:
         return self.agent.sample(address + self.space.key, size, kind, slot.row, weight)
 
     def consume_in_stints(self, most: i64) -> i64:
-        self.bus.source = cast(cython.p_void, self.source)
-        self.source.reach(self.cycles() + self.delay)
+        self.bus.resume(self.source, self.cycles() + self.delay)
         done: i64 = 0
-        while done < most and self.can_advance():
-            stint: i64 = min(most - done, STINT)
-            done += self.consume(stint) if self.sampler is None else self.consume_in_bursts(stint)
-            self.settle()
-            if self.sampler is not None:
-                self.timekeeper.suspend()
+        try:
+            while done < most and self.can_advance():
+                stint: i64 = min(most - done, STINT)
+                is_sampled: cython.bint = self.sampler is not None
+                done += self.consume_in_bursts(stint) if is_sampled else self.consume(stint)
+                self.settle(done < most and self.can_advance())
+                if is_sampled:
+                    self.timekeeper.suspend()
+        finally:
+            self.bus.arbiter.relay.wait()
         return done
 
-    def settle(self) -> status:
+    def settle(self, may_lag: cython.bint) -> status:
         """Hands its requests to the bus, and waits for as long as earlier ones have held it up."""
         self.core.drain()
-        self.accessor.waited += self.bus.arbiter.settle(self.source, self.cycles() + self.delay)
+        self.accessor.waited += self.bus.settle(self.cycles() + self.delay, may_lag)
         return 0
 
     def carry(self, record: pointer[Record]) -> status:
@@ -339,12 +342,12 @@ class Thread:
         for line in range(operand // DETAILS):
             address: u64 = (record.value + line * LINE) % ADDRESS_LIMIT
             if not line % STINT:
-                self.settle()
+                self.settle(False)
             middle: u64 = address + LINE // 2
             if not found.start <= middle < found.end:
                 self.space.locate(middle, cython.address(site), self.stack, cython.address(found))
             self.bus.transfer(address + self.space.key, LINE, cause, found.object, self.core.node)
-        return self.settle()
+        return self.settle(False)
 
     def consume_in_bursts(self, most: i64) -> i64:
         """Stops where consume() would, but examines the bursts that the sampler has drawn.

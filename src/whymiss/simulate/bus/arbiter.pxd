@@ -5,10 +5,11 @@ from whymiss.simulate.bus.controller cimport Controller
 from whymiss.simulate.bus.source cimport Source
 from whymiss.simulate.containers cimport Buffer
 from whymiss.simulate.native cimport Runner, i64, status, u64
+from whymiss.simulate.relay cimport Relay, Server
 
 
-@cython.final
-cdef class Arbiter:
+cdef class Arbiter(Server):
+    cdef readonly Relay relay
     cdef readonly Controller controller
     cdef object listener
     cdef set sources
@@ -17,9 +18,18 @@ cdef class Arbiter:
     cdef Transfer* batch
     cdef u64 count, backlog, batched
     cdef i64[WALK + 1] allowances
-    cdef i64 settle(self, Source source, u64 cycles) except -1 nogil
+    @cython.final
+    cdef i64 settle(
+        self, Source source, Transfer* requests, u64 count, u64 cycles, bint may_lag
+    ) except -1 nogil
+    cdef status serve(self, void* batch) except -1 nogil
+    @cython.final
     cdef status enlist(self, Source source) except -1 with gil
+    @cython.final
     cdef status strike_leader(self) except -1 with gil
+    @cython.final
     cdef status run(self, u64 patience) except -1 nogil
-    cdef inline status serve(self, Source source, u64 time) except -1 nogil
+    @cython.final
+    cdef inline status issue(self, Source source, u64 time) except -1 nogil
+    @cython.final
     cdef status deliver(self) except -1 with gil

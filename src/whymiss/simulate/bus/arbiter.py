@@ -3,7 +3,8 @@
 
 Threads are simulated in slices, one after the other, so a request waits here until every running
 thread has passed its time. A stall at once puts off the rest of its thread's requests; the thread's
-clock hears of it when it next runs.
+clock hears of it when it next runs. Within a slice it hears a stint late, so that a second host
+thread can serve one stint while the caches run the next.
 """
 
 from __future__ import annotations
@@ -26,12 +27,15 @@ from whymiss.simulate.bus.requests import REQUEST, Cause
 from whymiss.simulate.bus.source import Source
 from whymiss.simulate.bus.usage import Usage
 from whymiss.simulate.containers import Buffer
+from whymiss.simulate.relay import Relay, Server
 
 Listener = Callable[[NDArray[Any]], None]  # is given arrays of REQUEST, in order
 
 BATCH = cython.declare(cython.const[u64], 1 << 16)
 # More than a slice makes. A thread that lets so many pile up for each is taken to be blocked.
 PATIENCE = cython.declare(cython.const[u64], 1 << 17)
+FEW_REQUESTS = cython.declare(cython.const[u64], 128)  # not worth sending to another host core
+STINT_TIME = 10_000  # nanoseconds that serving one takes, roughly
 
 
 def allowances(machine: description.Machine) -> list[int]:
@@ -48,7 +52,7 @@ def allowances(machine: description.Machine) -> list[int]:
     return [special.get(cause, write if cause & 1 else hit + latency) for cause in Cause]
 
 
-class Arbiter:
+class Arbiter(Server):
     def __init__(self, machine: description.Machine, listener: Listener | None) -> None:
         self.controller: Controller = Controller(machine.dram_or_default, machine.nodes)
         self.allowances: list[int]
@@ -59,6 +63,8 @@ class Arbiter:
         self.runners: pointer[Runner] = NULL  # the same, as a heap
         self.count: u64 = 0
         self.backlog: u64 = 0
+        self.relay: Relay = Relay(0, STINT_TIME)  # a batch is whatever is waiting in the sources
+        self.relay.has_cpus &= listener is None
         self.listener = listener
         self.batch_memory: Buffer = Buffer(BATCH * sizeof(Transfer))
         self.batch: pointer[Transfer] = NULL
@@ -79,13 +85,33 @@ class Arbiter:
             self.deliver()
         return self.controller.usage(until)
 
-    def settle(self, source: Source, cycles: u64) -> i64:
+    def settle(
+        self,
+        source: Source,
+        requests: pointer[Transfer],
+        count: u64,
+        cycles: u64,
+        may_lag: cython.bint,
+    ) -> i64:
         """Takes what a thread has asked for up to this clock. Returns the cycles it has stalled."""
-        self.backlog += source.spread(cycles)
+        self.relay.wait()
+        source.spread(requests, count, cycles)
+        source.add(requests, count)
+        self.backlog += count
         if rarely(not source.is_listed):
             self.enlist(source)
-        self.run(PATIENCE)
-        return source.take_stall()
+        if not may_lag:
+            self.relay.finish(self)
+            return source.take_stall()
+        stall = source.take_stall()
+        if count < FEW_REQUESTS:
+            self.run(PATIENCE)
+        else:
+            self.relay.submit(self)
+        return stall
+
+    def serve(self, batch: cython.p_void) -> status:
+        return self.run(PATIENCE)
 
     def enlist(self, source: Source) -> status:
         size = (self.count + 1) * sizeof(Runner)
@@ -116,15 +142,15 @@ class Arbiter:
             if self.count > 1 and time != leader.clock:
                 leader.clock = time
                 sink(leader, self.count, 0)
-            elif cast(Source, source).head != cast(Source, source).timed:
-                self.serve(cast(Source, source), time)
+            elif cast(Source, source).head != cast(Source, source).end:
+                self.issue(cast(Source, source), time)
             elif cast(Source, source).is_running and self.backlog <= patience * self.count:
                 break
             else:
                 self.strike_leader()
         return 0
 
-    def serve(self, source: Source, time: u64) -> status:
+    def issue(self, source: Source, time: u64) -> status:
         request = source.head
         request.time = time
         end = self.controller.submit(request)

@@ -3,6 +3,7 @@ cimport cython
 from whymiss.simulate.bus.accounts cimport Account, Accounts, Transfer
 from whymiss.simulate.containers cimport Buffer
 from whymiss.simulate.native cimport i64, p_u32, status, u32, u64
+from whymiss.simulate.threads cimport Gap
 
 cdef enum:
     IN_FLIGHT = 64
@@ -53,6 +54,7 @@ cdef struct Job:
 
 @cython.final
 cdef class Controller:
+    cdef Gap before
     cdef readonly object dram
     cdef readonly Accounts accounts
     cdef readonly u64 nodes, now
@@ -69,6 +71,7 @@ cdef class Controller:
     cdef u64[IN_FLIGHT] ends
     cdef u64 turn
     cdef Account* account
+    cdef Gap after
     cdef i64 submit(self, Transfer* request) except -1 nogil
     cdef status write_out(self, u64 number, u64 time) except -1 nogil
     cdef inline i64 perform(self, Job* job, u64 time, bint is_write) except -1 nogil

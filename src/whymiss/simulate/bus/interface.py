@@ -5,18 +5,17 @@ from __future__ import annotations
 
 import cython
 from cython import NULL, cast, pointer, sizeof
-from cython.cimports.whymiss.simulate.bus.accounts import WALK, WRITE_BACK
+from cython.cimports.whymiss.simulate.bus.accounts import WALK, WRITE_BACK, Transfer
 from cython.cimports.whymiss.simulate.bus.interface import Owner
-from cython.cimports.whymiss.simulate.bus.source import append
 from cython.cimports.whymiss.simulate.containers import peek
 from cython.cimports.whymiss.simulate.frames import physical
-from cython.cimports.whymiss.simulate.native import ADDRESS_LIMIT, p_u64, rarely, status, u64
+from cython.cimports.whymiss.simulate.native import ADDRESS_LIMIT, i64, p_u64, rarely, status, u64
 from cython.cimports.whymiss.simulate.paging import UNTOUCHED, Page
 
 from whymiss.machine import description
 from whymiss.simulate.bus.arbiter import Arbiter, Listener
 from whymiss.simulate.bus.source import Source
-from whymiss.simulate.containers import Sparse
+from whymiss.simulate.containers import Buffer, Sparse
 from whymiss.simulate.frames import Frames
 from whymiss.simulate.numa import Memory
 from whymiss.simulate.paging import PageTable
@@ -44,9 +43,23 @@ class BusInterface:
         self.memory: Memory = memory
         self.frames: Frames = frames
         self.owners: Sparse = Sparse(sizeof(Owner))
-        self.source: cython.p_void = NULL  # the running thread's
+        self.source: cython.p_void = NULL  # these three are the running thread's
+        self.process: u64 = 0
+        self.thread: u64 = 0
+        self.request_memory: Buffer = Buffer()
+        self.count: u64 = 0  # its requests since it last settled
         self.line_size: u64 = machine.caches[len(machine.caches) - 1].line
         self.has_nodes: cython.bint = machine.nodes > 1
+
+    def resume(self, source: Source, cycles: u64) -> None:
+        self.source = cast(cython.p_void, source)
+        self.process, self.thread = source.process, source.thread
+        source.reach(cycles)
+
+    def settle(self, cycles: u64, may_lag: cython.bint) -> i64:
+        requests, count = cast(pointer[Transfer], self.request_memory.data), self.count
+        self.count = 0
+        return self.arbiter.settle(cast(Source, self.source), requests, count, cycles, may_lag)
 
     def fetch(self, key: u64, cause: u64, object: u64, node: u64) -> status:
         owner = self.owner_of(key)
@@ -74,7 +87,7 @@ class BusInterface:
 
     def describe(self, key: u64, object: u64, node: u64, owner: pointer[Owner]) -> None:
         """A page that has never been touched is taken to be on the thread's node."""
-        process, thread = cast(Source, self.source).process, cast(Source, self.source).thread
+        process, thread = self.process, self.thread
         if owner.process != process or owner.thread != thread:  # send() would stall on the stores
             owner.process, owner.thread = process, thread
         owner.object = object
@@ -92,7 +105,10 @@ class BusInterface:
         key &= -max(size, BURST)
         address, offset = physical(self.frames, key), cast(u64, 0)
         while offset < size:
-            request = append(cast(Source, self.source))
+            self.count += 1
+            if rarely(self.count * sizeof(Transfer) > self.request_memory.size):
+                self.request_memory.grow(self.count * sizeof(Transfer))
+            request = cast(pointer[Transfer], self.request_memory.data) + self.count - 1
             request.physical, request.cause = address + offset, cause
             request.address = key % ADDRESS_LIMIT + offset if cause != WALK else 0
             request.process, request.thread = owner.process, owner.thread

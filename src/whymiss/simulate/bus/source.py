@@ -8,6 +8,7 @@ from cython import cast, pointer, sizeof
 from cython.cimports.libc.string import memmove
 from cython.cimports.whymiss.simulate.bus.accounts import DEMAND, Transfer
 from cython.cimports.whymiss.simulate.native import p_u8, status, u64
+from cython.cimports.whymiss.simulate.threads import copy_over
 
 from whymiss.machine import description
 from whymiss.simulate.containers import Buffer
@@ -31,7 +32,6 @@ class Source:
         self.latency: u64 = round(machine.memory.latency * self.ratio)
         self.memory: Buffer = Buffer()
         self.head: pointer[Transfer] = cast(pointer[Transfer], self.memory.data)
-        self.timed: pointer[Transfer] = self.head  # those from here on have no time yet
         self.end: pointer[Transfer] = self.head
         self.limit: pointer[Transfer] = self.head
         self.clock: u64 = 0
@@ -41,30 +41,31 @@ class Source:
         self.is_running: cython.bint = False  # so that it may yet make a request at its clock
         self.is_listed: cython.bint = False  # by the arbiter
 
-    def make_room(self) -> status:
-        count: u64 = self.end - self.head
-        timed: u64 = self.timed - self.head
-        memmove(self.memory.data, self.head, count * sizeof(Transfer))
-        data: p_u8 = self.memory.reserve(2 * count * sizeof(Transfer))
-        self.head = cast(pointer[Transfer], data)
-        self.timed, self.end = self.head + timed, self.head + count
-        self.limit = self.head + self.memory.size // sizeof(Transfer)
+    def add(self, requests: pointer[Transfer], count: u64) -> status:
+        if count > cast(u64, self.limit - self.end):
+            waiting: u64 = self.end - self.head
+            memmove(self.memory.data, self.head, waiting * sizeof(Transfer))
+            data: p_u8 = self.memory.reserve(2 * (waiting + count) * sizeof(Transfer))
+            self.head = cast(pointer[Transfer], data)
+            self.end = self.head + waiting
+            self.limit = self.head + self.memory.size // sizeof(Transfer)
+        copy_over(self.end, requests, count * sizeof(Transfer))
+        self.end += count
         return 0
 
     def reach(self, cycles: u64) -> None:
         self.clock = max(self.clock, cast(u64, (cycles - self.charged) * self.ratio))
 
-    def spread(self, cycles: u64) -> u64:
-        """Times the requests that were made since the last clock, and says how many they are.
+    def spread(self, request: pointer[Transfer], count: u64, cycles: u64) -> None:
+        """Times the requests that were made since the last clock.
 
         The caches do not keep the time of each miss. So a demand is followed by the memory's
         latency, and the rest of the time is dealt evenly.
         """
-        start, request = self.clock, self.timed
-        count: u64 = self.end - request
+        start, end = self.clock, request + count
         self.reach(cycles)
         if not count:
-            return 0
+            return
         demands: u64 = 0
         for index in range(count):
             demands += request[index].cause == DEMAND
@@ -72,12 +73,10 @@ class Source:
         wait: u64 = min(self.latency, span // max(demands, cast(u64, 1)))
         step: u64 = (span - wait * demands << 16) // count
         time: u64 = 0  # these two are in 65536ths
-        while request != self.end:
+        while request != end:
             request.time = start + (time >> 16)
             time += step + (wait << 16 if request.cause == DEMAND else 0)
             request += 1
-        self.timed = self.end
-        return count
 
     def take_stall(self) -> u64:
         """The cycles that the thread's clock has yet to be given."""
