@@ -26,6 +26,7 @@ WAYS = {  # whymiss's arguments, and the harness's
     "bare-interrupted": ((*RUN, "--start-paused"), "ticking"),
     "bare-writable": ((*RUN, "--start-paused"), "writable"),
     "counted": ((*RUN, "--start-paused", "--fast"), "ticking"),
+    "fast": ((*RUN, "--fast"), "ticking"),
     "detailed": (("record", "--force", "-o", "trace", *DETAILS), "plain"),
     "probed": (("run", "--probes-only", "--probe", HERE / "probe.py"), "plain"),
 }
