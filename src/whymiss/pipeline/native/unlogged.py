@@ -65,8 +65,8 @@ class Unlogged:
     def allocate(self, start: u64, size: u64, object: u64, time: u64) -> None:
         """Takes in a block of the sample."""
         self.free(start)  # in case that was lost
-        self.live[start] = object, size
         site, spreads = self.site_of(object), self.spreads.setdefault(start // AREA, {})
+        self.live[start] = site, size
         if site not in spreads:
             spreads[site] = Spread(start)
         cast(Spread, spreads[site]).add(start, size)
@@ -80,17 +80,17 @@ class Unlogged:
             elif seen.site != site:
                 seen.rival = seen.site
             seen.start, seen.size, seen.site, seen.time = start, size, site, time
-        self.sampled.add(object, size)
-        live = self.sampled.of(object)
+        self.sampled.add(site, size)
+        live = self.sampled.of(site)
         unseen: u64 = (THINNING - 1) * live.bytes if cast(u64, live.blocks) >= ENOUGH else 0
-        self.logged.objects.note(object, self.logged.of(object).bytes + unseen, THINNING - 1)
+        self.logged.objects.note(site, self.logged.of(site).bytes + unseen, THINNING - 1)
 
     def free(self, start: u64) -> None:
         """Does nothing unless a block of the sample starts there."""
         if self.live and start in self.live:
-            object, size = self.live.pop(start)
-            self.sampled.subtract(object, size)
-            site, spreads = self.site_of(object), self.spreads[start // AREA]
+            site, size = self.live.pop(start)
+            self.sampled.subtract(site, size)
+            spreads = self.spreads[start // AREA]
             spread = cast(Spread, spreads[site])
             spread.blocks -= 1
             if not spread.blocks:
