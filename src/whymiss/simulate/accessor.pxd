@@ -42,4 +42,5 @@ cdef class Accessor:
     cdef u64 size_of(self, Record* record) noexcept nogil
     cdef status begin_sample(self, u64 site, u64 kind, u64 address) except -1 nogil
     cdef status end_sample(self, u64 odds) except -1 nogil
+    cdef Record* run_each(self, Record* record, Record* end, u64 mode) except NULL nogil
     cdef Record* skim_only(self, Record* record, Record* end, u64 mode) noexcept nogil

@@ -191,6 +191,13 @@ class Accessor:
             return self.skim(record, end, SEVERAL_CORES)
         return self.skim(record, end, ANY_PAGES)
 
+    def run_each(self, record: pointer[Record], end: pointer[Record], mode: u64) -> pointer[Record]:
+        """For plain accesses that probes watch, and that skim() would therefore stop at."""
+        while record != end:
+            self.run_access(record.tag // KINDS & self.ledger.site_mask, record, end, mode)
+            record += 1
+        return end
+
     def run_access(
         self, site: u64, record: pointer[Record], end: pointer[Record], mode: u64
     ) -> status:

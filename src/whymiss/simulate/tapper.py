@@ -79,10 +79,7 @@ class Tapper:
         if not self.has_caches:
             self.accessor.count(self.tap.weights)
             return end
-        while record != end:
-            self.accessor.run_access(record.tag // KINDS & self.ledger.site_mask, record, end, mode)
-            record += 1
-        return end
+        return self.accessor.run_each(record, end, mode)
 
     def run_watched(
         self, site: u64, record: pointer[Record], end: pointer[Record], mode: u64
