@@ -39,13 +39,12 @@ PRESENT = cython.declare(cython.const[u64], 2)
 
 # Without the helper a batch earns this part of its saving, which bounds what futile tries can cost.
 ALLOWANCE = cython.declare(cython.const[i64], 50)
-# A helper that has lost its CPU makes the sender give up its own, and wait to get it back.
-BLOCKING_FACTOR = cython.declare(cython.const[i64], 3)
 
 # The rest are in nanoseconds.
 START_COST = cython.declare(cython.const[i64], 100_000)
 FINISH_COST = cython.declare(cython.const[i64], 2000)  # there and back between the host's cores
 MOST_BALANCE = cython.declare(cython.const[i64], 10_000_000)
+MOST_DEBT = cython.declare(cython.const[i64], 500_000)  # or one preemption would cost a second
 LONGEST_SPIN = cython.declare(cython.const[i64], 40_000)  # of the sender, for one batch
 LONGEST_IDLE = cython.declare(cython.const[i64], 300_000)  # of the helper
 IDLE_PER_BUSY = cython.declare(cython.const[i64], 4)
@@ -139,7 +138,7 @@ class Relay:
                 self.confirmed, since = served, nanoseconds()
             elif nanoseconds() - since > LONGEST_SPIN:
                 self.serve_up_to(count)
-                self.balance -= BLOCKING_FACTOR * (nanoseconds() - since)
+                self.balance = max(self.balance - (nanoseconds() - since), -MOST_DEBT)
             relax()
         self.confirmed = count
         return 0
