@@ -5,7 +5,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 SOURCES := setup.py $(shell find src -name '*.py' -o -name '*.pxd' -o -name '*.[chS]')
-BENCHMARKS := probes regions sampling importing dram balance apply
+BENCHMARKS := fast commands debug_info probes regions sampling importing dram balance apply
 
 .PHONY: build demo test lint bench clean
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import os
 import shutil
 import sys
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from measure import (
     on_threads,
     print_table,
 )
-from workloads import ROOT, SCRATCH, THREADED, WORKLOADS
+from workloads import HELD_OUT, ROOT, SCRATCH, THREADED, WORKLOADS
 
 CACHEGRIND = [
     *("valgrind", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=/dev/null"),
@@ -40,12 +41,15 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="The tools two-level and host are whymiss on those machines."
     )
-    programs = [*WORKLOADS, *THREADED]
+    programs = [*WORKLOADS, *HELD_OUT, *THREADED]
     parser.add_argument("--programs", nargs="+", choices=programs, default=programs)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
     parser.add_argument("--runs", type=int, default=1, help="report the median of this many")
     parser.add_argument(
         "--reuse", action="store_true", help="take native and Cachegrind figures from earlier runs"
+    )
+    parser.add_argument(
+        "--warm", action="store_true", help="let whymiss use translations kept from earlier runs"
     )
     options = parser.parse_args()
     if options.runs < 1:
@@ -69,7 +73,7 @@ def time_tool(tool: str, program: str, command: list[str], runs: int, reuse: boo
 
 
 def time_program(program: str, options: argparse.Namespace) -> dict[str, Measurement]:
-    command = WORKLOADS[program]()
+    command = (WORKLOADS | HELD_OUT)[program]()
     results = {
         tool: time_tool(tool, program, command, options.runs, options.reuse)
         for tool in options.tools
@@ -131,8 +135,13 @@ def time_threads(program: str, options: argparse.Namespace) -> list[list[str]]:
 
 def main() -> None:
     options = parse_options()
-    if programs := [name for name in options.programs if name in WORKLOADS]:
-        print_results({name: time_program(name, options) for name in programs}, options.tools)
+    if not options.warm:
+        os.environ["WHYMISS_CACHE"] = "off"
+    for title, group in ("Tuned on", WORKLOADS), ("Held out", HELD_OUT):
+        if programs := [name for name in options.programs if name in group]:
+            results = {name: time_program(name, options) for name in programs}
+            print(f"\n{title}. ", end="")
+            print_results(results, options.tools)
     if programs := [name for name in options.programs if name in THREADED]:
         rows = [row for name in programs for row in time_threads(name, options)]
         print(f"\nWall seconds, on {THREADS} threads unless stated.\n")

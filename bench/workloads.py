@@ -11,12 +11,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "bench" / "programs"
 SCRATCH = ROOT / "build" / "bench"
+_PERL_SCRIPT = "$seen{reverse $_}++ for @F; END { print scalar keys %seen }"
 
 
 def compiled(name: str, size: int, rounds: int, *flags: str) -> list[str]:
     SCRATCH.mkdir(parents=True, exist_ok=True)
     program = SCRATCH / "".join([name, *flags])
-    subprocess.run(["cc", "-O2", "-g", *flags, PROGRAMS / f"{name}.c", "-o", program], check=True)
+    [source] = PROGRAMS.glob(f"{name}.c*")
+    compiler = "c++" if source.suffix == ".cpp" else "cc"
+    subprocess.run([compiler, "-O2", "-g", *flags, source, "-o", program, "-lm"], check=True)
     return [str(program), str(size), str(rounds)]
 
 
@@ -49,6 +52,15 @@ WORKLOADS: dict[str, Callable[[], list[str]]] = {
     "xz": lambda: ["xz", "-6", "--threads=1", "--stdout", text(30_000)],
     "sqlite3": lambda: ["sqlite3", ":memory:", f".read '{PROGRAMS / 'orders.sql'}'"],
     "python3": lambda: [sys.executable, str(PROGRAMS / "words.py"), text(40_000)],
+}
+# Nothing may be tuned on these. If one is, it joins the others, and a new one takes its place.
+HELD_OUT: dict[str, Callable[[], list[str]]] = {
+    "fft": lambda: compiled("fft", 1 << 19, 40),
+    "elimination": lambda: compiled("elimination", 1000, 6),
+    "tree": lambda: compiled("tree", 200_000, 6),
+    "gzip": lambda: ["gzip", "-9", "--no-name", "--stdout", text(200_000)],
+    "perl": lambda: ["perl", "-ane", _PERL_SCRIPT, text(300_000)],
+    "sort(1)": lambda: ["sort", "--parallel=1", "--key=3", text(500_000)],
 }
 THREADED: dict[str, Callable[[], list[str]]] = {
     "stencil-omp": lambda: compiled("stencil", 150, 80, "-fopenmp"),
