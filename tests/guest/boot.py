@@ -52,7 +52,8 @@ poweroff -f
 def boot(directory, scenarios):
     """Runs scenario.sh in each of the `scenarios`, which lie in the one writable `directory`."""
     shares = [*_read_only(), directory]
-    command = [QEMU, "-accel", "tcg,thread=multi", "-cpu", "max,la57=off", "-nodefaults"]
+    # With a host thread for each CPU, one can run stale code while the kernel patches itself.
+    command = [QEMU, "-accel", "tcg,thread=single", "-cpu", "max,la57=off", "-nodefaults"]
     command += ["-nic", "none", "-display", "none", "-no-reboot", "-m", f"{NODES * NODE_MIB}M"]
     command += ["-smp", f"{2 * NODES},sockets={NODES},cores=2,threads=1"]
     for node in range(NODES):

@@ -16,8 +16,10 @@ PROGRAMS = Path(__file__).parent / "programs"
 def scenario(directory, build):
     shutil.copy(build(CHECKOUT / "bench/programs/misplaced.c", "-O2", "-pthread"), directory)
     shutil.copy(PROGRAMS / "balancing.py", directory)
+    shutil.copy(build(PROGRAMS / "wanderer.c", "-O2"), directory)
     return """
         ./misplaced 16 1 bad > control
+        mount -t cgroup2 cgroup /sys/fs/cgroup
         mount -t tracefs trace /sys/kernel/tracing
         echo 1 > /sys/kernel/tracing/events/migrate/mm_migrate_pages/enable
         python balancing.py > /dev/console
@@ -82,3 +84,9 @@ def test_balancer_outlives_a_program_that_is_killed_in_mid_move(runs):
     run = runs["program killed"]
     assert run["status"] == 128 + signal.SIGKILL and run["seen"]
     assert "Sample source" in run["log"] and "Cannot" not in run["log"]
+
+
+def test_a_thread_goes_to_data_that_its_cpuset_keeps_away_and_gets_its_mask_back(runs):
+    run = runs["cpuset"]
+    assert re.search(r"moved thread .* from CPU 3 to CPU 1 on node 0", run["seen"])
+    assert (run["pinned"], run["restored"]) == ([1], [1, 3])

@@ -30,6 +30,7 @@ POLL = 0.002
 MISPLACED = "./misplaced", "16", PATIENCE
 MOVING_CPU = 1  # on which the program has no thread
 BEGUN = 64  # pages of a move
+CGROUPS = Path("/sys/fs/cgroup")
 
 
 class Run:
@@ -150,6 +151,27 @@ def kill_program(run):
     return kill_in_mid_move(run.program)
 
 
+def wander(run):
+    """In a cpuset with a CPU of each node and the memory of node 0, where Linux moves no thread."""
+    program, cpuset = int(run.output.readline()), CGROUPS / "wanderer"
+    (CGROUPS / "cgroup.subtree_control").write_text("+cpuset")
+    cpuset.mkdir()
+    for name, setting in ("cpus", "1,3"), ("mems", "0"), ("cpus.partition", "isolated"):
+        (cpuset / f"cpuset.{name}").write_text(setting)
+    (cpuset / "cgroup.procs").write_text(str(program))
+    os.kill(program, signal.SIGUSR1)
+    line = next(line for line in run.log if " moved " in line)
+    pinned = os.sched_getaffinity(program)
+    os.kill(run.balancer, signal.SIGKILL)
+    deadline = time.monotonic() + int(PATIENCE)
+    while (restored := os.sched_getaffinity(program)) == pinned and time.monotonic() < deadline:
+        time.sleep(POLL)
+    os.kill(program, signal.SIGKILL)
+    (cpuset / "cpuset.cpus.partition").write_text("member")
+    print(f"{time.monotonic():.0f} s: {line}", flush=True)
+    return {"seen": line, "pinned": sorted(pinned), "restored": sorted(restored)}
+
+
 looks, moving = os.eventfd(0), memoryview(mmap.mmap(-1, 8)).cast("q")
 Bursts.take, kernel._call = counting(Bursts.take), announcing(kernel._call)
 results = {"sorts": sorts_rightly()}
@@ -162,4 +184,6 @@ run = Run([*MISPLACED, "bad"])
 results["balancer killed"] = run.round(kill_balancer) | run.finish()
 run = Run([*MISPLACED, "bad"], "--dry-run")
 results["dry"] = run.round(await_plan) | run.finish()
+run = Run(["./wanderer"])
+results["cpuset"] = wander(run) | run.finish()
 Path("results.json").write_text(json.dumps(results, indent=2))
