@@ -23,6 +23,7 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 # With ARGS, only the comparison with Cachegrind. Each of the others is also a target: bench-probes.
 bench: build

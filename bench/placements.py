@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import whymiss
+from whymiss.advise.changes import parse_change
 from whymiss.advise.timing import Workload, seconds
 from whymiss.machine import load_machine
 from whymiss.pipeline.drag import slowed
@@ -12,7 +13,6 @@ from whymiss.pipeline.model import Model
 from whymiss.pipeline.replay import replay_trace
 from whymiss.pipeline.tabulate import tabulate
 from whymiss.whatif.balancing import try_policy
-from whymiss.whatif.changes import parse_change
 from whymiss.whatif.trial import try_changes
 
 SOURCE = Path(__file__).parent / "programs" / "placements.c"

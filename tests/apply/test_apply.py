@@ -12,7 +12,7 @@ from toolchain import EXAMPLES, need
 from whymiss.machine import load_machine
 from whymiss.placement.plan.reading import read_plan
 from whymiss.placement.plan.running import run_with_plan
-from whymiss.placement.plan.suggesting import best_parts
+from whymiss.report.plan.suggesting import best_parts
 
 HUGE = "huge_pages = true"
 PLACED = PROGRAMS / "placed.c"

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from driver import TWO_LEVEL
 
-from whymiss.whatif.changes import parse_change
+from whymiss.advise.changes import parse_change
 
 PROGRAMS = Path(__file__).with_name("programs")
 FAULTS = {

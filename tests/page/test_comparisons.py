@@ -5,8 +5,8 @@ import pytest
 from driver import query, record, replay, totals, whymiss
 from page.small_machines import PLACES, machine_file
 
-from whymiss.report.text import count
 from whymiss.symbols.descriptions import Basis, Description
+from whymiss.text import count
 
 N = 1 << 17  # the elements of the program's arrays
 

@@ -6,7 +6,7 @@ import pytest
 from driver import execute, query
 from driver import run_command as command
 
-from whymiss.report.text import count, percent
+from whymiss.text import count, percent
 
 BODIES = Path(__file__).parent / "programs" / "bodies.c"
 SUMS = """sum(memtime) AS memtime, sum(loads)::BIGINT AS loads, sum(stores)::BIGINT AS stores,

@@ -9,7 +9,7 @@ from page.small_machines import PLACES, machine_file
 
 from whymiss.report.page import page_data, page_html
 from whymiss.report.page.views import diagram, nodes, pages
-from whymiss.report.text import count, duration, percent
+from whymiss.text import count, duration, percent
 
 PAGE = 4096
 LINES = "sum(reads + writes)::BIGINT"

@@ -12,7 +12,7 @@ from whymiss.cli.report import By
 from whymiss.errors import WhymissError
 from whymiss.pipeline.outcome import PhaseInfo, ThreadInfo
 from whymiss.report.summary import print_report, print_summary
-from whymiss.report.text import duration, spans
+from whymiss.text import duration, spans
 
 OLD = Path(__file__).parent.parent / "profile/data/before-threads"
 

@@ -14,8 +14,8 @@ from whymiss.events.journal import Unfollowed
 from whymiss.pipeline.tabulate import tabulate
 from whymiss.profile.writer import write_profile
 from whymiss.report.summary import print_report, print_summary
-from whymiss.report.text import count, percent, printable
 from whymiss.symbols.descriptions import Basis, Description, Location
+from whymiss.text import count, percent, printable
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from whatif.trials import DOUBLE, INT, plans_for, static, struct
 
+from whymiss.advise.changes import OPTIONS, Change, Verb, parse_change
 from whymiss.errors import WhymissError
 from whymiss.events.objects import Origin, Storage
 from whymiss.symbols.naming import Shape
-from whymiss.whatif.changes import OPTIONS, Change, Verb, parse_change
 
 SHAPES = {
     static("grid"): Shape(DOUBLE),

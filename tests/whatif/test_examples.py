@@ -4,11 +4,11 @@ import pytest
 from driver import TWO_SOCKET
 from toolchain import EXAMPLES
 
+from whymiss.advise.changes import parse_change
 from whymiss.machine import load_machine
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.replay import replay_trace
 from whymiss.pipeline.tabulate import tabulate
-from whymiss.whatif.changes import parse_change
 from whymiss.whatif.trial import try_changes
 
 # The changes, the count that they aim at, a piece of the hot function's name, and what shortens the

@@ -5,10 +5,10 @@ import pytest
 from simulate.harness import cache
 from whatif.trials import HEAP, Trial, static
 
+from whymiss.advise.changes import Verb
 from whymiss.errors import WhymissError
 from whymiss.machine import Tlb
 from whymiss.simulate.mempolicy import Mode
-from whymiss.whatif.changes import Verb
 from whymiss.whatif.homes import learn
 
 PAGE, HUGE = 4096, 1 << 21

@@ -7,12 +7,12 @@ import pytest
 from driver import in_process
 from simulate.harness import cache, machine
 
+from whymiss.advise.changes import parse_change
 from whymiss.errors import WhymissError
 from whymiss.machine import Tlb
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.replay import replay_trace
 from whymiss.trace.recording import Recording
-from whymiss.whatif.changes import parse_change
 from whymiss.whatif.trial import try_changes
 from whymiss.whatif.variables import Directory
 

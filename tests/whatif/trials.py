@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from simulate.harness import Program, machine
 
+from whymiss.advise.changes import parse_change
 from whymiss.events.objects import Extent, Origin, Storage
 from whymiss.events.sites import Sites
 from whymiss.pipeline.model import Model
 from whymiss.symbols.descriptions import Basis, Description
 from whymiss.symbols.naming import Shape
 from whymiss.trace.names import StoredNames
-from whymiss.whatif.changes import parse_change
 from whymiss.whatif.planner import Experiment
 from whymiss.whatif.plans import make_plans
 from whymiss.whatif.variables import Directory

@@ -7,7 +7,7 @@ from whymiss.api import arguments
 from whymiss.api.arguments import Command
 from whymiss.api.observer import Observer
 from whymiss.errors import WhymissError
-from whymiss.processor import require_x86
+from whymiss.kernel.processor import require_x86
 
 if TYPE_CHECKING:
     from whymiss.placement.moves import Moved

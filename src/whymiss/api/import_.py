@@ -7,7 +7,7 @@ from whymiss.api.arguments import Name, OneOrMore
 from whymiss.api.importing import importing_ahead
 from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
-from whymiss.processor import IS_X86
+from whymiss.kernel.processor import IS_X86
 from whymiss.profile.destination import Destination
 
 _LATER = (

@@ -79,7 +79,7 @@ class Profile:
         return os.fspath(self.path)
 
     def __repr__(self) -> str:
-        from whymiss.report.text import printable, short
+        from whymiss.text import printable, short
 
         try:
             facts = f"{short(shlex.join(self.command))} on {', '.join(self.machines)}"

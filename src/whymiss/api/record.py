@@ -18,8 +18,8 @@ from whymiss.api.arguments import (
 from whymiss.api.controls import Names, read_controls
 from whymiss.api.observer import Observer
 from whymiss.errors import WhymissError
+from whymiss.kernel.processor import require_x86
 from whymiss.mpi import find_rank
-from whymiss.processor import require_x86
 
 _SMALLEST_LIMIT = 64 << 10
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from whymiss.advise.changes import Change, parse_change
 from whymiss.api import arguments
 from whymiss.api.arguments import Name, OneOrMore, Size
 from whymiss.api.balance import replay_policy
@@ -12,7 +13,6 @@ from whymiss.api.profile import Profile
 from whymiss.api.together import co_runs, is_co_run
 from whymiss.errors import WhymissError
 from whymiss.profile.destination import Destination
-from whymiss.whatif.changes import Change, parse_change
 
 if TYPE_CHECKING:
     from whymiss.pipeline.model import Model

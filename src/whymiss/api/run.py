@@ -13,8 +13,8 @@ from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
 from whymiss.errors import WhymissError
 from whymiss.events.controls import Controls
+from whymiss.kernel.processor import require_x86
 from whymiss.mpi import find_rank
-from whymiss.processor import require_x86
 
 if TYPE_CHECKING:
     from whymiss.pipeline.outcome import Outcome

@@ -12,8 +12,8 @@ from whymiss.api.importing import importing_ahead
 from whymiss.api.observer import Observer
 from whymiss.api.profile import Profile
 from whymiss.errors import WhymissError
+from whymiss.kernel.processor import require_x86
 from whymiss.mpi import find_rank
-from whymiss.processor import require_x86
 
 if TYPE_CHECKING:
     from whymiss.pipeline.native.harvest import Harvest

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from whymiss.advise.changes import Change, Verb
 from whymiss.api import arguments
 from whymiss.errors import WhymissError
-from whymiss.whatif.changes import Change, Verb
 
 if TYPE_CHECKING:
     from whymiss.pipeline.model import Model

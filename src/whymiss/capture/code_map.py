@@ -13,7 +13,7 @@ from whymiss.capture.memory import ProcessMemory
 from whymiss.capture.replacer import Replacer
 from whymiss.errors import WhymissError
 from whymiss.events.sites import CodeAddress, SiteFlag, Sites
-from whymiss.kernel_files import Mapping
+from whymiss.kernel.files import Mapping
 from whymiss.symbols.elf import Elf, load_elf
 from whymiss.symbols.linked_libraries import linked_libraries
 from whymiss.symbols.string_functions import string_functions

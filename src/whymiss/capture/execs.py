@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from whymiss.capture.layout import Start
 from whymiss.capture.programs import DEBUGGED, find_obstacle, is_runnable, needs_loading
-from whymiss.kernel_files import read_tracer
+from whymiss.kernel.files import read_tracer
 
 AT_FDCWD = -100
 OWN_PROC = re.compile(r"^/proc/(self|thread-self)/|^/dev/(?=fd/)")

@@ -14,8 +14,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from whymiss.capture.layout import Hello, Ticket
-from whymiss.kernel_files import read_parent
-from whymiss.pidfd import open_pidfd, send_signal
+from whymiss.kernel.files import read_parent
+from whymiss.kernel.pidfd import open_pidfd, send_signal
 
 CREDENTIALS = struct.Struct("iII")  # struct ucred
 RETRY_DELAY = 0.01  # seconds

@@ -8,7 +8,7 @@ from array import array
 
 from whymiss.capture.shared_memory import libc
 from whymiss.errors import WhymissError
-from whymiss.kernel_files import Mapping, parse_mappings
+from whymiss.kernel.files import Mapping, parse_mappings
 from whymiss.symbols.elf import Elf, load_elf
 
 PATH_MAX = 4096

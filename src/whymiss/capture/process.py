@@ -7,7 +7,7 @@ from whymiss.capture.arena import ArenaPool
 from whymiss.capture.layout import COUNTERS_OFFSET, PRIVATE_AREA, SLOT_SIZE, Context, Header, Hello
 from whymiss.capture.memory import ProcessMemory
 from whymiss.capture.ring import Ring
-from whymiss.kernel_files import read_parent
+from whymiss.kernel.files import read_parent
 
 REGISTER_NAMES = ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"]
 REGISTER_NAMES += [f"r{number}" for number in range(8, 16)]

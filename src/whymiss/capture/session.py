@@ -39,7 +39,7 @@ from whymiss.capture.witnesses import Witnesses
 from whymiss.errors import WhymissError
 from whymiss.events.controls import NO_CONTROLS, Controls
 from whymiss.events.sites import Sites
-from whymiss.kernel_files import read_parent
+from whymiss.kernel.files import read_parent
 
 TICK = 0.1  # seconds
 NAP = 0.002  # a consumer may have timeouts of its own to keep

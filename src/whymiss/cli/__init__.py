@@ -9,7 +9,7 @@ from typing import NoReturn
 from whymiss.cli.plain import run_plainly
 from whymiss.cli.shortages import meet_limits, shortage_behind
 from whymiss.errors import WhymissError
-from whymiss.report.text import printable
+from whymiss.text import printable
 
 YOUNG_OBJECTS = 4_000_000  # translations and debug info make many objects and little garbage
 

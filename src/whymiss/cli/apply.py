@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from whymiss.cli.process import exit_status, without_blas_threads
-from whymiss.report.text import printable
+from whymiss.text import printable
 
 USAGE = "whymiss apply PLAN -- PROGRAM [ARGUMENT...]"
 

@@ -81,9 +81,9 @@ def export(
             "--machine and --variables are for a profile or the memory bus; leave them out."
         )
 
+    from whymiss.pipeline.export.din import Selection, export_din
     from whymiss.report.progress import ProgressLine
-    from whymiss.report.text import plural
-    from whymiss.trace.export import Selection, export_din
+    from whymiss.text import plural
 
     path = Path(output)
     is_extended = format == "xdin" if format else ".xdin" in path.name.lower()
@@ -114,9 +114,9 @@ def _export_bus(
     page_table: Path | None,
 ) -> None:
     from whymiss.api import arguments
+    from whymiss.pipeline.export.bus import NODE_SHIFT, BusExport
     from whymiss.report.progress import ProgressLine
-    from whymiss.report.text import plural
-    from whymiss.trace.bus.export import NODE_SHIFT, BusExport
+    from whymiss.text import plural
     from whymiss.trace.recording import ranks_of
 
     [machine], [rank] = arguments.load_machines(arguments.texts(spec)), ranks_of([source])

@@ -3,7 +3,7 @@ from typing import Literal
 from cyclopts import App
 
 from whymiss.cli.options import Output
-from whymiss.processor import require_x86
+from whymiss.kernel.processor import require_x86
 
 app = App(name="machine", help="Describe the machines that can be simulated.")
 

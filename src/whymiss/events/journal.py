@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from whymiss.kernel_files import Mapping
+from whymiss.kernel.files import Mapping
 
 
 class Birth(Struct, array_like=True, tag=0):

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import get_args
 
-from whymiss.kernel_files import expand_list, read_text
+from whymiss.kernel.files import expand_list, read_text
 from whymiss.machine import defaults
 from whymiss.machine.defaults import Geometry
 from whymiss.machine.description import HugePages, Machine

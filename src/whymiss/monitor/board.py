@@ -24,7 +24,7 @@ import msgspec
 
 from whymiss.errors import WhymissError
 from whymiss.monitor.readings import Reading
-from whymiss.report.text import printable
+from whymiss.text import printable
 
 PREFIX = ".whymiss-live-"
 _PAUSE, _FAILURE = "pause", "failure"

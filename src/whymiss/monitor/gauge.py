@@ -7,10 +7,10 @@ import numpy as np
 
 from whymiss.monitor.readings import Counts, Traffic, Variable, top_variables
 from whymiss.pipeline.job import Job
-from whymiss.report.text import printable
 from whymiss.simulate import Thread
 from whymiss.simulate.results import cost_names
 from whymiss.simulate.survey import Table, add_rows, add_traffic
+from whymiss.text import printable
 
 SPELL = 0.002  # seconds of CPU time
 NAMED_OBJECTS = 200  # the costliest; a variable is one object for each call path that allocates it

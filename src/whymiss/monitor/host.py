@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from whymiss.errors import WhymissError
 from whymiss.monitor.board import Board
-from whymiss.report.text import path_word
+from whymiss.text import path_word
 
 LOOPBACK = "127.0.0.1"
 _STDERR = 2

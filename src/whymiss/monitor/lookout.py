@@ -18,7 +18,7 @@ from whymiss.monitor.snapshots import Snapshots
 from whymiss.profile.destination import Destination
 from whymiss.profile.layout import LIVE
 from whymiss.profile.ranks import RankDestination, release
-from whymiss.report.text import printable
+from whymiss.text import printable
 
 if TYPE_CHECKING:
     from whymiss.profile.writer import Run

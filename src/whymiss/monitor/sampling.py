@@ -14,9 +14,9 @@ from whymiss.pipeline.sampled import served
 from whymiss.pipeline.sampled.charges import charges, roles_of
 from whymiss.pipeline.sampled.inputs import Access, Setting
 from whymiss.profile.writer import Run
-from whymiss.report.text import printable
 from whymiss.sampling.data_source import decode
 from whymiss.sampling.samples import Batch
+from whymiss.text import printable
 
 
 class Sampling:

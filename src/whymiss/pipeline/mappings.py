@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from whymiss.events.objects import HEAP, Extent, Origin, Storage
 from whymiss.events.sites import CodeAddress
-from whymiss.kernel_files import Mapping
+from whymiss.kernel.files import Mapping
 from whymiss.simulate import AddressSpace
 from whymiss.simulate.numa import Memory
 from whymiss.symbols.naming import Naming

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from whymiss.kernel_files import expand_list, read_text
+from whymiss.kernel.files import expand_list, read_text
 
 TICKS = os.sysconf("SC_CLK_TCK")  # a second
 FAST_ENOUGH = 0.9  # favoured cores are a little faster than the rest

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from whymiss.kernel_files import read_text
+from whymiss.kernel.files import read_text
 from whymiss.machine.cpus import host_cpus
 from whymiss.machine.host import describe_host
 from whymiss.pipeline.interruptions import outliving_interruptions

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
+from whymiss.kernel.pages import move_pages, page_homes
 from whymiss.placement.census import FAST_ENOUGH
-from whymiss.placement.kernel import move_pages, page_homes
 from whymiss.placement.moves import PageMove, ThreadMove
 from whymiss.placement.observations import PAGE, Array, Key, Layout, Observation
 from whymiss.placement.pins import Pins

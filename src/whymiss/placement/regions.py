@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from whymiss.kernel_files import read_text
+from whymiss.kernel.files import read_text
 from whymiss.placement.observations import HUGE_PAGE, PAGE, Array
 
 UNBOUND = "default", "local"  # the policies that name no node

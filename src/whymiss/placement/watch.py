@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from whymiss.kernel.pages import page_homes
 from whymiss.placement.census import Speedometer, allowed_memories, family
-from whymiss.placement.kernel import page_homes
 from whymiss.placement.observations import USE, Array, Layout, Observation, Task
 from whymiss.placement.pins import Pins
 from whymiss.placement.regions import Regions

@@ -1,6 +1,6 @@
 """Your own code, called with a program's events. See docs/probes.md."""
 
-from whymiss.probes.alone import replay, run
+from whymiss.api.probes import replay, run
 from whymiss.probes.definition import Probe, probe
 from whymiss.probes.events import Events
 from whymiss.probes.loading import load

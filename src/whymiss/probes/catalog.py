@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from whymiss.errors import WhymissError
 from whymiss.events.objects import Offsets, Origin
 from whymiss.events.sites import CodeAddress, Sites
+from whymiss.kernel.processor import IS_X86
 from whymiss.machine import Machine
 from whymiss.probes.selector import CALLS
 from whymiss.probes.spelling import is_member, part_of
-from whymiss.processor import IS_X86
 from whymiss.simulate.results import cost_names
 from whymiss.simulate.switchboard import Place
 from whymiss.symbols.descriptions import Basis, Description, Location

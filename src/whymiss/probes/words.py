@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from whymiss.errors import WhymissError
-from whymiss.report.text import printable
 from whymiss.spelling import nearest
+from whymiss.text import printable
 
 _WORD = re.compile(r'"(?P<quoted>(?:[^"]|"")*+)"|(?P<bare>[^\s",]+)|,|(?P<open>")')
 

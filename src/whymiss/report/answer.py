@@ -18,7 +18,7 @@ from whymiss.profile.reader import open_profile
 from whymiss.report.bars import bars
 from whymiss.report.caveats import missing_ranks
 from whymiss.report.terminal import Heading, Terminal
-from whymiss.report.text import printable, short
+from whymiss.text import printable, short
 
 Rows = Iterator[tuple[Any, ...]]
 

@@ -4,7 +4,7 @@ from whymiss.report.extract import Extract
 from whymiss.report.moves import amounts, what, whither
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import duration
+from whymiss.text import duration
 
 _TOTALS = """
     SELECT any_value(policy) AS policy, min("interval") AS "interval",

@@ -6,7 +6,7 @@ from whymiss.profile.views import DRAM_SUMS
 from whymiss.report import dram
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import figures
-from whymiss.report.text import count, energy, number, percent, plural
+from whymiss.text import count, energy, number, percent, plural
 
 
 def heading(sheet: Sheet) -> str:

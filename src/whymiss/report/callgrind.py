@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from whymiss.errors import WhymissError
 from whymiss.report.extract import Extract
-from whymiss.report.text import printable
+from whymiss.text import printable
 
 # By short name: the long one, and the SQL for a row of `costs`.
 _EVENTS = {

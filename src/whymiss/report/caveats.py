@@ -9,8 +9,8 @@ from whymiss.profile.reader import Profile, Row
 from whymiss.report import sampled_caveats
 from whymiss.report.extract import Extract
 from whymiss.report.ranks import time_in_mpi
-from whymiss.report.text import numbered, percent
 from whymiss.symbols.libraries import MPI_FILE, is_runtime
+from whymiss.text import numbered, percent
 
 _MOST = 5  # sentences of one kind
 _WORTH_A_REBUILD = 0.05  # share of memory time

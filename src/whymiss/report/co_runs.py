@@ -6,7 +6,7 @@ from whymiss.machine.units import format_size
 from whymiss.profile.reader import Row
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import UNKNOWN, count, duration, energy, plural, short
+from whymiss.text import UNKNOWN, count, duration, energy, plural, short
 
 _STAGE = "list_position(['alone', 'shared', 'partitioned'], arrangement)"
 PROGRAMS = f"FROM co_runs WHERE machine = $1 ORDER BY run, {_STAGE}"

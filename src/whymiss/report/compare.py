@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from whymiss.profile.reader import Profile, Row
 from whymiss.report import breakdown, variables
 from whymiss.report.terminal import Terminal
-from whymiss.report.text import UNKNOWN, count, duration, percent, plural, short
 from whymiss.report.wide import in_parts
+from whymiss.text import UNKNOWN, count, duration, percent, plural, short
 
 _LEAST_SHARE = 0.001  # of some machine's memory time, for a variable to be shown unless all are
 _TOTALS = {

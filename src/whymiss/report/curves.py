@@ -9,10 +9,10 @@ from whymiss.report import caveats, variables
 from whymiss.report.extract import Extract
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Terminal
-from whymiss.report.text import UNKNOWN, duration, path_word, percent, plural
 from whymiss.report.wide import in_parts
 from whymiss.sweep.fitting import TOLERATED, least_fitting
 from whymiss.sweep.parameters import THREADS_PER_NODE, format_value
+from whymiss.text import UNKNOWN, duration, path_word, percent, plural
 
 Curve = dict[int, Row]  # by the parameter's value
 

@@ -8,7 +8,8 @@ from whymiss.report import variables
 from whymiss.report.extract import Extract
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import (
+from whymiss.report.variables import VARIABLE, with_variables
+from whymiss.text import (
     count,
     describe_dram,
     duration,
@@ -18,7 +19,6 @@ from whymiss.report.text import (
     plural,
     short,
 )
-from whymiss.report.variables import VARIABLE, with_variables
 
 _TITLES = "requests", "reads", "writes", "walks", "I/O", "row hits", "conflicts", "by others"
 _SPARE = "walks", "stall", "reads", "writes", "I/O"

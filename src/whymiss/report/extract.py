@@ -8,8 +8,8 @@ from pathlib import Path
 from whymiss.errors import WhymissError
 from whymiss.profile.reader import Profile, Row
 from whymiss.report import breakdown
-from whymiss.report.text import percent, plural, short
 from whymiss.spelling import plain
+from whymiss.text import percent, plural, short
 
 
 def choose_machine(machines: list[str], wanted: str | None, path: Path) -> str:

@@ -4,7 +4,7 @@ from whymiss.profile.reader import Row
 from whymiss.report.extract import Extract
 from whymiss.report.plan import print_plan_hint
 from whymiss.report.sheet import Sheet
-from whymiss.report.text import numbered, percent, plural
+from whymiss.text import numbered, percent, plural
 
 _BRIEF = 5  # findings under the table of variables
 _BRIEF_MINOR = 2  # if there are no others

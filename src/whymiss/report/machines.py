@@ -11,7 +11,7 @@ from whymiss.machine import Machine
 from whymiss.machine.dram_table import summary
 from whymiss.machine.units import format_size
 from whymiss.report.terminal import Heading, Terminal, figures
-from whymiss.report.text import describe_dram, number, plural
+from whymiss.text import describe_dram, number, plural
 
 _HUGE_PAGES = {"always": "always", "madvise": "where madvise asks for them", "never": "never"}
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from whymiss.report.text import numbered, plural, size
+from whymiss.text import numbered, plural, size
 
 
 def what(move: Mapping[str, Any]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from whymiss.profile.reader import open_profile
 from whymiss.report import breakdown, caveats, variables
 from whymiss.report.extract import Extract
-from whymiss.report.text import count, duration, margin, percent, printable, short, where
+from whymiss.text import count, duration, margin, percent, printable, short, where
 
 _ROWS = 10
 _FINDINGS = 3

@@ -7,8 +7,8 @@ from whymiss.profile.reader import Row
 from whymiss.report import variables
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import UNKNOWN, count, numbered, percent, spans, where
 from whymiss.report.variables import VARIABLE, with_variables
+from whymiss.text import UNKNOWN, count, numbered, percent, spans, where
 
 _WIDEST_MATRIX = 16  # nodes; beyond that, the busiest pairs are listed
 _HOMES = 4  # shown for a variable

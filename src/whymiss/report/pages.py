@@ -8,8 +8,8 @@ from whymiss.profile.reader import Row
 from whymiss.report import numa, variables
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import UNKNOWN, count, number, percent, spans, where
 from whymiss.report.variables import VARIABLE, with_variables
+from whymiss.text import UNKNOWN, count, number, percent, spans, where
 
 _THREADS = 16  # shown for a variable, unless all are
 _STRIP = 32

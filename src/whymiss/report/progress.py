@@ -6,7 +6,7 @@ import termios
 import time
 from typing import Self
 
-from whymiss.report.text import count, printable
+from whymiss.text import count, printable
 
 _STDERR = 2
 _WIDTH = 34

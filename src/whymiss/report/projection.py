@@ -8,7 +8,7 @@ import msgspec
 
 from whymiss.advise.projection import CONFIDENCE, Prediction, Projection
 from whymiss.report.terminal import Heading, Terminal, figures
-from whymiss.report.text import UNKNOWN, duration
+from whymiss.text import UNKNOWN, duration
 
 
 def print_json(projection: Projection, predictions: Sequence[Prediction]) -> None:

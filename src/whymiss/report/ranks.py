@@ -8,9 +8,9 @@ from whymiss.report.extract import Extract
 from whymiss.report.sheet import Sheet
 from whymiss.report.tables import with_objects
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import duration, short
 from whymiss.report.variables import VARIABLE, with_variables
 from whymiss.symbols.libraries import MPI_FILE
+from whymiss.text import duration, short
 
 _UNEVEN = 1.1  # the most memory time of any rank, over the mean
 # A rank with little to do polls while it waits, which would make it look the busiest.

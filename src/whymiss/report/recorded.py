@@ -6,7 +6,7 @@ from whymiss.machine.units import format_size
 from whymiss.mpi import Rank
 from whymiss.pipeline.record import Recorded
 from whymiss.report.terminal import Terminal
-from whymiss.report.text import path_word, plural
+from whymiss.text import path_word, plural
 
 
 def print_recorded(path: Path, recorded: Recorded, rank: Rank | None) -> None:

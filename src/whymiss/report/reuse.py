@@ -8,8 +8,8 @@ from whymiss.machine.units import format_size
 from whymiss.report import variables
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import count, percent
 from whymiss.sweep.fitting import TOLERATED, working_set
+from whymiss.text import count, percent
 
 WORKING_SET = (
     f"In a core's own cache of the working set's size, at most {TOLERATED:.1%} of a variable's "

@@ -3,7 +3,7 @@
 from whymiss.advise.roofline import Limit, Regime, Roofline, Roofs, read_roofline
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import UNKNOWN, percent, plural, where
+from whymiss.text import UNKNOWN, percent, plural, where
 
 _WORTH_TELLING = 0.1  # of the time
 _MOST_TOLD = 3

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from whymiss.report.extract import Extract
-from whymiss.report.text import duration, percent, plural, short
+from whymiss.text import duration, percent, plural, short
 
 _TIMER_LIMITS = (
     "A timer sees where time goes, but no counts of accesses or misses, latencies or cache levels."

@@ -8,8 +8,8 @@ from whymiss.profile.reader import Row
 from whymiss.report import breakdown, variables
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import count, number, numbered, percent, short, spans, where
 from whymiss.report.variables import VARIABLE, with_variables
+from whymiss.text import count, number, numbered, percent, short, spans, where
 
 _USES = 8  # shown for a cache line, unless all are
 _MISSES = "sum(false_sharing_misses) AS false_misses, sum(true_sharing_misses) AS true_misses"

@@ -6,7 +6,7 @@ from typing import ClassVar
 from whymiss.profile.reader import Profile, Row
 from whymiss.report.extract import Extract
 from whymiss.report.terminal import Heading, Terminal, figures
-from whymiss.report.text import count, margin, percent, plural
+from whymiss.text import count, margin, percent, plural
 
 PARTS = 4  # how many parts of a row, such as fields of a variable, are shown unless all are
 _BAR = 8

@@ -30,7 +30,7 @@ from whymiss.report import (
 from whymiss.report.extract import choose_machine
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Terminal
-from whymiss.report.text import beside, path_word, plural, short
+from whymiss.text import beside, path_word, plural, short
 
 
 def _of_samples(name: str) -> Callable[[Sheet], None]:

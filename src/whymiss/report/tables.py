@@ -10,7 +10,7 @@ from whymiss.report import breakdown, variables
 from whymiss.report.breakdown import Grouping
 from whymiss.report.sheet import PARTS, Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import UNKNOWN, count, percent, short, source_line, where
+from whymiss.text import UNKNOWN, count, percent, short, source_line, where
 
 _PREFETCHES = "prefetched", "useful", "useless"
 

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from whymiss.report.text import printable
+from whymiss.text import printable
 
 _UNLIMITED = 1 << 30
 _MEASURE = 100  # the longest line of prose

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from whymiss.profile.reader import Row
-from whymiss.report.text import short, source_line
+from whymiss.text import short, source_line
 
 KEYS = ("object", "storage", "scope", "scope_file", "scope_line", "variable_id")
 VARIABLE = ", ".join(KEYS)

@@ -6,8 +6,8 @@ from whymiss.profile.reader import Row
 from whymiss.report import variables
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import UNKNOWN, count, duration, percent, short, spans, where
 from whymiss.report.variables import VARIABLE, with_variables
+from whymiss.text import UNKNOWN, count, duration, percent, short, spans, where
 
 _CALL = f"kind, {VARIABLE}, field, function, file, line"
 _NOT_MODELLED = "This profile has no simulated clocks; run the program again."

@@ -6,7 +6,7 @@ from whymiss.profile.reader import Row
 from whymiss.report.extract import Extract
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading, figures
-from whymiss.report.text import count, duration, percent, short
+from whymiss.text import count, duration, percent, short
 
 _MEASURES = {
     "memory time": "memtime",

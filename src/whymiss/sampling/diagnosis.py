@@ -10,17 +10,17 @@ import numpy as np
 
 from whymiss.capture.launch import check_limits
 from whymiss.errors import WhymissError
-from whymiss.kernel_files import read_text
+from whymiss.kernel.files import read_text
+from whymiss.kernel.pages import page_homes
+from whymiss.kernel.processor import IS_X86
 from whymiss.machine.host import cpu_flags
-from whymiss.placement.kernel import page_homes
-from whymiss.processor import IS_X86
-from whymiss.report.text import plural
 from whymiss.sampling.events import EventSpec, page_faults, timer
 from whymiss.sampling.plan import COLUMNS, FREQUENCY, Wishes, plan
 from whymiss.sampling.refusals import PARANOID, Refusal, sysctl
 from whymiss.sampling.roofline import roofline_events
 from whymiss.sampling.sources import hardware_sources
 from whymiss.sampling.system import ROOT, node_cpus, pmus, setting
+from whymiss.text import plural
 
 CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_PERFMON = 19, 21, 38
 ROOFLINE = {"flops": "FLOPs", "instructions": "instructions", "lines": "cache lines"}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from whymiss.kernel_files import Mapping, read_mappings
+from whymiss.kernel.files import Mapping, read_mappings
 from whymiss.sampling import abi
 from whymiss.sampling.abi import Record, pack_record, pack_text
 from whymiss.sampling.records import COMM, LONGEST_PATH, MMAP, MMAP2

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from whymiss.errors import WhymissError
-from whymiss.kernel_files import expand_list, read_text
+from whymiss.kernel.files import expand_list, read_text
 
 ROOT = Path("/")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from whymiss.advise.changes import Change, Verb
 from whymiss.errors import WhymissError
 from whymiss.pipeline.job import Progress
 from whymiss.pipeline.model import Model
@@ -15,7 +16,6 @@ from whymiss.pipeline.replay import replay_recording
 from whymiss.pipeline.together import Program, program_of, replay_together, seat
 from whymiss.pipeline.together.tables import Row, columns, measure, tabulate_together
 from whymiss.profile.writer import Run
-from whymiss.whatif.changes import Change, Verb
 from whymiss.whatif.partitions import Partition
 from whymiss.whatif.trial import comparison, open_recording
 

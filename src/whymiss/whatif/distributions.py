@@ -7,10 +7,10 @@ from collections import Counter
 
 import numpy as np
 
+from whymiss.advise.changes import DISTRIBUTIONS, Verb
 from whymiss.profile.writer import Table
 from whymiss.simulate import Results
 from whymiss.simulate.results import Columns
-from whymiss.whatif.changes import DISTRIBUTIONS, Verb
 from whymiss.whatif.homes import rows_of, turn
 from whymiss.whatif.planner import Experiment
 

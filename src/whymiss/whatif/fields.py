@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from whymiss.advise.changes import Change
+from whymiss.spelling import hint, matching
 from whymiss.symbols.fields import DEEPEST
 from whymiss.symbols.naming import Type
-from whymiss.whatif.changes import Change
-from whymiss.whatif.spelling import hint, matching
 
 WIDEST_SCALAR = 16
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from whymiss.advise.changes import LEARNT, Change, Verb
 from whymiss.simulate.mempolicy import Mode, Policy, find_policy
 from whymiss.simulate.paging import Ruling
 from whymiss.simulate.results import Column, Columns
-from whymiss.whatif.changes import LEARNT, Change, Verb
 from whymiss.whatif.rooms import PAGE
 
 # A line is written back long after it was used, often in the next phase, so in the search for a

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from whymiss.advise.changes import BY_FIELD, Change, Verb
 from whymiss.simulate.remap import Shuffle
 from whymiss.symbols.naming import Shape, Type
 from whymiss.whatif import fields
-from whymiss.whatif.changes import BY_FIELD, Change, Verb
 from whymiss.whatif.fields import Part
 
 Changes = Mapping[Verb, Change]

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from whymiss.advise.changes import BANKS, Change
 from whymiss.events.sites import Sites
 from whymiss.machine import Machine
 from whymiss.machine.colours import bank_colours, cache_colours
@@ -11,7 +12,6 @@ from whymiss.machine.units import format_size
 from whymiss.pipeline.model import Model
 from whymiss.simulate import Simulator
 from whymiss.symbols.naming import Naming
-from whymiss.whatif.changes import BANKS, Change
 
 Choice = Callable[[int, int], Sequence[int] | None]  # a process's and thread's colours
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from whymiss.advise.changes import Verb
 from whymiss.errors import WhymissError
 from whymiss.events.objects import Origin
 from whymiss.events.sites import Sites
@@ -12,7 +13,6 @@ from whymiss.pipeline.model import Model
 from whymiss.simulate import AddressSpace, Results, Simulator, Thread
 from whymiss.simulate.remap import Remap, Shuffle
 from whymiss.symbols.naming import Naming
-from whymiss.whatif.changes import Verb
 from whymiss.whatif.homes import Homes, rulings
 from whymiss.whatif.layout import Dimensions
 from whymiss.whatif.plans import Plan, Plans

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from whymiss.advise.changes import PLACEMENTS, Change, Verb
 from whymiss.errors import WhymissError
 from whymiss.events.objects import Origin
-from whymiss.whatif.changes import PLACEMENTS, Change, Verb
 from whymiss.whatif.layout import Changes, Layout, lay_out
 from whymiss.whatif.variables import Directory
 

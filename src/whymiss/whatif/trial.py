@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import structs
 
+from whymiss.advise.changes import LEARNT, PLACEMENTS, Change, Verb
 from whymiss.advise.timing import WORK, Workload, gain
 from whymiss.errors import WhymissError
 from whymiss.pipeline.binding import cpu_order
@@ -19,7 +20,6 @@ from whymiss.simulate import Results
 from whymiss.simulate.paging import SMALL_PAGE
 from whymiss.trace import container
 from whymiss.trace.recording import Recording
-from whymiss.whatif.changes import LEARNT, PLACEMENTS, Change, Verb
 from whymiss.whatif.distributions import distribution_table
 from whymiss.whatif.homes import learn, rows_of
 from whymiss.whatif.planner import Experiment

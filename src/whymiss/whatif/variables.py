@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from whymiss.advise.changes import Change
 from whymiss.events.objects import Origin, Storage
 from whymiss.events.sites import Sites
+from whymiss.spelling import hint, matching
 from whymiss.symbols.descriptions import Basis, Description, Location
 from whymiss.symbols.naming import Naming
-from whymiss.whatif.changes import Change
-from whymiss.whatif.spelling import hint, matching
 
 CHANGEABLE = Storage.HEAP, Storage.STATIC, Storage.MAPPING
 _LINES = re.compile(r"[^,]+: ?\d+( ?,[^,]+: ?\d+)*")

@@ -21,7 +21,7 @@ import whymiss.cli.console
 import whymiss.placement.live
 import whymiss.placement.sources.blindness
 import whymiss.report.moves
-from whymiss.placement import kernel
+from whymiss.kernel import pages
 from whymiss.placement.sources.bursts import Bursts
 
 PATIENCE = "150"  # seconds; a round ends sooner, once its pages are local
@@ -85,13 +85,13 @@ def allocations():
 def announcing(call):
     """While it is in move_pages, `moving` holds the allocations before that."""
 
-    def announced(pid, pages, nodes):
+    def announced(pid, addresses, nodes):
         if nodes is None:
-            return call(pid, pages, nodes)
+            return call(pid, addresses, nodes)
         os.sched_setaffinity(0, {MOVING_CPU})
         moving[0] = allocations()
         try:
-            return call(pid, pages, nodes)
+            return call(pid, addresses, nodes)
         finally:
             moving[0] = 0
 
@@ -173,7 +173,7 @@ def wander(run):
 
 
 looks, moving = os.eventfd(0), memoryview(mmap.mmap(-1, 8)).cast("q")
-Bursts.take, kernel._call = counting(Bursts.take), announcing(kernel._call)
+Bursts.take, pages._call = counting(Bursts.take), announcing(pages._call)
 results = {"sorts": sorts_rightly()}
 
 run = Run([*MISPLACED, "good", "bound", "huge", "bad", "bad"])

@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Sequence
 from typing import cast
 
+from whymiss.advise.changes import parse_change
 from whymiss.profile.destination import stem_of
 from whymiss.profile.writer import Run
-from whymiss.report.text import as_argument
-from whymiss.whatif.changes import parse_change
+from whymiss.text import as_argument
 
 
 class Commands:

@@ -9,7 +9,7 @@ from whymiss.advise.findings.evidence import Evidence
 from whymiss.advise.findings.uses import Numbers, Use, Variable, by_variable, cell, numbers, total
 from whymiss.advise.findings.wording import Language
 from whymiss.profile.schema import SHARING_KINDS
-from whymiss.report.text import short
+from whymiss.text import short
 
 _MOSTLY_SHARING = 0.2  # of an instruction's L1 misses
 

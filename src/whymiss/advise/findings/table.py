@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+from whymiss.advise.changes import parse_change
 from whymiss.advise.findings.commands import Commands
 from whymiss.advise.findings.finding import Gain
 from whymiss.advise.findings.uses import Place, Variable
 from whymiss.profile.writer import Table
-from whymiss.whatif.changes import parse_change
 
 # Nobody would type more, and all of them in each variable's row would grow as their square.
 _MOST_CHANGES = 100

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whymiss.profile.writer import Coded, Table
-from whymiss.report.text import where
 from whymiss.symbols.libraries import MPI_FILE, is_library_source, is_runtime
+from whymiss.text import where
 
 Numbers = NDArray[Any]
 Key = TypeVar("Key", bound=Hashable)

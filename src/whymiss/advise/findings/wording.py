@@ -7,8 +7,8 @@ from enum import StrEnum
 from whymiss.advise.findings.uses import Place, Variable
 from whymiss.machine import Machine
 from whymiss.machine.units import format_size
-from whymiss.report.text import short
 from whymiss.symbols.descriptions import ANONYMOUS
+from whymiss.text import short
 
 _MOST_NAMES = 5
 

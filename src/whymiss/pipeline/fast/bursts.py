@@ -11,8 +11,8 @@ from whymiss.capture.ring import Ring
 from whymiss.capture.session import Adopter, Session
 from whymiss.capture.topology import Topology
 from whymiss.capture.witnesses import Witnesses
-from whymiss.cpu_clocks import cpu_seconds
 from whymiss.events.controls import Controls
+from whymiss.kernel.cpu_clocks import cpu_seconds
 from whymiss.pipeline.fast import pacer
 from whymiss.pipeline.fast.books import Books, Role, Window, padded
 from whymiss.pipeline.fast.estimate import estimate

@@ -18,14 +18,14 @@ from whymiss.events.sites import CodeAddress
 from whymiss.interpose.layout import EVENT_MASK, USUAL_CALLS, Event
 from whymiss.interpose.log import Entries
 from whymiss.interpose.preloads import is_allocator
-from whymiss.kernel_files import read_mappings
+from whymiss.kernel.files import read_mappings
+from whymiss.kernel.pages import page_homes
 from whymiss.pipeline.native.blocks import Blocks
 from whymiss.pipeline.native.decoding import Clue, Decoder, Words
 from whymiss.pipeline.native.registry import Registry
 from whymiss.pipeline.native.stacks import Stacks
 from whymiss.pipeline.native.thread_locals import LibraryLocals, ThreadLocals, ThreadPointers
 from whymiss.pipeline.native.touches import Touches
-from whymiss.placement.kernel import page_homes
 from whymiss.sampling.samples import Mapping, Samples
 from whymiss.symbols.elf import PAGE_SIZE, Elf, load_elf
 from whymiss.symbols.libraries import (

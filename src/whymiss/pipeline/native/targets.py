@@ -12,7 +12,7 @@ from whymiss.capture.launch import environment_with
 from whymiss.capture.programs import NotExecutableError, resolve_command
 from whymiss.errors import WhymissError
 from whymiss.interpose.preloads import preloads, why_unlogged
-from whymiss.pidfd import open_pidfd
+from whymiss.kernel.pidfd import open_pidfd
 
 
 class Target:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from whymiss.kernel.processor import IS_X86
 from whymiss.pipeline.sampled.buckets import Buckets
 from whymiss.pipeline.sampled.inputs import Access, Numbers
 from whymiss.pipeline.sampled.survey import Survey
-from whymiss.processor import IS_X86
 
 _MOST_READ = 100
 _LEAST_SHARE = 0.002  # of memory time

@@ -11,7 +11,7 @@ from whymiss.placement.plan.briefing import Briefing
 from whymiss.placement.plan.description import Plan, Rule
 from whymiss.placement.plan.matching import Matcher
 from whymiss.placement.plan.server import Server
-from whymiss.report.text import numbered, plural, short, spans
+from whymiss.text import numbered, plural, short, spans
 
 _MOST_PLACES = 3
 _REMEDIES = {
@@ -112,7 +112,7 @@ class Account:
         reason = f"No static variable or allocation of {small}" if rule.least_size > 1 else ""
         reason = reason.replace(" or more;", " or more fits;")
         if rule.name and matcher.names:
-            from whymiss.whatif.spelling import hint
+            from whymiss.spelling import hint
 
             reason += f" As for the name, {hint(rule.name, matcher.names)}"
         if lacking := sorted(matcher.lacking_debug_info):

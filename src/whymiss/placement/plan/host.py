@@ -8,9 +8,9 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from whymiss.errors import WhymissError
-from whymiss.kernel_files import expand_list, read_text
+from whymiss.kernel.files import expand_list, read_text
 from whymiss.placement.plan.description import ALL, Colours, Nodes, Rule, Threads
-from whymiss.report.text import numbered
+from whymiss.text import numbered
 
 HUGE_PAGE_SETTING = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 

@@ -88,7 +88,7 @@ def _table(table: Any, parsers: Mapping[str, Parser], place: str) -> dict[str, A
     for typed, value in table.items():
         key = _word(typed).replace("color", "colour")
         if key not in parsers:
-            from whymiss.whatif.spelling import hint
+            from whymiss.spelling import hint
 
             advice = hint(key[:60], parsers).rstrip(".?")
             raise ValueError(f"{place} has the unknown key {typed!r:.60}; {advice}")

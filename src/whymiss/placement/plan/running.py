@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from whymiss.capture.launch import preloadable_runtime
 from whymiss.interpose import LIBRARY
+from whymiss.kernel.processor import require_x86
 from whymiss.pipeline.interruptions import outliving_interruptions
 from whymiss.pipeline.native.targets import Command
 from whymiss.placement.plan.briefing import Briefing
 from whymiss.placement.plan.description import Plan
 from whymiss.placement.plan.matching import Matcher
 from whymiss.placement.plan.server import Server
-from whymiss.processor import require_x86
 
 _START_UP = 0.1  # seconds in which the server has the interpreter to itself
 

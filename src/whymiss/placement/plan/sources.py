@@ -7,10 +7,10 @@ from whymiss.capture.x86.stalls import call_before
 from whymiss.events.objects import Origin, Storage
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.placement.plan.matching import LONGEST_INSTRUCTION, Frame
-from whymiss.report.text import source_line
 from whymiss.symbols.libraries import is_library_function
 from whymiss.symbols.module import Modules
 from whymiss.symbols.names import Location, Names
+from whymiss.text import source_line
 
 CALL_SIZE = 8  # the store of its return address
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from whymiss.placement.plan.description import VERSION, Call, Plan, Rule
-from whymiss.report.text import printable
+from whymiss.text import printable
 
 _WIDTH = 100
 

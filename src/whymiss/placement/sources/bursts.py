@@ -23,13 +23,13 @@ from whymiss.capture.programs import check_command
 from whymiss.capture.ring import Ring
 from whymiss.capture.session import NAP, TICK, Adopter, Session
 from whymiss.capture.topology import Topology
-from whymiss.cpu_clocks import cpu_seconds
 from whymiss.errors import WhymissError
 from whymiss.events.controls import Controls
 from whymiss.events.records import RECORD_FIELDS, RECORD_SIZE
 from whymiss.events.sites import Sites
+from whymiss.kernel.cpu_clocks import cpu_seconds
+from whymiss.kernel.pidfd import open_pidfd
 from whymiss.machine.host import describe_host
-from whymiss.pidfd import open_pidfd
 from whymiss.pipeline.interruptions import outliving_interruptions
 from whymiss.pipeline.native.targets import Target
 from whymiss.placement.observations import Array, Key

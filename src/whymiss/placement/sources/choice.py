@@ -13,9 +13,9 @@ import numpy as np
 
 from whymiss.capture.programs import find_obstacle, resolve_command
 from whymiss.errors import WhymissError
-from whymiss.kernel_files import read_text
+from whymiss.kernel.files import read_text
+from whymiss.kernel.pages import page_homes
 from whymiss.pipeline.native.targets import Command, Processes, Target
-from whymiss.placement.kernel import page_homes
 from whymiss.placement.observations import Layout
 from whymiss.placement.sources import Source
 from whymiss.sampling.plan import Wishes, plan

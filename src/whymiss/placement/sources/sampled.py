@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from whymiss.errors import WhymissError
-from whymiss.kernel_files import read_mappings
+from whymiss.kernel.files import read_mappings
 from whymiss.pipeline.native.decoding import Clue, Decoder
 from whymiss.placement.observations import Array
 from whymiss.placement.sources import MEMORY_BOUND, MOST_SIGHTINGS, SIGHTING, Source

@@ -12,7 +12,7 @@ from whymiss.report import breakdown, variables
 from whymiss.report.compare import COUNTS
 from whymiss.report.diff import doubts, matching
 from whymiss.report.extract import Extract, choose_machine
-from whymiss.report.text import short
+from whymiss.text import short
 
 _MEASURES = "memtime", *COUNTS.values()
 _ROUNDING = 1e-9  # of the total: sums of seconds differ in their last bits

@@ -8,7 +8,7 @@ from whymiss.events.controls import MEASURED_ONLY
 from whymiss.profile.reader import Row
 from whymiss.report import caveats
 from whymiss.report.extract import Extract
-from whymiss.report.text import plural, short
+from whymiss.text import plural, short
 
 _SIMULATED = {"simulation", "replay"}
 # Parts of a machine that have no effect on memtime.

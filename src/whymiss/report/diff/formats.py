@@ -9,7 +9,7 @@ import msgspec
 from whymiss.report import compare
 from whymiss.report.diff.changes import Change, Diff, MachineDiff
 from whymiss.report.terminal import Heading, Terminal, figures
-from whymiss.report.text import UNKNOWN, count, margin, plural, printable, short
+from whymiss.text import UNKNOWN, count, margin, plural, printable, short
 
 TOP = 10
 _LEAST_PERCENT = 0.05  # which is the least that shows as 0.1%

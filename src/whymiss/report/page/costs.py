@@ -9,7 +9,7 @@ import re
 from whymiss.report.page.packing import Table
 from whymiss.report.page.sampled import SAMPLED_SUMS
 from whymiss.report.page.scope import Scope
-from whymiss.report.text import percent
+from whymiss.text import percent
 
 _ROWS = 150_000
 _RESAMPLED_ROWS = 48_000

@@ -18,7 +18,7 @@ from whymiss.report.page.packing import pack
 from whymiss.report.page.sampled import sampled_facts
 from whymiss.report.page.scope import Scope
 from whymiss.report.page.sources import Sources
-from whymiss.report.text import path_word, printable
+from whymiss.text import path_word, printable
 
 Json = dict[str, Any]
 

@@ -6,7 +6,7 @@ from whymiss.report.extract import Extract
 from whymiss.report.page.labels import define_labels
 from whymiss.report.page.packing import Table
 from whymiss.report.page.sources import Sources
-from whymiss.report.text import count
+from whymiss.text import count
 
 _FEWEST_ROWS = 1000
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from whymiss.errors import WhymissError
 from whymiss.report.page.labels import endings
-from whymiss.report.text import plural
 from whymiss.symbols.source_files import digest, read_source
+from whymiss.text import plural
 
 _SOURCE_NAME = re.compile(
     r"[^.].*\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|ipp|tcc|tpp|cu|cuh|f|for|ftn|fpp|f\d\d"

@@ -8,8 +8,8 @@ from whymiss.report.sampled import figures
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading
 from whymiss.report.terminal import figures as numeric
-from whymiss.report.text import percent
 from whymiss.report.variables import VARIABLE, with_variables
+from whymiss.text import percent
 
 NO_ESTIMATE = (
     "There is no estimate; `whymiss sample` and `import` make one from sampled addresses "

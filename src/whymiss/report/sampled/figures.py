@@ -1,7 +1,7 @@
 """Figures that rest on samples."""
 
 from whymiss.profile.sample_views import FEW_SAMPLES
-from whymiss.report.text import UNKNOWN, count
+from whymiss.text import UNKNOWN, count
 
 MARK = "*"
 FOOTNOTE = f"{MARK} fewer than {FEW_SAMPLES} samples: the row's figures are rough."

@@ -9,8 +9,8 @@ from whymiss.report.sampled import figures
 from whymiss.report.sheet import PARTS, Sheet
 from whymiss.report.terminal import Heading
 from whymiss.report.terminal import figures as numeric
-from whymiss.report.text import UNKNOWN, percent, short
 from whymiss.report.variables import VARIABLE, with_variables
+from whymiss.text import UNKNOWN, percent, short
 
 _BAR = 24
 _SHADES = {True: " ▁▂▃▄▅▆▇█", False: " .:-=+*#@"}  # by whether the terminal has Unicode

@@ -8,8 +8,8 @@ from whymiss.report.sampled import figures
 from whymiss.report.sheet import PARTS, Sheet
 from whymiss.report.terminal import Heading
 from whymiss.report.terminal import figures as numeric
-from whymiss.report.text import UNKNOWN, number, percent, spans, where
 from whymiss.report.variables import VARIABLE, with_variables
+from whymiss.text import UNKNOWN, number, percent, spans, where
 
 _WORTH_A_REMARK = 0.1  # share of memory time
 _THREADS = 16  # shown for a variable, unless all are

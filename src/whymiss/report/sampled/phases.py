@@ -4,7 +4,7 @@ from whymiss.report.sampled import figures
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading
 from whymiss.report.terminal import figures as numeric
-from whymiss.report.text import duration, short, where
+from whymiss.text import duration, short, where
 
 PHASES = """
     WITH intervals AS (

@@ -3,7 +3,7 @@
 from whymiss.profile.reader import Row
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading
-from whymiss.report.text import UNKNOWN, short, where
+from whymiss.text import UNKNOWN, short, where
 
 _NUMBERS = "time", "process", "thread", "cpu", "ip", "address", "latency"
 _TEXTS = "kind", "level", "snoop", "tlb", "object"

@@ -9,8 +9,8 @@ from whymiss.report.sharing import line_cells
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading
 from whymiss.report.terminal import figures as numeric
-from whymiss.report.text import UNKNOWN, number, short, spans, where
 from whymiss.report.variables import VARIABLE, with_variables
+from whymiss.text import UNKNOWN, number, short, spans, where
 
 _WORTH_A_REMARK = 0.05  # share of memory time
 _LINE = "run, process, cache_line"

@@ -11,7 +11,7 @@ from whymiss.report.sampled.lacks import REPORTS, lack
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading
 from whymiss.report.terminal import figures as numeric
-from whymiss.report.text import percent
+from whymiss.text import percent
 
 _TABLES: dict[str, Callable[[Sheet], None]] = {
     "thread": workers.by_thread,

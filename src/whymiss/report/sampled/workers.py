@@ -9,7 +9,7 @@ from whymiss.report.sampled import figures
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Heading
 from whymiss.report.terminal import figures as numeric
-from whymiss.report.text import UNKNOWN, duration, number, plural, short
+from whymiss.text import UNKNOWN, duration, number, plural, short
 
 _MOST_TOLD = 4
 

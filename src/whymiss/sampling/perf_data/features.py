@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from whymiss.kernel_files import MOST_CPUS, expand_list
+from whymiss.kernel.files import MOST_CPUS, expand_list
 from whymiss.sampling.abi import HEADER, unpack_text
 from whymiss.sampling.decoder import Damage
 from whymiss.sampling.perf_data.layout import Feature

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from whymiss.errors import WhymissError
-from whymiss.kernel_files import read_text
+from whymiss.kernel.files import read_text
 from whymiss.sampling import system
 from whymiss.sampling.abi import Attr, Record, pack_record, pack_text
 from whymiss.sampling.perf_data.layout import FILE_HEADER, MAGIC, SECTION, Feature

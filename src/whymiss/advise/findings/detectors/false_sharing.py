@@ -18,7 +18,7 @@ from whymiss.advise.findings.wording import (
     struct_of,
     what_ifs,
 )
-from whymiss.report.text import count, short
+from whymiss.text import count, short
 
 _MISSES = "false_sharing_misses"
 _SMALL_PART = 16  # lines: a thread's part of an array is worth padding up to this size

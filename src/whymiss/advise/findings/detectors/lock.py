@@ -9,7 +9,7 @@ from whymiss.advise.findings.uses import Use
 from whymiss.advise.findings.waiting import Wait, by_thread, costly_waits, elapsed, mean_wait
 from whymiss.advise.findings.wording import Language, language_of, share
 from whymiss.profile.schema import LOCK_KINDS
-from whymiss.report.text import count, duration, numbered, short
+from whymiss.text import count, duration, numbered, short
 
 _BRIEF = 1e-6  # seconds for which a lock is held round a few updates
 _ATOMICS = {

@@ -27,7 +27,7 @@ from whymiss.advise.findings.wording import (
     share,
     what_ifs,
 )
-from whymiss.report.text import numbered
+from whymiss.text import numbered
 
 _OFTEN_REMOTE = 0.2  # of a variable's reads from memory
 _SELDOM_SHARED = 0.25  # the traffic that stays remote with each page on its best node

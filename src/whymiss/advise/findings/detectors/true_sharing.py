@@ -10,7 +10,7 @@ from whymiss.advise.findings.evidence import Evidence
 from whymiss.advise.findings.finding import Finding
 from whymiss.advise.findings.uses import Use, Variable, hottest_place, total
 from whymiss.advise.findings.wording import BATCH_WRITES, Language, agreeing, language_of, names
-from whymiss.report.text import count, numbered
+from whymiss.text import count, numbered
 
 _MISSES = "true_sharing_misses"
 _CONTENDED = 0.2  # of the misses; the others have a barrier between the write and the use

@@ -29,7 +29,7 @@ from whymiss.advise.findings.wording import (
     struct_of,
     what_ifs,
 )
-from whymiss.report.text import short
+from whymiss.text import short
 
 _LONGEST_PERIOD = 1 << 16
 MOST_UNROLLED = 8

@@ -19,8 +19,8 @@ from whymiss.advise.findings.uses import (
     total,
     variables_by_object,
 )
+from whymiss.kernel.processor import IS_X86
 from whymiss.machine import Machine
-from whymiss.processor import IS_X86
 from whymiss.profile.sample_views import FEW_SAMPLES
 from whymiss.profile.writer import Run
 from whymiss.symbols.module import Modules

@@ -7,7 +7,7 @@ import numpy as np
 from whymiss.advise.findings.sampled.clues import Clues, Lead
 from whymiss.advise.findings.uses import Place, Use, Variable, hottest_place, total
 from whymiss.advise.findings.wording import names, share, what_ifs
-from whymiss.report.text import numbered
+from whymiss.text import numbered
 
 _OFTEN_REMOTE = 0.2  # of a variable's memory time
 _PARTS = 16

@@ -16,7 +16,7 @@ from whymiss.advise.findings.wording import (
     what_ifs,
 )
 from whymiss.profile.writer import Coded
-from whymiss.report.text import numbered
+from whymiss.text import numbered
 
 _SPEED_UPS = 2, 30  # a transfer takes 50 to 200 cycles, a hit 4, and an atomic one 20
 

@@ -2,7 +2,7 @@
 
 from whymiss.report.page.packing import Table
 from whymiss.report.page.scope import Scope
-from whymiss.report.text import count
+from whymiss.text import count
 
 _MOST_SAMPLES = 60_000
 

@@ -6,7 +6,7 @@ from whymiss.profile.reader import Row
 from whymiss.report.curves import Curve, Sweep, parameters
 from whymiss.report.page.packing import Table
 from whymiss.report.page.scope import Scope
-from whymiss.report.text import count
+from whymiss.text import count
 
 _POINTS = 50_000
 

@@ -3,7 +3,7 @@
 from whymiss.report.page.packing import Table
 from whymiss.report.page.scope import Scope
 from whymiss.report.page.views.pages import HUGE_PAGE
-from whymiss.report.text import count
+from whymiss.text import count
 
 _ROWS = 120_000
 _EXTENTS = 50_000

@@ -9,7 +9,7 @@ import math
 from whymiss.machine.units import format_size
 from whymiss.report.page.packing import Table
 from whymiss.report.page.scope import Scope
-from whymiss.report.text import count
+from whymiss.text import count
 
 HUGE_PAGE = 2 << 20
 _ROWS = 160_000

@@ -5,7 +5,7 @@ from whymiss.report.page.highlighting import highlight
 from whymiss.report.page.packing import Table
 from whymiss.report.page.scope import Scope
 from whymiss.report.page.sources import State
-from whymiss.report.text import plural
+from whymiss.text import plural
 
 _CHARACTERS = 4_000_000
 _HIGHLIGHTED = 250_000  # Pygments takes about a second over as many

@@ -1,8 +1,8 @@
 """The findings that a plan can cure."""
 
+from whymiss.advise.changes import Change, Verb, parse_change
 from whymiss.profile.reader import Row
 from whymiss.report.extract import Extract
-from whymiss.whatif.changes import Change, Verb, parse_change
 
 _CURES = Verb.HUGE_PAGES, Verb.INTERLEAVE, Verb.BIND, Verb.FIRST_TOUCH, Verb.ALIGN
 _FINDINGS = """

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from whymiss.advise.changes import Change, Verb
 from whymiss.errors import WhymissError
 from whymiss.events.sites import CodeAddress
 from whymiss.interpose.orders import MAX_NODES, MAX_POLICIES
-from whymiss.placement.plan.cures import curable
 from whymiss.placement.plan.description import (
     ALL,
     PAGE,
@@ -25,9 +25,9 @@ from whymiss.placement.plan.sources import Sources
 from whymiss.placement.plan.writing import Remarks, format_plan
 from whymiss.profile.reader import Row
 from whymiss.report.extract import Extract
-from whymiss.report.text import source_line
+from whymiss.report.plan.cures import curable
 from whymiss.symbols.libraries import is_runtime
-from whymiss.whatif.changes import Change, Verb
+from whymiss.text import source_line
 
 _NEARLY = 0.97  # of the best locality, which is not worth more parts
 _CALLS = """

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from whymiss.errors import WhymissError
 from whymiss.machine.units import parse_size
-from whymiss.whatif.spelling import hint
+from whymiss.spelling import hint
 
 LARGEST_SIZE = 1 << 40
 LARGEST_PADDING = 1 << 30

@@ -7,13 +7,13 @@ from whymiss.profile.reader import Row, open_profile
 from whymiss.report.extract import Extract, choose_machine
 from whymiss.report.sheet import Sheet
 from whymiss.report.terminal import Terminal
-from whymiss.report.text import beside, path_word, short
+from whymiss.text import beside, path_word, short
 
 _PLANNED_KINDS = "tlb", "remote", "false_sharing"
 
 
 def write_plan(file: Path, force: bool, path: Path, rank: int | None, machine: str | None) -> None:
-    from whymiss.placement.plan.suggesting import suggest_plan
+    from whymiss.report.plan.suggesting import suggest_plan
     from whymiss.trace.output import new_file
 
     with open_profile(path, rank) as profile, new_file(file, force, "--plan") as write:
@@ -35,7 +35,7 @@ def write_plan(file: Path, force: bool, path: Path, rank: int | None, machine: s
 def print_plan_hint(sheet: Sheet, finding: Row, indent: str) -> None:
     if finding["kind"] not in _PLANNED_KINDS:  # most reports need not look further
         return
-    from whymiss.placement.plan.cures import curable
+    from whymiss.report.plan.cures import curable
 
     cured = {(row["kind"], row["variable_id"]) for row, _ in curable(sheet)}
     if any((finding["kind"], each) in cured for each in finding.get("variable_ids") or ()):

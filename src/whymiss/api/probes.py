@@ -8,12 +8,12 @@ from whymiss.api.controls import Names, read_controls
 from whymiss.api.observer import Observer
 from whymiss.api.replay import NO_TRACE
 from whymiss.errors import WhymissError
+from whymiss.kernel.processor import require_x86
 from whymiss.mpi import Rank, find_rank
 from whymiss.pipeline.model import Model
 from whymiss.pipeline.outcome import Outcome
 from whymiss.probes.loading import Sources, load
 from whymiss.probes.probing import Probing
-from whymiss.processor import require_x86
 
 
 def run(

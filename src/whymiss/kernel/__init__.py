@@ -1,0 +1,1 @@
+"""Thin layers over what Linux offers, which several parts share."""

@@ -1,0 +1,1 @@
+"""Replays a trace into other simulators' formats."""
