@@ -66,6 +66,10 @@ class Detail(IntEnum):
     BUFFER_READ = 10
     BUFFER_FILLED = 11
 
+    # So many blocks from this call stack came and went in a gap of --fast, and have no records.
+    # The value is how many of their bytes were live at this point.
+    BRIEF_BLOCKS = 12
+
 
 class Control(IntEnum):
     # The thread's stack pointer; arguments: its thread pointer, 1 + its creator's ring or else 0.

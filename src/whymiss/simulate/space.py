@@ -219,6 +219,13 @@ class AddressSpace:
             self.pooled.put(number, 1)
         return self.heap.allocate(start, size, number)
 
+    def count_brief_blocks(self, stack: CallStack, blocks: u64, live: u64) -> None:
+        """No access to them is simulated. `live` of their bytes are allocated at this point."""
+        path = cython.declare(Path)
+        count = stack.path(path.calls, PATH_LENGTH)
+        number: u64 = self.objects.allocated_by(path.calls, count)
+        self.objects.note(number, self.census.of(number).bytes + live % ADDRESS_LIMIT, blocks)
+
     def carve(self, start: u64, size: u64) -> status:
         """Makes room in a pool, which may have been reset without a word."""
         block = cython.declare(Block)

@@ -48,6 +48,7 @@ from cython.cimports.whymiss.simulate.tap import (
     POOL_FREE,
 )
 
+from whymiss.events.records import Detail
 from whymiss.events.sites import Sites
 from whymiss.simulate.accessor import Accessor
 from whymiss.simulate.bus.interface import BusInterface
@@ -77,6 +78,7 @@ MAX_BATCH = cython.declare(cython.const[u64], 0xFFFF)  # records whose weights c
 SAMPLES = cython.declare(cython.const[u64], 16)  # accesses in a row
 SAMPLING_PERIOD = cython.declare(cython.const[u64], 2048)  # accesses, at least
 STINT = cython.declare(cython.const[i64], 4096)  # accesses, whose requests are timed together
+BRIEF_BLOCKS = cython.declare(u64, Detail.BRIEF_BLOCKS)
 
 
 class Thread:
@@ -469,6 +471,9 @@ class Thread:
             if detail == CALLEE:
                 return self.stack.enter(record.value, operand // DETAILS, NULL)
             self.stack.leave(self.stack.high - 1, NULL)
+        elif detail == BRIEF_BLOCKS:
+            with cython.gil:
+                self.space.count_brief_blocks(self.stack, operand // DETAILS, record.value)
         elif detail in (BUFFER_READ, BUFFER_FILLED) and self.bus is not None:
             return 0 if self.only_counts else self.carry(record)
         return 0

@@ -1,20 +1,22 @@
 /* The allocations of bare code. Its threads keep no order of their own, so they share one list,
  * which any of them hands over through its ring.
  *
- * Most blocks are freed before that. Nothing measured has touched those, so they are struck out,
- * unless the run is to be estimated as a whole. */
+ * Most blocks are freed before that. Nothing measured has touched those, so they are struck out.
+ * A run that is to be estimated as a whole is told their number, and their bytes at the peak. */
 #include "runtime.h"
 
 #define FEWEST_ENTRIES 1024 /* that are worth a search for pairs */
 #define MOST_ENTRIES 49152
+#define MOST_SERIALS (1 << 23) /* a detail must have room for the number */
 #define PLACES (1 << 18)
 #define BLOCK_ALIGNMENT 16
 
 struct entry {
     u64 block; /* 0 once struck out */
     u64 size;
-    const struct stack *stack; /* null for a free */
+    struct stack *stack; /* null for a free */
     bool is_pool;
+    uint32_t serial; /* from 1, if it has been tallied */
 };
 
 static struct {
@@ -27,6 +29,7 @@ _Static_assert(BACKLOG_OFFSET + sizeof *list <= STACKS_OFFSET, "it would overlap
 static struct {
     uint32_t is_locked;
     bool has_pools;               /* whose parts end only when whymiss sees them freed */
+    uint32_t serials;
     u64 count, survivors;         /* the latter, of the last search */
     struct channel *last_channel; /* where the list went last time */
     u64 last_head;
@@ -44,21 +47,51 @@ static void lock(struct thread *thread)
 
 static void unlock(void) { STORE(backlog.is_locked, 0); }
 
+static void tally_allocation(struct entry *allocation)
+{
+    struct tally *tally = &allocation->stack->tally;
+    allocation->serial = ++backlog.serials;
+    tally->bytes += allocation->size;
+    if (tally->bytes > tally->most_bytes || !tally->peak) {
+        tally->most_bytes = tally->bytes;
+        tally->peak = allocation->serial;
+        tally->struck_bytes = 0;
+    }
+}
+
+/* Says whether the block may be struck out. The peak's stays, to mark the place for the tally. */
+static bool tally_free(const struct entry *allocation)
+{
+    struct tally *tally = &allocation->stack->tally;
+    tally->bytes -= allocation->size;
+    if (allocation->serial == tally->peak)
+        return false;
+    tally->struck_out++;
+    tally->struck_bytes += allocation->serial < tally->peak ? allocation->size : 0;
+    return true;
+}
+
 /* Many at a time, so that the cache misses overlap. */
 static void strike_out_pairs(void)
 {
     struct entry *entries = list->entries;
-    u64 count = backlog.count, kept = 0;
+    u64 count = backlog.count, first_new = backlog.survivors, kept = 0;
+    bool tallies = HEADER->is_fast;
     backlog.survivors = count;
-    if (backlog.has_pools || HEADER->is_fast)
+    if (backlog.has_pools)
         return;
     for (u64 index = 0; index < count; index++) {
         u64 block = entries[index].block;
         uint16_t *place = &list->places[block / BLOCK_ALIGNMENT % PLACES];
-        if (entries[index].stack)
+        if (entries[index].stack) {
             *place = index;
-        else if (*place < index && entries[*place].block == block && entries[*place].stack)
-            entries[*place].block = entries[index].block = 0;
+            if (tallies && index >= first_new)
+                tally_allocation(&entries[index]);
+        } else if (index >= first_new && *place < index) {
+            struct entry *guess = &entries[*place];
+            if (guess->block == block && guess->stack && (!tallies || tally_free(guess)))
+                guess->block = entries[index].block = 0;
+        }
     }
     for (u64 index = 0; index < count; index++) {
         entries[kept] = entries[index];
@@ -104,6 +137,9 @@ static void emit_entries(struct thread *thread)
             emit_stack(thread, entry->stack, last);
         last = entry->stack;
         emit_allocation(thread, entry->is_pool, entry->block, entry->size);
+        const struct tally *tally = &entry->stack->tally;
+        if (tally->struck_out && entry->serial == tally->peak)
+            emit_detail(thread, DETAIL_BRIEF_BLOCKS, tally->struck_out, tally->struck_bytes);
     }
     publish(thread);
 }
@@ -120,6 +156,7 @@ static void hand_over(struct thread *thread)
         backlog.last_head = thread->channel->head;
         backlog.count = backlog.survivors = 0;
     }
+    backlog.serials = 0;
     forget_stacks(); /* this comes before any change of mappings, which may outdate them */
 }
 
@@ -148,6 +185,7 @@ static void add_and_unlock(struct thread *thread, struct entry entry)
     if (backlog.count >= 2 * backlog.survivors + FEWEST_ENTRIES) {
         strike_out_pairs();
         is_due |= 2 * backlog.survivors + FEWEST_ENTRIES > MOST_ENTRIES;
+        is_due |= backlog.serials >= MOST_SERIALS;
     }
     if (is_due)
         hand_over(thread);
@@ -157,7 +195,7 @@ static void add_and_unlock(struct thread *thread, struct entry entry)
 void log_allocation(struct thread *thread, bool is_pool, u64 block, u64 size)
 {
     lock(thread);
-    const struct stack *stack = recognise_stack(thread);
+    struct stack *stack = recognise_stack(thread);
     if (!stack) {
         unlock(); /* unwinding may have to ask whymiss */
         unwind_return(thread, ALLOCATION_FRAMES);

@@ -74,6 +74,11 @@ struct frame {
 struct stack {
     u64 count;
     struct frame frames[ALLOCATION_FRAMES]; /* outermost first */
+    struct tally {                          /* of its blocks in the backlog */
+        u64 bytes, most_bytes;
+        u64 peak;                     /* the serial number of the one that made it the most */
+        u64 struck_out, struck_bytes; /* the latter, of those that were live at the peak */
+    } tally;
 };
 
 struct clue { /* a word that unwinding has read */
@@ -264,8 +269,8 @@ void emit_frames(struct thread *thread);
 void emit_frame(struct thread *thread, struct frame frame);
 
 /* stacks.c */
-const struct stack *recognise_stack(const struct thread *thread);
-const struct stack *remember_stack(const struct thread *thread);
+struct stack *recognise_stack(const struct thread *thread);
+struct stack *remember_stack(const struct thread *thread);
 bool has_room_for_stack(void);
 void forget_stacks(void);
 
@@ -321,6 +326,7 @@ u64 block_signals(struct thread *thread);
 void set_signal_mask(u64 mask);
 void release_signals(struct thread *thread);
 void rearm_signal_stack(struct thread *thread);
+void prepare_to_send(struct thread *thread, int signal);
 long set_action(struct thread *thread, const struct system_call *call);
 long set_signal_stack(struct thread *thread, const struct system_call *call);
 noreturn void return_from_handler(struct thread *thread);

@@ -45,7 +45,7 @@ static bool is_present(const struct known_stack *known, const struct thread *thr
 }
 
 /* That of the call from which the thread has just returned, or null. */
-const struct stack *recognise_stack(const struct thread *thread)
+struct stack *recognise_stack(const struct thread *thread)
 {
     uint16_t number = *bucket_of(&thread->context);
     for (int tries = 0; number && number <= stack_count && tries < MOST_TRIES; tries++) {
@@ -57,7 +57,7 @@ const struct stack *recognise_stack(const struct thread *thread)
 }
 
 /* The one that unwind_return has just found. */
-const struct stack *remember_stack(const struct thread *thread)
+struct stack *remember_stack(const struct thread *thread)
 {
     uint16_t *bucket = bucket_of(&thread->context);
     struct known_stack *known = &stacks->known[++stack_count];
@@ -68,6 +68,7 @@ const struct stack *remember_stack(const struct thread *thread)
     *bucket = stack_count;
     known->clue_count = thread->clue_count;
     memcpy(known->clues, thread->clues, thread->clue_count * sizeof *thread->clues);
+    known->stack.tally = (struct tally){0};
     known->stack.count = thread->frame_count;
     for (u64 index = 0; index < thread->frame_count; index++)
         known->stack.frames[index] = thread->frames[thread->frame_count - 1 - index];
