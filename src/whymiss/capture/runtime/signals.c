@@ -125,6 +125,13 @@ long set_action(struct thread *thread, const struct system_call *call)
     return result;
 }
 
+/* It may be the end of this process, as in abort(), and what bare code has counted dies with it. */
+void prepare_to_send(struct thread *thread, int signal)
+{
+    if (0 < signal && signal <= SIGNAL_COUNT && thread->actions[signal].handler == DEFAULT)
+        check_in(thread, NEWS_ALL_COUNTS);
+}
+
 static bool is_on(const stack_t *stack, u64 address)
 {
     return address - (u64)stack->ss_sp < stack->ss_size;
@@ -290,6 +297,7 @@ static void catcher(int signal, siginfo_t *info, struct ucontext *frame)
     if (handler != DEFAULT)
         call_handler(thread, signal, info, frame, mask ? *mask : frame->uc_sigmask);
     publish(thread);
+    check_in(thread, NEWS_ALL_COUNTS);
     pause_for_names(thread);
     take_default_action(signal, info);
 }

@@ -98,6 +98,11 @@ static long result_of(struct thread *thread, struct system_call *call)
         return set_action(thread, call);
     case __NR_sigaltstack:
         return set_signal_stack(thread, call);
+    case __NR_kill:
+    case __NR_tkill:
+    case __NR_tgkill:
+        prepare_to_send(thread, call->arguments[call->number == __NR_tgkill ? 2 : 1]);
+        break;
     case __NR_rt_sigreturn:
         return_from_handler(thread);
     case __NR_clone:
