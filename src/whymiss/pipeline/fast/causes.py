@@ -1,7 +1,8 @@
 """Divides estimated misses among their causes.
 
 A line that was used only in gaps seems cold to the next burst. So an object gets no more cold
-misses than it has lines, the earliest first. The rest are reuses whose fate was not simulated.
+misses than it has lines in use, the earliest first. The rest are reuses whose fate was not
+simulated.
 """
 
 import numpy as np
@@ -21,7 +22,7 @@ def divide_misses(
 
     Such reuses are capacity misses, unless the last cache has room for all the objects that miss.
     """
-    sizes = np.maximum(simulated.peak_bytes[rows["object"]], FEWEST_BYTES)
+    sizes = _used_bytes(rows, simulated)
     divided = {name: rows.get(name, column) for name, column in simulated.rows.items()}
     for level, cache in enumerate(machine.caches, 1):
         name = f"l{level}_"
@@ -35,11 +36,25 @@ def divide_misses(
         divided[name + "capacity"] = misses - cold - conflict
 
     reuses = seeming - cold
-    fullness = _footprint(rows, misses, sizes) / (cache.size * last_caches)
-    cycles = reuses * (machine.memory.latency - cache.latency)
+    fullness = _footprint(rows, misses, sizes, cache.line) / (cache.size * last_caches)
+    # A store that seems cold usually is. A load has more often come to what a gap has written.
+    loading = rows["loads"] / np.maximum(rows["loads"] + rows["stores"], 1)
+    unproven = (cold - simulated.rows[name + "cold"]).clip(0) * loading
+    cycles = (reuses + unproven) * (machine.memory.latency - cache.latency)
     if fullness <= 1:
         _make_hits(divided, reuses, name, machine)
     return divided, cycles * min(fullness, 1 / max(fullness, 1))
+
+
+def _used_bytes(rows: Columns, simulated: Results) -> Column:
+    """Of each row's object. Much of a block that is sized for the worst case is never touched."""
+    objects = rows["object"]
+    ends = np.zeros(len(simulated.blocks), np.int64)
+    np.maximum.at(ends, objects, rows["offset_high"])
+    is_known = (simulated.blocks == 1) & (ends > 0)
+    sizes = np.where(is_known, np.minimum(ends, simulated.peak_bytes), simulated.peak_bytes)
+    used: Column = np.maximum(sizes[objects], FEWEST_BYTES)
+    return used
 
 
 def _owners(rows: Columns) -> Column:
@@ -56,9 +71,12 @@ def _earliest(rows: Columns, firsts: Column, amounts: Column, limits: Column) ->
     return kept
 
 
-def _footprint(rows: Columns, misses: Column, sizes: Column) -> int:
+def _footprint(rows: Columns, misses: Column, sizes: Column, line: int) -> int:
+    """An object takes up no more lines than it has fetched."""
     _, firsts, numbers = np.unique(_owners(rows), return_index=True, return_inverse=True)
-    return int(sizes[firsts][np.bincount(numbers, misses) > MINOR_SHARE * misses.sum()].sum())
+    fetches = np.maximum(misses, rows["local_dram"] + rows["remote_dram"])  # with prefetches
+    taken = np.minimum(sizes[firsts], np.bincount(numbers, fetches) * line)
+    return int(taken[np.bincount(numbers, misses) > MINOR_SHARE * misses.sum()].sum())
 
 
 def _make_hits(rows: Columns, reuses: Column, prefix: str, machine: Machine) -> None:

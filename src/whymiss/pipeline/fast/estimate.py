@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from whymiss.capture.witnesses import Witnesses
-from whymiss.pipeline.fast.books import Books, Owner, count_names
+from whymiss.pipeline.fast.books import Books, Owner, Role, count_names
 from whymiss.pipeline.fast.causes import divide_misses
 from whymiss.pipeline.fast.clocks import stretch_time
 from whymiss.pipeline.fast.lending import lend_rates
@@ -57,7 +57,8 @@ def estimate(
     rows, doubts = divide_misses(
         lend_rates(rows, warm), firsts, raw, outcome.machine, len(simulator.last_cache_flows())
     )
-    staleness = np.mean([window.staleness for window in books.windows if window.burst > 0])
+    later = [each for each in books.windows if each.burst > 0 and each.role != Role.GLIMPSES]
+    staleness = np.mean([each.staleness for each in later] or [1])  # it may end in its first gap
     # Unlike the choice of bursts, this doubt moves all rows alike.
     deviations += np.outer(np.arange(RESAMPLES) // 2 % 2 - 0.5, doubts * staleness)
     placement = with_simulated_sites(raw.placement, index, outcome.sites)
