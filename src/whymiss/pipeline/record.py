@@ -43,7 +43,7 @@ class CountingSimulator(Simulator):
     def busy_functions(self) -> list[int]:
         """A frame's accesses are among those of its function with its callees."""
         accesses: Counter[int] = Counter()
-        for tally in [*self._finished, *(thread.tally() for thread in self._running)]:
+        for tally, _ in self._all_threads():
             for function, loads, stores, *_ in tally.inclusive:
                 accesses[function] += loads + stores
         return sorted(function for function, count in accesses.items() if count >= BUSY_FRAME)

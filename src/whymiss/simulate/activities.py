@@ -39,4 +39,5 @@ def add_up(packed: bytearray, plan: bytes, sites: u64) -> tuple[bytearray, list[
             total.cold += activity.cold
         lengths[len(lengths) - 1] = count - begun
         words += 3
-    return result[: count * sizeof(Activity)], lengths
+    del result[count * sizeof(Activity) :]
+    return result, lengths

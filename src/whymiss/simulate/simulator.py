@@ -12,6 +12,7 @@ import numpy as np
 from whymiss.events.objects import FrameLayout, Origin
 from whymiss.events.sites import Sites
 from whymiss.machine import Machine
+from whymiss.simulate.archive import Packed, gather_packed, pack
 from whymiss.simulate.back import relay_for_misses
 from whymiss.simulate.bus.arbiter import Arbiter, Listener
 from whymiss.simulate.bus.interface import BusInterface
@@ -33,10 +34,8 @@ from whymiss.simulate.results import (
     PREFETCH_COSTS,
     Columns,
     Results,
-    Tally,
     cost_names,
     gather_inclusive,
-    gather_rows,
     gather_sharing,
     resolve_frames,
     split_misses,
@@ -94,7 +93,7 @@ class Simulator:
         self._layouts = Layouts(self._objects, frame_layout)
         self._sharing = Sharing(max(cache.line for cache in self.machine.caches))
         self._running: set[Thread] = set()
-        self._finished: list[Tally] = []
+        self._finished: list[Packed] = []
         self._finished_accesses = self._finished_clock = 0
 
     def beside(self, sites: Sites, frame_layout: Callable[[int], FrameLayout]) -> "Simulator":
@@ -172,7 +171,7 @@ class Simulator:
 
     def _retire(self, thread: Thread) -> None:
         self._running.remove(thread)
-        self._finished.append(thread.tally())
+        self._finished.append(pack(thread.tally()))
         self._finished_accesses += thread.accesses
         self._finished_clock = max(self._finished_clock, thread.clock)
 
@@ -200,10 +199,13 @@ class Simulator:
         """Makes the rows of results from those that were gathered. Any further column is summed."""
         return resolve_frames(rows, self.origins, self._layouts.variable)
 
-    def results(self) -> Results:
+    def _all_threads(self) -> list[Packed]:
         running = sorted(self._running, key=lambda thread: (thread.process, thread.number))
-        tallies = sorted([*self._finished, *(thread.tally() for thread in running)])
-        rows = self.resolve(gather_rows(tallies, self.machine))
+        return sorted([*self._finished, *(pack(thread.tally()) for thread in running)])
+
+    def results(self) -> Results:
+        threads = self._all_threads()
+        rows = gather_packed(threads, self.machine, self.resolve)
         for level, spec in enumerate(self.machine.caches, 1):
             split_misses(rows, level, watches_all=thinning(spec.sets * spec.ways) == 1)
         if self._archive:
@@ -216,7 +218,7 @@ class Simulator:
             starts=np.frombuffer(self._objects.starts.read(8 * len(self.origins)), np.int64),
             rows=rows,
             levels=self.levels(rows),
-            inclusive=gather_inclusive(tallies, self.machine),
+            inclusive=gather_inclusive([each.tally for each in threads], self.machine),
             sharing=gather_sharing(self._sharing.read()),
             placement=self.memory.results(),
             patterns=self._patterns.read(len(self._sites.addresses)),

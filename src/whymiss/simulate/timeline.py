@@ -42,10 +42,13 @@ class Timeline:
         self.weights = _burdens(machine)
         self._limits = self._room = limits or Limits()
         self._intervals, self._activities = bytearray(), bytearray()
+        self._is_lent = False  # whether a reader's columns are views of the activities
         self._lengths: list[int] = []  # the activities of each interval
 
     def add(self, end: int, interval: bytes, activities: bytes) -> int:
         """Returns the shift from now on."""
+        if self._is_lent:
+            self._activities, self._is_lent = self._activities.copy(), False
         self._intervals += interval
         self._activities += activities
         self._lengths.append(len(activities) // ACTIVITY_SIZE)
@@ -57,7 +60,7 @@ class Timeline:
 
     def read(self) -> Intervals:
         intervals = _columns(self._intervals, INTERVAL)
-        activities = _columns(self._activities, ACTIVITY)
+        activities, self._is_lent = _columns(self._activities, ACTIVITY), True
         order = np.lexsort([intervals[name] for name in ("start", "thread", "process")])
         activities["interval"] = np.repeat(np.argsort(order), np.array(self._lengths, int))
         return Intervals({name: column[order] for name, column in intervals.items()}, activities)
@@ -126,7 +129,7 @@ def _packed(columns: Columns) -> bytearray:
 
 
 def _columns(packed: bytearray, names: tuple[str, ...]) -> Columns:
-    table = np.frombuffer(bytes(packed), np.int64).reshape(-1, len(names))
+    table = np.frombuffer(memoryview(packed).toreadonly(), np.int64).reshape(-1, len(names))
     return dict(zip(names, table.T, strict=True))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -89,8 +90,8 @@ class Shape:
 def _rows_that_matter(costs: Mapping[str, Floats]) -> Indices | slice:
     if len(costs["loads"]) <= MANY_ROWS:
         return slice(None)
-    shares = [costs[name] / (costs[name].sum() or 1) for name in _WEIGHTS if name in costs]
-    weights = np.max(shares, axis=0)
+    shares = (costs[name] / (costs[name].sum() or 1) for name in _WEIGHTS if name in costs)
+    weights = reduce(np.maximum, shares)
     order = np.argsort(weights)
     return np.sort(order[np.cumsum(weights[order]) > NEGLIGIBLE])
 

@@ -28,27 +28,8 @@ def timeline_table(outcome: Outcome, labels: Labels, run: Run) -> Table:
     (intervals, activities), machine = outcome.results.timeline, outcome.machine
     if not len(activities["site"]):
         return {}
-    count, number = len(intervals["start"]), activities["interval"]
-    workload = Workload.of(run, machine)
-    of_rows, of_activities = _thread_sites(outcome.results.rows, intervals, activities)
-
-    def spread(column: str, by: str) -> Floats:
-        """A column of `costs`, over the activities."""
-        shares = activities[by] / np.bincount(of_activities, activities[by]).clip(1)[of_activities]
-        amounts: Floats = np.bincount(of_rows, workload.column(column))[of_activities] * shares
-        return amounts
-
-    amounts = {name: spread(name, by) for name, by in _SPREAD.items()}
-    tasks = np.full(of_rows.max() + 1, -1)  # the model leaves out negligible rows
-    tasks[of_rows[workload.shape.rows]] = workload.shape.task
-    parts = (
-        number,
-        tasks[of_activities],
-        amounts["instructions"],
-        activities["burden"],
-        activities["cold"],
-    )
-    timed = Parts(*(column[tasks[of_activities] >= 0] for column in parts))
+    count, workload = len(intervals["start"]), Workload.of(run, machine)
+    totals, timed = _share_out(outcome, workload)
     cores = np.array([machine.core_of(cpu % machine.cpus) for cpu in intervals["cpu"].tolist()])
     nodes, seconds = cores // machine.cores_per_node, interval_seconds(workload, timed, count)
     seconds *= crowding(
@@ -63,20 +44,48 @@ def timeline_table(outcome: Outcome, labels: Labels, run: Run) -> Table:
         "memtime": intervals["cycles"] / machine.hertz,
         **({"tlb_misses": intervals["tlb_misses"]} if machine.tlbs else {}),
         "latency": intervals["cycles"] / (intervals["loads"] + intervals["stores"]),
-        **{name: np.rint(np.bincount(number, amounts[name], count)) for name in amounts},
+        **totals,
         "model_seconds": seconds,
         **labels.places(_hottest_sites(outcome, activities, count)),
     }
 
 
+def _share_out(outcome: Outcome, workload: Workload) -> tuple[Table, Parts]:
+    """Each interval's part of the work in `costs`: in all, and by task."""
+    intervals, activities = outcome.results.timeline
+    count, number = len(intervals["start"]), activities["interval"]
+    of_rows, of_activities = _thread_sites(outcome.results.rows, intervals, activities)
+
+    def spread(column: str) -> Floats:
+        """A column of `costs`, over the activities."""
+        by = activities[_SPREAD[column]]
+        shares = by / np.bincount(of_activities, by).clip(1)[of_activities]
+        amounts: Floats = np.bincount(of_rows, workload.column(column))[of_activities] * shares
+        return amounts
+
+    totals = {name: np.rint(np.bincount(number, spread(name), count)) for name in _SPREAD}
+    tasks = np.full(of_rows.max() + 1, -1)  # the model leaves out negligible rows
+    tasks[of_rows[workload.shape.rows]] = workload.shape.task
+    tasks = tasks[of_activities]
+    parts = number, tasks, spread("instructions"), activities["burden"], activities["cold"]
+    return totals, Parts(*(column[tasks >= 0] for column in parts))
+
+
 def _thread_sites(rows: Columns, intervals: Columns, activities: Columns) -> list[Indices]:
     """Numbers each site of each thread: for the rows of costs, and for the activities."""
     threads = [each["process"] << 32 | each["thread"] for each in (rows, intervals)]
-    known = np.unique(np.concatenate(threads))
+    known = _distinct(np.concatenate(threads))
     of_rows, of_intervals = (np.searchsorted(known, each) << 32 for each in threads)
     keys = of_rows | rows["site"], of_intervals[activities["interval"]] | activities["site"]
-    known = np.unique(keys[0])
+    known = _distinct(keys[0])
     return [np.searchsorted(known, each) for each in keys]
+
+
+def _distinct(keys: Indices) -> Indices:
+    """Ascending. On millions of keys the hash table of np.unique is far slower, and larger."""
+    keys = np.sort(keys)
+    distinct: Indices = keys[np.diff(keys, prepend=-1) != 0]
+    return distinct
 
 
 def _hottest_sites(outcome: Outcome, activities: Columns, intervals: int) -> Indices:
