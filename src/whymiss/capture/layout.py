@@ -140,6 +140,7 @@ class Base(IntEnum):
     SP = 1
     BP = 2
     BP_INDIRECT = 3  # it is stored there, as in a function that realigns its stack
+    BX = 4  # as in the loader's lazy binding; the climb ends there, as it does not follow rbx
 
 
 class Verb(IntEnum):

@@ -23,18 +23,21 @@ static u64 read_clue(struct thread *thread, const u64 *place)
     return (thread->clues[thread->clue_count++] = (struct clue){place, *place}).value;
 }
 
-static void climb(struct thread *thread, const struct rule *rule, u64 most)
+/* False if it has had to stop at a frame that is found from rbx. */
+static bool climb(struct thread *thread, const struct rule *rule, u64 most)
 {
     u64 sp = thread->context.registers[RSP];
     const u64 *bp_place = &thread->context.registers[RBP];
     thread->clue_count = 0;
     while (rule->base != BASE_NONE && thread->frame_count < most) {
+        if (rule->base == BASE_BX)
+            return false;
         u64 base = rule->base == BASE_SP ? sp : read_clue(thread, bp_place);
         u64 cfa = base + rule->offset;
         if (rule->base == BASE_BP_INDIRECT)
             cfa = is_on_stack(cfa, sp) ? read_clue(thread, (u64 *)cfa) : 0;
         if (!cfa || !is_on_stack(cfa - 8, sp))
-            return;
+            break;
         if (rule->base == BASE_BP_INDIRECT)
             bp_place = (u64 *)base;
         else if (rule->saved_bp)
@@ -44,13 +47,14 @@ static void climb(struct thread *thread, const struct rule *rule, u64 most)
         rule = rule_after(thread, read_clue(thread, (u64 *)(cfa - 8)) ?: 1);
         thread->frames[thread->frame_count++] = (struct frame){cfa - 8, rule->site, function};
     }
+    return true;
 }
 
 /* From the context's pc, innermost first. */
-void unwind(struct thread *thread, u64 most)
+bool unwind(struct thread *thread, u64 most)
 {
     thread->frame_count = 0;
-    climb(thread, rule_after(thread, thread->context.pc + 1), most);
+    return climb(thread, rule_after(thread, thread->context.pc + 1), most);
 }
 
 /* The context's pc is a return address, and the call that has just ended comes first. */

@@ -57,8 +57,9 @@ static void prepare_to_resume(struct thread *thread)
         go_away(thread);
         thread->parked_cursor = thread->context.cursor;
     }
-    if (is_wanted(thread) == thread->is_bare)
+    if (is_wanted(thread) == thread->is_bare && !thread->has_postponed)
         ask_for_review(thread);
+    thread->has_postponed = false;
 }
 
 static noreturn void resume(struct thread *thread, u64 address)

@@ -7,6 +7,7 @@
 #include "runtime.h"
 
 #define ALERT_NAPS 2000
+#define MOST_POSTPONEMENTS 1000
 #define NAP_NANOSECONDS 50000
 
 static bool is_stopped; /* by the program */
@@ -227,6 +228,20 @@ static void stop_measuring(struct thread *thread)
     STORE(thread->is_bare, true);
 }
 
+/* A burst without the outer calls would split variables in two. So none begins in the loader's
+ * lazy binding: the thread tries again after its next gate, a deadline's at the latest. */
+static bool is_ready_to_measure(struct thread *thread)
+{
+    if (unwind(thread, MAX_FRAMES)) {
+        thread->postponements = 0;
+    } else if (HEADER->is_fast && thread->postponements++ < MOST_POSTPONEMENTS) {
+        thread->has_postponed = true;
+        return false;
+    }
+    confirm_scope(thread);
+    return is_wanted(thread);
+}
+
 /* Does not return if it switches. The context's pc must be the start of a block. */
 void review(struct thread *thread)
 {
@@ -237,12 +252,10 @@ void review(struct thread *thread)
 
     bool was_bare = thread->is_bare;
     check_scope(thread);
-    if (was_bare && is_wanted(thread)) {
-        unwind(thread, MAX_FRAMES);
-        confirm_scope(thread);
-    }
-    if (is_wanted(thread) == was_bare)
-        (was_bare ? start_measuring : stop_measuring)(thread);
+    if (was_bare && is_wanted(thread) && is_ready_to_measure(thread))
+        start_measuring(thread);
+    else if (!was_bare && !is_wanted(thread))
+        stop_measuring(thread);
     settle_arrival(thread);
     if (thread->must_alert) {
         thread->must_alert = false;

@@ -138,6 +138,8 @@ struct thread {
 
     struct allocation allocations[2]; /* under way: the system's and a pool's */
     u64 flushes_since_large_block, allocator_streak;
+    u64 postponements;  /* of measuring, since its stack could last be unwound */
+    bool has_postponed; /* just now, so it must run on before its next review */
     bool has_told_of_blocks; /* since it last waited for the simulator to catch up */
 
     /* A new thread finds the rest as it was left. */
@@ -263,7 +265,7 @@ void leave_scope(struct thread *thread);
 void set_stopped(struct thread *thread, bool stopped);
 
 /* frames.c */
-void unwind(struct thread *thread, u64 most);
+bool unwind(struct thread *thread, u64 most);
 void unwind_return(struct thread *thread, u64 most);
 void emit_frames(struct thread *thread);
 void emit_frame(struct thread *thread, struct frame frame);

@@ -10,10 +10,10 @@ from whymiss.capture.x86.templates import PUSH_RETURN_ADDRESS, make_template
 from whymiss.events.records import Kind
 from whymiss.events.sites import CodeAddress, Sites
 from whymiss.symbols.elf import Elf
-from whymiss.symbols.x86.registers import RBP, RIP, RSP
+from whymiss.symbols.x86.registers import RBP, RBX, RIP, RSP
 
 CALL_SIZES = 5, 6, 7, 3, 2, 4, 8  # the likeliest reading first
-BASES = {RSP: Base.SP, RBP: Base.BP}
+BASES = {RSP: Base.SP, RBP: Base.BP, RBX: Base.BX}
 DW_OP_BREG_RBP, DW_OP_DEREF = 0x70 + RBP, 0x06
 
 
@@ -81,7 +81,8 @@ class Rules:
 def _read_unwind_entry(rule: Rule, elf: Elf, address: int) -> None:
     from whymiss.symbols.dwarf.unwind import rules_at  # pyelftools takes 25 ms to import
 
-    if elf.is_in_plt(address) or not (rules := rules_at(elf, address)):
+    rules = rules_at(elf, address)
+    if not rules or (elf.is_in_plt(address) and rules["cfa"].expr):
         rule.base, rule.offset = Base.SP, 8  # taken for a leaf
         return
     if RIP not in rules or rules[RIP].arg != -8:  # the outermost frame, or a signal's
