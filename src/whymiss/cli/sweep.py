@@ -1,11 +1,8 @@
-import contextlib
 from pathlib import Path
 
-from whymiss.api.arguments import DEFAULT_BIND, model_of
+from whymiss.api.arguments import DEFAULT_BIND
 from whymiss.cli import options
-from whymiss.cli.process import without_blas_threads
-from whymiss.errors import WhymissError
-from whymiss.mpi import find_rank
+from whymiss.cli.process import import_numpy
 
 
 def sweep(
@@ -43,40 +40,24 @@ def sweep(
     output
         Where to write the profile. The default is the next free TRACE.N.whymiss.
     """
-    with without_blas_threads():
-        from whymiss.machine import load_machine
-        from whymiss.pipeline.binding import cpu_order
-        from whymiss.profile.destination import Destination
-        from whymiss.profile.writer import write_profile
-        from whymiss.report.curves import print_curves
-        from whymiss.report.progress import ProgressLine
-        from whymiss.sweep.curves import run_sweep
-        from whymiss.sweep.parameters import parse_points
-        from whymiss.sweep.workers import local_workers, mpi_workers
-        from whymiss.trace.recording import ranks_of
+    import_numpy()
 
-    with contextlib.ExitStack() as stack:
-        rank = find_rank()
-        ranks = rank and stack.enter_context(mpi_workers(rank))
-        if rank and not ranks:
-            return
-        if not vary:
-            raise WhymissError("Nothing is to vary; add for instance --vary l2.size=256K..8M.")
-        if trace.exists() and not trace.is_file():
-            raise WhymissError(f"{trace} is not a file; a sweep reads its trace at every point.")
-        [recorded_rank] = ranks_of([trace])
-        model = model_of(load_machine(machine), recorded_rank, ranks_per_machine, bind)
-        cpu_order(model.machine, bind)
-        points = parse_points(vary, model.machine, prefetch)
-        destination = Destination.checked(trace.stem, output, force)
-        executor = ranks or stack.enter_context(local_workers(jobs, len(points) + 1))
-        line = stack.enter_context(ProgressLine())
-        run = run_sweep(
-            trace.absolute() if ranks else trace,
-            model,
-            points,
-            executor,
-            lambda n: line.show(f"{n} of {len(points)} points"),
+    from whymiss.api.sweep import sweep
+    from whymiss.report.curves import print_curves
+    from whymiss.report.progress import ProgressLine
+
+    with ProgressLine() as line:
+        swept = sweep(
+            trace,
+            vary=vary,
+            machine=machine,
+            bind=bind,
+            ranks_per_machine=ranks_per_machine,
+            prefetch=prefetch,
+            jobs=jobs,
+            output=output,
+            force=force,
+            progress=lambda done, points: line.show(f"{done} of {points} points"),
         )
-    path = destination.save(lambda directory: write_profile(directory, [run]))
-    print_curves(path, destination.path if destination.path != path else None)
+    if swept:
+        print_curves(*swept)

@@ -3,10 +3,15 @@
 import itertools
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from whymiss.errors import WhymissError
-from whymiss.report.extract import Extract
+from whymiss.profile.reader import open_profile
+from whymiss.report.caveats import unseen
+from whymiss.report.extract import Extract, choose_machine
+from whymiss.report.terminal import Terminal
 from whymiss.text import printable
+from whymiss.trace.output import new_output
 
 # By short name: the long one, and the SQL for a row of `costs`.
 _EVENTS = {
@@ -27,6 +32,27 @@ _CHOSEN = """
 """
 _NAMES = "ob", "fl", "fn"
 _UNKNOWN = "???"
+
+
+def write_callgrind(
+    output: str,
+    force: bool,
+    path: Path,
+    machine: str | None,
+    process: int | None,
+    thread: int | None,
+    with_variables: bool,
+) -> None:
+    with open_profile(path) as profile, new_output(output, force) as write:
+        machines = profile.machines()
+        chosen = choose_machine(machines, machine, path)
+        for line in callgrind_lines(Extract(profile, chosen), process, thread, with_variables):
+            write(f"{line}\n".encode())
+        terminal = Terminal(stderr=True)
+        for sentence in unseen(profile, chosen):
+            terminal.say(sentence, "yellow")
+        if machine is None and machines[1:]:
+            terminal.say(f"These are the costs on {chosen}; --machine chooses another.")
 
 
 def callgrind_lines(

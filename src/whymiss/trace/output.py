@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -15,6 +16,8 @@ import zstandard
 
 from whymiss.errors import WhymissError
 from whymiss.files import check_forced
+
+STDOUT = "-"
 
 # The quickest levels: a trace as text is long, and shrinks well all the same.
 _COMPRESSORS: dict[str, Callable[[BinaryIO], AbstractContextManager[Any]]] = {
@@ -38,6 +41,11 @@ def new_file(path: Path, force: bool, option: str = "-o") -> Iterator[Callable[[
         raise WhymissError(
             f"Cannot write {path}: {error.strerror}; choose another place with {option}."
         ) from None
+
+
+def new_output(name: str, force: bool) -> AbstractContextManager[Callable[[bytes], object]]:
+    """Likewise, for a name that may stand for stdout."""
+    return nullcontext(sys.stdout.buffer.write) if name == STDOUT else new_file(Path(name), force)
 
 
 @contextmanager
