@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from whymiss.advise.first_touch import chief_touch
 from whymiss.profile.reader import Row
 from whymiss.report import variables
 from whymiss.report.sheet import Sheet
@@ -65,7 +66,7 @@ def remarks(sheet: Sheet) -> Iterator[str]:
     ]
     alike: defaultdict[str, list[Row]] = defaultdict(list)
     for row, name in zip(rows, variables.names(rows), strict=True):
-        touch = f"{numbered('thread', row['touchers'])} at {where(row['first_touch'])}"
+        touch = f"{numbered('thread', row['touchers'])} at {row['first_touch']}"
         alike[f", first touched by {touch}," if row["touchers"] else ""].append(
             row | {"name": name}
         )
@@ -144,23 +145,16 @@ def with_placement(sheet: Sheet, rows: list[Row]) -> list[Row]:
 
 
 def _placement_cells(row: Row) -> list[str]:
-    return [_homes(row["homes"]), spans(row["touchers"]), where(row["first_touch"])]
+    return [_homes(row["homes"]), spans(row["touchers"]), row["first_touch"]]
 
 
 def _placement(touches: list[Row]) -> Row:
-    """The line that placed the most, and the threads that ran it."""
     homes: Counter[int] = Counter()
-    places: Counter[str] = Counter()
     for touch in touches:
         if touch["node"] is not None:
             homes[touch["node"]] += touch["bytes"]
-        places[where(touch)] += touch["bytes"]
-    chief = [touch for touch in touches if where(touch) == places.most_common(1)[0][0]]
-    return {
-        "homes": homes,
-        "first_touch": chief[0] if chief else None,
-        "touchers": [thread for touch in chief for thread in touch["threads"]],
-    }
+    line, touchers = chief_touch((where(each), each["bytes"], each["threads"]) for each in touches)
+    return {"homes": homes, "first_touch": line or UNKNOWN, "touchers": touchers}
 
 
 def _homes(homes: Counter[int]) -> str:

@@ -27,6 +27,7 @@ from whymiss.advise.findings.wording import (
     share,
     what_ifs,
 )
+from whymiss.advise.first_touch import chief_touch
 from whymiss.text import numbered
 
 _OFTEN_REMOTE = 0.2  # of a variable's reads from memory
@@ -108,16 +109,12 @@ def _is_written_once(evidence: Evidence, variable: Variable, write_backs: int) -
 
 
 def _first_touch(evidence: Evidence, rows: Numbers) -> tuple[Place, tuple[int, ...]]:
-    """The line that placed the most, and the threads that ran it."""
     touches = evidence.tables["first_touches"]
-    sizes: defaultdict[Place, int] = defaultdict(int)
-    threads = defaultdict(set)
-    for row in rows.tolist():
-        place = Place.at(touches, row)
-        sizes[place] += int(numbers(touches, "bytes")[row])
-        threads[place].add(int(numbers(touches, "thread")[row]))
-    place = max(sizes, key=sizes.__getitem__, default=Place(None, None, None))
-    return place, tuple(sorted(threads[place]))
+    sizes, threads = (numbers(touches, name) for name in ("bytes", "thread"))
+    place, touchers = chief_touch(
+        (Place.at(touches, row), int(sizes[row]), [int(threads[row])]) for row in rows.tolist()
+    )
+    return place or Place(None, None, None), touchers
 
 
 def _finding(
