@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -89,16 +90,6 @@ def describe_dram(dram: Mapping[str, Any]) -> str:
     )
 
 
-def size(count: int) -> str:
-    """Of bytes."""
-    scaled = float(count)
-    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):  # noqa: B007
-        if scaled < 999.5:
-            break
-        scaled /= 1024
-    return f"{scaled:.3g} {unit}"
-
-
 def path_word(path: os.PathLike[str]) -> str:
     """As an argument of a command that the user may paste."""
     return shlex.quote(as_argument(os.fspath(path)))
@@ -128,6 +119,16 @@ def numbered(noun: str, numbers: Iterable[int]) -> str:
     """As in "thread 2" or "threads 0-3"."""
     distinct = set(numbers)
     return f"{noun}{'s' * (len(distinct) > 1)} {spans(distinct)}"
+
+
+def told_apart(names: Iterable[str], suffix: str = " ({})") -> list[str]:
+    """A name that comes again gets its number, from 2 on."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name + suffix.format(seen[name]) * (seen[name] > 1))
+    return distinct
 
 
 def short(name: str | None) -> str:

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from whymiss.errors import WhymissError
 from whymiss.mpi import MAX_RANKS, Rank
 from whymiss.profile.destination import Destination
 from whymiss.profile.ranks import RankDestination
+from whymiss.text import told_apart
 
 if TYPE_CHECKING:
     from whymiss.machine import Machine
@@ -87,14 +87,9 @@ def load_machines(specs: Sequence[str] | None) -> list["Machine"]:
 
     if specs and len(specs) > MAX_MACHINES:
         raise WhymissError(f"At most {MAX_MACHINES} machines fit one pass; try `whymiss sweep`.")
-    machines = []
-    seen: Counter[str] = Counter()
-    for machine in map(load_machine, specs or [HOST]):
-        seen[machine.name] += 1
-        if (count := seen[machine.name]) > 1:
-            machine = replace(machine, name=f"{machine.name} ({count})")
-        machines.append(machine)
-    return machines
+    machines = list(map(load_machine, specs or [HOST]))
+    names = told_apart(machine.name for machine in machines)
+    return [replace(machine, name=name) for machine, name in zip(machines, names, strict=True)]
 
 
 def model_of(

@@ -41,7 +41,7 @@ def described_cpus(machine: Machine, spec: str) -> CpuMap:
     """Of the machine that `load_machine(spec)` gave. Only hwloc and Linux know real numbers."""
     if spec == "host":
         return host_cpus()
-    if machine.inventory and Path(spec).suffix != ".toml" and Path(spec).is_file():
+    if machine.inventory and Path(spec).is_file():
         from whymiss.machine.hwloc import cpus_by_node_and_core
 
         return CpuMap.of(*cpus_by_node_and_core(Path(spec).read_bytes()))

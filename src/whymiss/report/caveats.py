@@ -4,6 +4,7 @@ import os
 import re
 import signal
 from collections.abc import Iterator
+from pathlib import Path
 
 from whymiss.profile.reader import Profile, Row
 from whymiss.report import sampled_caveats
@@ -42,6 +43,10 @@ def unseen(profile: Profile, machine: str) -> Iterator[str]:
     yield from _at_most([_unfollowed(child) for child in children], "unfollowed")
     notes = profile.rows("SELECT note FROM notes WHERE machine = $1", [machine])
     yield from _at_most(list(dict.fromkeys(row["note"] for row in notes)), "notes")
+
+
+def displaced(path: Path, instead_of: Path) -> str:
+    return f"{instead_of} was taken or unwritable, so the profile is {path}."
 
 
 def missing_ranks(profile: Profile) -> Iterator[str]:

@@ -35,7 +35,7 @@ def print_curves(path: Path, instead_of: Path | None = None) -> None:
         for sentence in caveats.unseen(profile, machine):
             terminal.say(sentence, "yellow")
     if instead_of:
-        terminal.say(f"{instead_of} was taken or unwritable, so the profile is {path}.", "yellow")
+        terminal.say(caveats.displaced(path, instead_of), "yellow")
     terminal.say()
     terminal.say(f"Next: whymiss report {path_word(path)} --by curve --top 0")
 

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from whymiss.text import numbered, plural, size
+from whymiss.machine.units import format_size
+from whymiss.text import numbered, plural
 
 
 def what(move: Mapping[str, Any]) -> str:
     if move["kind"] == "thread":
         return f"thread {move['thread']}"
-    return f"{size(move['bytes'])} in {move['low']:#x}-{move['high']:#x}"
+    return f"{format_size(move['bytes'])} in {move['low']:#x}-{move['high']:#x}"
 
 
 def whither(move: Mapping[str, Any]) -> str:
@@ -29,5 +30,6 @@ def log_line(move: Mapping[str, Any], is_dry: bool) -> str:
 
 def amounts(size_moved: int, thread_moves: int) -> str:
     threads = f"threads {plural(thread_moves, 'time')}"
-    parts = [f"{size(size_moved)} of pages"] * bool(size_moved) + [threads] * bool(thread_moves)
+    pages = f"{format_size(size_moved)} of pages"
+    parts = [pages] * bool(size_moved) + [threads] * bool(thread_moves)
     return " and ".join(parts) or "nothing"

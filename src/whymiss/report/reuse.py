@@ -19,12 +19,8 @@ _LEAST_SHARE = 0.002  # of the first variable's far accesses, to be shown unless
 _BANDS = (4 << 10, 32 << 10, 256 << 10, 2 << 20, 16 << 20)  # the distances at which columns end
 
 
-def is_measured(sheet: Sheet) -> bool:
-    return bool(sheet.rows("SELECT 1 FROM reuse WHERE machine = $1 LIMIT 1"))
-
-
 def by_reuse(sheet: Sheet) -> None:
-    if not is_measured(sheet):
+    if not sheet.has_rows("reuse"):
         sheet.say("There are no reuse distances for this machine; `replay --reuse` measures them.")
         return
     variable = variables.VARIABLE

@@ -130,7 +130,7 @@ def print_summary(path: Path, instead_of: Path | None = None) -> None:
                 _print_changes(Sheet(terminal, profile, other, _SUMMARY_ROWS))
             options.append(f"--machine {shlex.quote(others[0])}")
     if instead_of:
-        terminal.say(f"{instead_of} was taken or unwritable, so the profile is {path}.", "yellow")
+        terminal.say(caveats.displaced(path, instead_of), "yellow")
     terminal.say()
     for option in options or ["--by line"]:
         terminal.say(f"Next: whymiss report {path_word(path)} {option}")

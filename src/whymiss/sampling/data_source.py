@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -65,11 +66,12 @@ class DataSources:
     remote: NDArray[np.bool_]  # served by another node
 
 
+LOAD, STORE = 2, 4  # among the flags of the operation
 HIT, MISS = 2, 4  # among the flags of the level and of the TLB
 REMOTE_RAM, REMOTE_CACHE = 0x100 | 0x200, 0x400 | 0x800
 L3_OR_NEIGHBOUR = 0x40 | 0x400  # before Zen 4, IBS knows only that a cache of this node had it
 SAME_NODE = 1  # in the hops
-KINDS = {4: Kind.STORE, 2: Kind.LOAD, 8: Kind.PREFETCH, 0x10: Kind.FETCH}
+KINDS = {STORE: Kind.STORE, LOAD: Kind.LOAD, 8: Kind.PREFETCH, 0x10: Kind.FETCH}
 LEVEL_FLAGS = {
     0x2000: Level.UNCACHED,
     0x1000: Level.IO,
@@ -161,3 +163,8 @@ def _distinct(values: NDArray[np.uint64]) -> tuple[NDArray[np.uint64], NDArray[n
     """As np.unique with its inverse, which would sort the indices: several times slower."""
     distinct = np.unique(values)
     return distinct, np.searchsorted(distinct, values)
+
+
+def role_of(operations: int) -> Literal["loads", "stores", "accesses"]:
+    """Of an event whose samples have LOAD, STORE or both."""
+    return "loads" if operations == LOAD else "stores" if operations == STORE else "accesses"

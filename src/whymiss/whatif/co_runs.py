@@ -1,6 +1,5 @@
 """Replays programs alone, together, and with the banks or the last cache divided among them."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from whymiss.pipeline.replay import replay_recording
 from whymiss.pipeline.together import Program, program_of, replay_together, seat
 from whymiss.pipeline.together.tables import Row, columns, measure, tabulate_together
 from whymiss.profile.writer import Run
+from whymiss.text import told_apart
 from whymiss.whatif.partitions import Partition
 from whymiss.whatif.trial import comparison, open_recording
 
@@ -44,7 +44,7 @@ class Trial:
     ) -> None:
         option = "--what-if" if change else "--together"
         self._recordings = [open_recording(path, option) for path in paths]
-        self._names, self._progress = _distinct([path.stem for path in paths]), progress
+        self._names, self._progress = told_apart(path.stem for path in paths), progress
         self._model = replace(model, dram=True)
         self._partition = Partition(change, model.machine) if change else None
         if change and change.options["pages"]:
@@ -174,12 +174,3 @@ def _ratio(one: float, other: float) -> float:
 
 def _with_small_pages(model: Model) -> Model:
     return replace(model, machine=structs.replace(model.machine, huge_pages="never"))
-
-
-def _distinct(names: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    numbered = []
-    for name in names:
-        seen[name] += 1
-        numbered.append(f"{name} ({seen[name]})" if seen[name] > 1 else name)
-    return numbered

@@ -2,11 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
 
 from whymiss.profile.reader import Profile
 from whymiss.profile.schema import TABLES
 from whymiss.report import variables
+from whymiss.text import told_apart
 
 
 def define_labels(profile: Profile, machine: str) -> None:
@@ -24,7 +24,7 @@ def define_labels(profile: Profile, machine: str) -> None:
             FROM (SELECT $2::JSON::VARCHAR[] AS names)
         ) USING (n)
         """,
-        [machine, json.dumps(list(_distinct(variables.names(rows))))],
+        [machine, json.dumps(told_apart(variables.names(rows), " #{}"))],
     )
     placed = [name for name in TABLES if "file" in TABLES[name] and profile.stores(name)]
     union = " UNION ".join(f"SELECT DISTINCT file FROM {name}" for name in placed or ["costs"])
@@ -46,10 +46,3 @@ def endings(path: str) -> list[str]:
     """The shortest first."""
     parts = path.split("/")
     return ["/".join(parts[-length:]) for length in range(1, len(parts) + 1)]
-
-
-def _distinct(names: Iterable[str]) -> Iterator[str]:
-    seen: Counter[str] = Counter()
-    for name in names:
-        seen[name] += 1
-        yield name if seen[name] == 1 else f"{name} #{seen[name]}"

@@ -1,6 +1,7 @@
 """Writes what a text says of an access as a perf_mem_data_src, so that one decoder serves all."""
 
-LOAD, STORE = 2, 4
+from whymiss.sampling.data_source import LOAD, STORE
+
 HIT, MISS = 2 << 5, 4 << 5
 L1, FILL_BUFFER, L2, L3, RAM, REMOTE_RAM = (flag << 5 for flag in (8, 16, 32, 64, 0x80, 0x100))
 REMOTE_CACHE, IO, UNCACHED = (flag << 5 for flag in (0x400, 0x1000, 0x2000))

@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 
 from whymiss.errors import WhymissError
+from whymiss.sampling.data_source import STORE
 from whymiss.sampling.foreign import encoding
 from whymiss.sampling.foreign.listing import Lines, Listing, Numbering, Numbers, Place, Variable
 from whymiss.sampling.samples import Event, Recording, Samples
@@ -138,7 +139,7 @@ class _Table:
             data_source=_data_sources(columns),
         )
         sources = samples.data_source
-        has_stores = sources is not None and (sources & np.uint64(encoding.STORE)).any()
+        has_stores = sources is not None and (sources & np.uint64(STORE)).any()
         source = "Mitos CSV" if "addr" in columns else "MemAxes CSV"
         fields = frozenset(samples.columns())
         event = Event(source, "accesses" if has_stores else "loads", fields, limits=LIMITS)

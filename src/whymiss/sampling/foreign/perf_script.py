@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whymiss.errors import WhymissError
+from whymiss.sampling.data_source import LOAD, STORE, role_of
 from whymiss.sampling.foreign import encoding
 from whymiss.sampling.foreign.listing import Lines, Listing, Numbering, Place
 from whymiss.sampling.foreign.script_lines import Line, Number, split_head, split_numbers
@@ -219,7 +220,7 @@ class _Reader:
         kinds, fields = 0, self._fields[number]
         if samples.data_source is not None:
             sources = samples.data_source[samples.event == number]
-            kinds = int(np.bitwise_or.reduce(sources)) & (encoding.LOAD | encoding.STORE)
+            kinds = int(np.bitwise_or.reduce(sources)) & (LOAD | STORE)
         role = _role(name, kinds, fields)
         threshold = re.search(r"ldlat=(\d{1,5})\b", name)
         cycles = int(threshold[1]) if threshold else 0
@@ -249,13 +250,7 @@ def _words(command: str) -> tuple[str, ...]:
 
 def _role(name: str, kinds: int, fields: set[str]) -> Role:
     if kinds:
-        return (
-            "loads"
-            if kinds == encoding.LOAD
-            else "stores"
-            if kinds == encoding.STORE
-            else "accesses"
-        )
+        return role_of(kinds)
     if "faults" in name:
         return "faults" if "address" in fields else "other"
     if name == _SPE:

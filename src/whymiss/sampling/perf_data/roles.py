@@ -8,12 +8,12 @@ import re
 
 from whymiss.sampling import abi
 from whymiss.sampling.abi import COLUMN_FIELDS, Attr, Field
+from whymiss.sampling.data_source import LOAD, STORE, role_of
 from whymiss.sampling.events import SOFTWARE_NAMES, SOFTWARE_ROLES
 from whymiss.sampling.limits import limits
 from whymiss.sampling.perf_data.features import Features
 from whymiss.sampling.samples import Event, Role
 
-LOAD, STORE = 2, 4  # in a data source
 HARDWARE_NAMES = ("cycles", "instructions", "cache-references", "cache-misses", "branches")
 INTEL_LOAD_EVENTS = (0x01CD, 0x100B, 0x05D0)  # those that have a threshold in config1
 
@@ -63,7 +63,7 @@ def _role(attr: Attr, name: str, kinds: int, has_addresses: bool) -> Role:
     if kinds and "mem-stores" in name:  # some kernels mark those of Intel's small cores as loads
         return "stores"
     if kinds:
-        return "loads" if kinds == LOAD else "stores" if kinds == STORE else "accesses"
+        return role_of(kinds)
     if not has_addresses or attr.type in (abi.HARDWARE, abi.TRACEPOINT):
         return "other"
     if re.search("load|store", name, re.IGNORECASE):
