@@ -13,10 +13,12 @@ from sampling.support import real_file
 from whymiss.errors import WhymissError
 from whymiss.machine import load_machine
 from whymiss.machine.dram_catalogue import MAPS
+from whymiss.pipeline.model import Model
+from whymiss.pipeline.replay import replay_trace
 from whymiss.simulate.bus.requests import REQUEST
 from whymiss.trace.bus.reader import BusTrace
 from whymiss.trace.bus.writer import spell
-from whymiss.trace.foreign import open_foreign, open_source
+from whymiss.trace.foreign import open_source
 
 MACHINE = load_machine("skylake-sp")
 BUS_FORMATS = "dramsim3", "ramulator", "ramulator2", "ramulator-cpu", "hmtt"
@@ -132,7 +134,7 @@ def test_time_never_runs_backwards(read):
 def test_a_bus_trace_has_no_accesses_for_caches(tmp_path):
     (path := tmp_path / "trace").write_text("0x40 R\n")
     with pytest.raises(WhymissError, match="trace of the memory bus"):
-        open_foreign(path)
+        replay_trace(path, [Model(MACHINE)])
 
 
 @given(

@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 
 from whymiss.errors import WhymissError
 from whymiss.events.records import KIND_BITS, RECORD_FIELDS, Kind
-from whymiss.trace.foreign import open_foreign
+from whymiss.pipeline.replay import open_trace
+from whymiss.trace.foreign import open_source
 
 LOAD, STORE, MODIFY = Kind.LOAD, Kind.STORE, Kind.MODIFY
 COMPRESSORS = [gzip.compress, lzma.compress, bz2.compress, zstandard.compress]
@@ -41,7 +42,7 @@ def read(tmp_path_factory):
 
     def from_content(content, format=None, capacity=1000):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        with open_foreign(path, format) as trace:
+        with open_trace(path, format) as trace:
             return accesses_of(trace, capacity), trace
 
     return from_content
@@ -195,7 +196,7 @@ def test_a_pipe(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     writer = threading.Thread(target=pipe.write_bytes, args=[gzip.compress(LONG, 1)])
     writer.start()
-    with open_foreign(pipe) as trace:
+    with open_trace(pipe) as trace:
         assert accesses_of(trace) == IN_LONG
     writer.join()
 
@@ -220,7 +221,7 @@ def test_what_is_no_trace(read, content, format, message):
 def test_what_is_no_file(tmp_path):
     for path, reason in (tmp_path, "Is a directory"), (tmp_path / "absent", "No such file"):
         with pytest.raises(WhymissError, match=f"Cannot read .*{reason}"):
-            open_foreign(path)
+            open_source(path)
 
 
 SEEDS = [b"0 10\n2 40\n", b"r 10 8\nc 0 0\n", b"I  40,3\n M 10,8\n", champsim(0x40, [8]) * 2]
@@ -250,7 +251,7 @@ def test_a_real_lackey_trace(tmp_path):
     command = ["valgrind", "--tool=lackey", "--trace-mem=yes", f"--log-file={log}", "true"]
     subprocess.run(command, check=True)
     text = log.read_text()
-    with open_foreign(log) as trace:
+    with open_trace(log) as trace:
         kinds = Counter(kind for kind, *_ in accesses_of(trace))
     assert kinds == {kind: text.count(f"\n {kind.name[0]} ") for kind in (LOAD, STORE, MODIFY)}
     assert trace.instructions == int(re.search(r"guest instrs: +(\S+)", text)[1].replace(",", ""))

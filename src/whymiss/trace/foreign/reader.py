@@ -1,22 +1,11 @@
 """Reads the loads and stores of another tool's trace."""
 
-import os
 from collections.abc import Iterator
-from typing import Self
 
 from whymiss.errors import WhymissError
 from whymiss.events.records import RECORD_SIZE
 from whymiss.events.sites import CodeAddress, Sites
-from whymiss.trace.foreign.source import Source, open_source
-
-
-def open_foreign(path: str | os.PathLike[str], format: str | None = None) -> "ForeignTrace":
-    """Without a format, the content decides."""
-    source = open_source(path, format)
-    if source.format.is_bus:
-        source.close()
-        raise no_accesses(path)
-    return ForeignTrace(source)
+from whymiss.trace.foreign.source import Source
 
 
 def no_accesses(path: object) -> WhymissError:
@@ -34,15 +23,6 @@ class ForeignTrace:
         self._source, self.path, self.format = source, str(source.path), source.format.name
         self.sites = Sites()
         self._parser = source.format.parser(self._new_site)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._source.close()
 
     @property
     def instructions(self) -> int:
