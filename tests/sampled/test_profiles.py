@@ -59,6 +59,14 @@ def test_few_samples_are_marked(program, tmp_path):
     assert "* fewer than 30 samples" in text
 
 
+def test_threads_that_are_left_out_of_a_range_are_counted(program, tmp_path):
+    where = {"ip": program.load_in("along_rows"), "address": program.symbols["grid"]}
+    loads = rows(20, **where, tid=PID + np.arange(20), data_source=L1, latency=5)
+    path = scenes.profile(tmp_path / "p", batch(program, loads))
+    assert "and 4 more" in report(path, "range")
+    assert "more" not in report(path, "range", None)
+
+
 def test_latencies_overall_by_address_and_by_node(parallel):
     histogram = "SELECT low, sum(samples)::INT FROM latencies GROUP BY 1 ORDER BY 1"
     assert ask(parallel, histogram) == [(64, 600), (128, 800), (256, 400), (512, 400)]

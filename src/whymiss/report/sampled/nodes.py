@@ -67,10 +67,14 @@ def by_range(sheet: Sheet) -> None:
         [row["variable_id"] for row in chosen],
     )
 
+    headings = [Heading("variable"), *sheet.owner_headings]
+    headings += numeric("thread", "from", "to", "samples")
+
     def lines() -> Iterator[list[str]]:
         for row, name in zip(chosen, variables.names(chosen), strict=True):
             own = [each for each in ranges if variables.key(each) == variables.key(row)]
-            for index, each in enumerate(own[: _THREADS if sheet.top else None]):
+            shown = own[: _THREADS if sheet.top else None]
+            for index, each in enumerate(shown):
                 cells = [number(each["thread"]), f"{each['low']:#x}", f"{each['high']:#x}"]
                 yield [
                     name * (not index),
@@ -78,9 +82,10 @@ def by_range(sheet: Sheet) -> None:
                     *cells,
                     figures.samples(each["samples"]),
                 ]
+            if len(shown) < len(own):
+                yield [f"  and {len(own) - len(shown)} more", *[""] * (len(headings) - 1)]
 
-    headings = [Heading("variable"), *sheet.owner_headings]
-    sheet.table([*headings, *numeric("thread", "from", "to", "samples")], lines(), chosen)
+    sheet.table(headings, lines(), chosen)
 
 
 def by_page(sheet: Sheet) -> None:
