@@ -104,6 +104,14 @@ def test_a_run_points_at_an_unknown_name_and_keeps_its_profile(known, tmp_path):
     assert (tmp_path / "kept").exists()
 
 
+@pytest.mark.parametrize(
+    ("verb", "option", "rest"), [("run", "--port", ["--", "true"]), ("replay", "--interval", ["t"])]
+)
+def test_probes_alone_refuse_what_they_would_ignore(verb, option, rest):
+    result = whymiss(verb, "--probes-only", "--probe", "absent.py", option, 8000, *rest)
+    assert (result.returncode, f"leave out {option}" in result.stderr) == (2, True)
+
+
 def test_the_status_of_a_program_that_failed_outweighs_an_unknown_name(tmp_path):
     (tmp_path / "typo.py").write_text(RAISING.replace("accesses", "stores to bodys"))
     result = whymiss("run", "--probes-only", "--probe", "typo.py", "--", "false", cwd=tmp_path)

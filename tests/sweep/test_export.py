@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import resource
 
 import pytest
 import zstandard
@@ -60,6 +61,14 @@ def test_an_exported_trace_replays_to_the_same_counts(record, tmp_path):
         sums = "sum(loads), sum(stores), sum(l1_misses), sum(tlb_misses)"
         counts.append(query(tmp_path / str(number), f"SELECT {sums} FROM costs"))
     assert counts[0] == counts[1]
+
+
+def test_a_low_limit_on_memory_is_refused_before_a_library_meets_it(kinds):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (300 << 20, 300 << 20))
+
+    result = whymiss("export", kinds[0], "-o", "-", preexec_fn=limit)
+    assert result.returncode == 2 and "`ulimit -v` is too low" in result.stderr
 
 
 def test_a_refused_export_leaves_what_was_there(kinds, tmp_path):

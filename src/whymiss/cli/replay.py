@@ -74,6 +74,7 @@ def replay(
                 reuse=reuse,
                 dram=dram,
                 balance=balance,
+                interval=interval,
                 slow_cpu=slow_cpu,
             )
             probes.replay(

@@ -48,7 +48,9 @@ def run(
         if probes_only:
             from whymiss import probes
 
-            options.check_probes_only(probe, output=output, dram=dram, live=live, fast=fast)
+            options.check_probes_only(
+                probe, output=output, dram=dram, live=live, port=port, fast=fast
+            )
             status = probes.run(
                 command,
                 probe or (),

@@ -27,7 +27,10 @@ ADDRESS_LIMIT = Limit(resource.RLIMIT_AS, "-v", 1 << 30, "1 GiB")
 MEMORY_LIMITS = ADDRESS_LIMIT, Limit(resource.RLIMIT_DATA, "-d", 400 << 20, "400 MiB")
 DESCRIPTOR_LIMIT = Limit(resource.RLIMIT_NOFILE, "-n", 64, "64")
 USING_PROFILES = frozenset(
-    ("run", "record", "replay", "sample", "import", "sweep", "report", "query", "diff", "project")
+    (
+        *("run", "record", "replay", "sample", "import", "sweep"),
+        *("export", "report", "query", "diff", "project"),
+    )
 )
 UNMAPPED = "failed to map segment"
 OUT_OF_MEMORY = (  # as the loader, DuckDB, zstd, C++ and the threading module put it
