@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from simulate.harness import Program, cache, machine
+from simulate.harness import Program, as_dicts, cache, machine
 
 from whymiss.events.objects import FrameLayout
 from whymiss.events.records import Kind, tag
@@ -46,12 +46,40 @@ def cache_outcome(seed, is_helped):
             ]
             records.append((rng.randrange(9000), tag(Kind.REPEAT, 3)))
             records.append(program.record(rng.choice([Kind.STREAM, Kind.CALL]), streams[0][1]))
+            records.append((streams[0][1], tag(Kind.ENTER, program.function(f"f{loop % 7}"))))
         program.simulator.move_thread(program.thread, turn == 5)
         program.run(records)
     results = program.simulator.results()
     samples = {name: column.tolist() for name, column in results.samples.items()}
-    counts = program.rows(), results.levels, program.thread.clock, samples
+    inclusive = as_dicts(results.inclusive)
+    counts = program.rows(), inclusive, results.levels, program.thread.clock, samples
     return counts, relay.handed
+
+
+def page_size_outcome(seed, is_helped):
+    """Dirty lines of pages that are gone leave L1 just before the first huge page is touched."""
+    program = Program(
+        *(cache(64, 4), cache(1024, 16, latency=14)),
+        tlbs=[Tlb(16, 4, 7)],
+        prefetchers=(Prefetcher("stream", 2), Prefetcher("stride", 2)),  # so that the back lags
+        frames="scattered",
+        huge_pages="always",
+    )
+    memory, relay = program.simulator.memory, program.simulator.relay
+    memory.add_space(program.space, 0)
+    relay.has_cpus, relay.balance = is_helped, ENOUGH
+
+    def loop(kind, start, stride, trips):
+        first = [program.record(kind, start + trip * stride, f"{stride}") for trip in range(2)]
+        return [*first, (trips - 2, tag(Kind.REPEAT, 1))]
+
+    program.run(loop(Kind.STORE, BASE + 64, 128, 128))
+    program.space.remove(BASE, SPAN)
+    memory.map(program.space, BASE, SPAN, True)
+    other_sets = loop(Kind.LOAD, BASE + SPAN, 4096, 400) * (500 + seed)
+    all_sets = loop(Kind.LOAD, BASE + SPAN, 64, 512)
+    program.run([*other_sets, *all_sets, program.record(Kind.LOAD, BASE)])
+    return (program.rows(), program.simulator.results().levels), relay.handed
 
 
 class WithDram(Program):
@@ -79,7 +107,7 @@ def dram_outcome(seed, is_helped):
     return (columns, [thread.clock for thread in threads]), program.relay.handed
 
 
-@pytest.mark.parametrize("outcome", [cache_outcome, dram_outcome])
+@pytest.mark.parametrize("outcome", [cache_outcome, page_size_outcome, dram_outcome])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_helper_changes_no_count(outcome, seed):
     alone, handed = outcome(seed, False)

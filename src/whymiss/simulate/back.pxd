@@ -2,7 +2,7 @@ cimport cython
 
 from whymiss.simulate.frames cimport Frames
 from whymiss.simulate.marks cimport Marks
-from whymiss.simulate.native cimport Miss, Request, Totals, i64, p_u64, status, u64
+from whymiss.simulate.native cimport Miss, Request, Totals, p_u64, status, u64
 from whymiss.simulate.page_stage cimport PageStage
 from whymiss.simulate.prefetch.policy cimport MOST_WISHES
 from whymiss.simulate.relay cimport Server

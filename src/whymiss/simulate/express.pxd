@@ -25,6 +25,8 @@ cdef class ExpressCore(Core):
     cdef bint visit(self, u64 key, u64 size, u64 kind, u64 row, bint has_missed) except -1 nogil
     cdef status stream(self, u64 key, u64 size, u64 row) except -1 nogil
     @cython.final
+    cdef inline status learn_page_size(self, u64 key) except -1 nogil
+    @cython.final
     cdef inline void judge(self, Miss* miss, u64 way) noexcept nogil
     @cython.final
     cdef inline status follow_up(self, u64 key, u64 way, u64 row, bint missed) except -1 nogil

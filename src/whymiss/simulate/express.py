@@ -10,7 +10,7 @@ from __future__ import annotations
 import cython
 from cython import NULL, cast, pointer
 from cython.cimports.whymiss.simulate.back import SECOND_MISS, Batch, report
-from cython.cimports.whymiss.simulate.frames import is_huge, physical
+from cython.cimports.whymiss.simulate.frames import physical
 from cython.cimports.whymiss.simulate.front import (
     LINE,
     fetch,
@@ -18,6 +18,7 @@ from cython.cimports.whymiss.simulate.front import (
     find_line,
     first_way,
     has_room,
+    known_shift,
     leave_hint,
     replace,
     translate,
@@ -153,6 +154,7 @@ class ExpressCore(Core):
         self, key: u64, size: u64, kind: u64, row: u64, has_missed: cython.bint
     ) -> cython.bint:
         front, line = self.front, key // LINE * LINE
+        self.learn_page_size(key)
         if not has_room(front):
             way = find_line(front, line)
             if way < 0 or front.unused[way]:
@@ -163,7 +165,6 @@ class ExpressCore(Core):
                 self.shadow.evicted(victim(front, line, front.lines.per_set))
 
         self.clock[0] += TICK
-        is_huge(self.frames, key)  # puts the answer where the front looks for it
         miss = front.miss
         way = fetch(front, key, kind, row, self.clock[0], ANY_PAGES)
         front.lines.dirty[way] |= kind == STORE
@@ -173,6 +174,15 @@ class ExpressCore(Core):
             self.judge(miss, way)
         miss.detail |= SECOND_MISS * has_missed
         return True
+
+    def learn_page_size(self, key: u64) -> status:
+        """Puts it where the front looks for it. The back looks there too, for earlier misses."""
+        if rarely(not known_shift(self.front, key)):
+            if not self.frames.has_huge and self.frames.memory.is_huge(key):
+                self.drain()  # with the first huge page, lines of unmapped pages may change frames
+            self.relay.wait()
+            self.frames.learn(key)
+        return 0
 
     def judge(self, miss: pointer[Miss], way: u64) -> None:
         if rarely(watches(self.shadow, miss.key)):
@@ -219,9 +229,9 @@ class ExpressCore(Core):
 
     def stream(self, key: u64, size: u64, row: u64) -> status:
         front = self.front
+        self.learn_page_size(key)
         self.prepare_miss()
         self.clock[0] += TICK
-        is_huge(self.frames, key)
         translate(front, key, row, self.clock[0], ANY_PAGES)
         miss = front.miss
         front.miss += 1

@@ -9,7 +9,7 @@ import cython
 import numpy as np
 from cython import NULL, cast, pointer, sizeof
 from cython.cimports.whymiss.simulate.containers import LEAF_CELLS, look_up, peek
-from cython.cimports.whymiss.simulate.native import ADDRESS_LIMIT, status, u64
+from cython.cimports.whymiss.simulate.native import ADDRESS_LIMIT, search, status, u64
 from cython.cimports.whymiss.simulate.paging import GONE, HUGE_PAGE, HUGE_SHIFT, PRESENT, Page
 from numpy.typing import NDArray
 
@@ -57,6 +57,7 @@ class PageTable:
         return cast(pointer[Page], self.pages.cell(address >> self.shift))
 
     def is_huge(self, address: u64) -> cython.bint:
+        """Two host threads may ask at once, so it does without the hints that at() writes."""
         if not self.huge_mask:
             return False
         page = cast(pointer[Page], peek(self.pages, address >> self.shift))
@@ -64,7 +65,7 @@ class PageTable:
             return page.shift == HUGE_SHIFT
         start = address - address % HUGE_PAGE
         end = start + HUGE_PAGE
-        region = self.regions.at(start)
+        region = self.regions.pieces + search(self.regions.pieces, self.regions.count, start)
         if region.base & self.huge_mask != self.huge_flags or region.end < end:
             return False
         return self.next_present(start, end) == end

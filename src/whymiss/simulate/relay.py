@@ -114,6 +114,11 @@ class Relay:
         """For all that were submitted."""
         return 0 if self.confirmed == self.handed else self.wait_for(self.handed)
 
+    def catch_up(self) -> None:
+        """As wait(), for Python code that is about to change what the server reads."""
+        with cython.nogil:
+            self.wait()
+
     def slot(self, number: u64) -> cython.p_void:
         return cast(cython.p_void, cast(u64, self.batch) + (1 + number % RING) * self.batch_size)
 

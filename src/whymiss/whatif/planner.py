@@ -83,6 +83,7 @@ class Planner(Simulator):
                 rooms.append(room)
                 if (plan, pages) not in self._prepared[space]:
                     self._prepared[space].add((plan, pages))
+                    self.relay.catch_up()  # misses under way may be reading the page table
                     if plan.moves:
                         self._map(space, pages, whole_pages(start, size), part_size < PAGE)
                     self._place(space, plan, pages, copy)

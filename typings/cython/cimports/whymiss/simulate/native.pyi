@@ -99,7 +99,6 @@ CALL_GUARD: int
 FRAME_GUARD: int
 FRAME_GUARDS: int
 BLOCK_GUARD: int
-BLOCK_GUARDS: int
 GUARDS: int
 SMALL_BITS: int
 SMALL_BLOCK: int
@@ -297,7 +296,6 @@ class Shadowed(_Struct):
     next: u32
 
 HINTS: int
-PAGE_HINTS: int
 FRONT_WAYS: int
 PADDING: int
 
