@@ -42,7 +42,7 @@ SYNCHRONISER_PREFIXES = "pthread_", "mtx_", "cnd_", "thrd_", "sem_", "omp_", "GO
 
 # Wheels rename the libraries that they bundle, as in libgomp-a34b3233.so.1.
 OPENMP_RUNTIME = re.compile(r"lib(gomp|omp|iomp5)[-.]")
-C_LIBRARY = re.compile(r"lib(c|pthread)[-.]|ld-")
+C_LIBRARY = re.compile(r"lib(c|pthread)[-.]|ld-(linux|musl|\d)")
 
 
 class Hook(NamedTuple):
