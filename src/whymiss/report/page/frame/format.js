@@ -1,4 +1,4 @@
-// Figures as they are shown. They agree with the terminal's (whymiss/text.py).
+// Figures as they are shown. All but sizes agree with the terminal's (whymiss/text.py).
 
 export const UNKNOWN = "–";
 export const known = (value) => value != null && !Number.isNaN(value);

@@ -41,8 +41,8 @@ export function noTraffic(page) {
     );
   return noData(
     `${machine} has one node, so all its traffic to memory is local and none is kept by page. ` +
-      "Give a machine file that has several, such as examples/machines/two-socket.toml in whymiss's source.",
-    page.rerun("--machine two-socket.toml"),
+      "Name a machine that has several:",
+    page.rerun("--machine zen4-2socket"),
   );
 }
 
