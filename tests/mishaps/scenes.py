@@ -111,6 +111,16 @@ def descriptor_limit(stage, command, here):
     _limited(stage, command, here, "nofile", [8, 64], "open files", "ulimit -n")
 
 
+def soft_descriptor_limit(stage, command, here):
+    """whymiss raises its own, and a program keeps the user's."""
+    need("prlimit")
+    words = stage.words(command, output := here / "out")
+    if "--" in words:
+        at = words.index("--") + 1
+        words[at:at] = "sh", "-c", '[ $(ulimit -n) = 11 ] && exec "$@"', "sh"
+    assert_succeeded(command, execute(["prlimit", "--nofile=11:", *words]), output)
+
+
 def file_size_limit(stage, command, here):
     _limited(stage, command, here, "fsize", [1000, 300_000], "too large", "ulimit -f")
 
@@ -214,7 +224,7 @@ def _await_writing(process, here, before):
 
 SCENES = (
     *(full_disk, disk_that_fills, all_disks_fill, read_only_directory, read_only_home),
-    *(address_space_limit, data_limit, descriptor_limit, file_size_limit),
+    *(address_space_limit, data_limit, descriptor_limit, soft_descriptor_limit, file_size_limit),
     *(strict_container, unprivileged_user, result_of_another_user),
     *(spaces_and_accents, bytes_that_are_no_text, accents_in_the_c_locale),
     *(two_at_once, two_at_once_by_force, killed),

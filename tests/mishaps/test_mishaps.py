@@ -10,6 +10,7 @@ CASES = [
     (scenes.full_disk, "import"),
     (scenes.disk_that_fills, "record"),
     (scenes.descriptor_limit, "import"),
+    (scenes.soft_descriptor_limit, "sample"),
     (scenes.strict_container, "record"),
     (scenes.result_of_another_user, "record"),
     (scenes.accents_in_the_c_locale, "sample"),

@@ -13,6 +13,7 @@ from whymiss.capture.layout import ARENA_SIZE, PROGRAM_VARIABLE, SESSION_VARIABL
 from whymiss.capture.programs import find_obstacle, needs_loading
 from whymiss.capture.shared_memory import SharedFile, libc
 from whymiss.errors import WhymissError
+from whymiss.kernel.descriptors import given_descriptors
 
 if TYPE_CHECKING:
     import subprocess
@@ -81,17 +82,6 @@ def check_limits() -> None:
             )
 
 
-@contextlib.contextmanager
-def all_descriptors() -> Iterator[None]:
-    """Each followed process takes five. For after the launch, lest the program inherit it."""
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-
-
 def launch(
     path: str,
     arguments: list[str],
@@ -115,6 +105,7 @@ def launch(
                 os.set_inheritable(file, True)
                 environment[PROGRAM_VARIABLE] = os.fsencode(f"{file} {path}")
                 path = _loader(preloads, copy)
+            stack.enter_context(given_descriptors())
             return subprocess.Popen(arguments, executable=path, env=environment, close_fds=False)
     except OSError as error:
         raise WhymissError(

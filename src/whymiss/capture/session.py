@@ -22,7 +22,6 @@ from whymiss.capture.execs import Execs
 from whymiss.capture.keeping import Keeper
 from whymiss.capture.launch import (
     adopting_orphans,
-    all_descriptors,
     check_limits,
     executable_copy,
     launch,
@@ -39,6 +38,7 @@ from whymiss.capture.witnesses import Witnesses
 from whymiss.errors import WhymissError
 from whymiss.events.controls import NO_CONTROLS, Controls
 from whymiss.events.sites import Sites
+from whymiss.kernel.descriptors import all_descriptors
 from whymiss.kernel.files import read_parent
 
 TICK = 0.1  # seconds
@@ -113,7 +113,7 @@ class Session:
             stack.callback(self._root.wait)
             stack.callback(self._kill_followed)
             self._listener.watch(self._root.pid)
-            stack.enter_context(all_descriptors())
+            stack.enter_context(all_descriptors())  # each followed process takes five
             try:
                 self._keeper.restore(path, arguments)
                 self._serve(tick)

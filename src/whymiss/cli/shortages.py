@@ -7,6 +7,7 @@ import resource
 from typing import NamedTuple
 
 from whymiss.errors import WhymissError
+from whymiss.kernel.descriptors import allow_descriptors
 
 M_ARENA_MAX = -8
 
@@ -49,12 +50,14 @@ REMEDIES = {
 
 
 def meet_limits(command: str) -> None:
-    for limit in (*MEMORY_LIMITS, DESCRIPTOR_LIMIT) if command in USING_PROFILES else ():
-        if limit.value is not None and limit.value < limit.least:
-            raise WhymissError(
-                f"`ulimit {limit.option}` is too low for whymiss; "
-                f"raise it to {limit.in_words} or more."
-            )
+    if command in USING_PROFILES:
+        allow_descriptors(DESCRIPTOR_LIMIT.least)
+        for limit in *MEMORY_LIMITS, DESCRIPTOR_LIMIT:
+            if limit.value is not None and limit.value < limit.least:
+                raise WhymissError(
+                    f"`ulimit {limit.option}` is too low for whymiss; "
+                    f"raise it to {limit.in_words} or more."
+                )
     if ADDRESS_LIMIT.value:  # each thread would reserve 64 MiB
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 

@@ -12,6 +12,7 @@ from whymiss.capture.launch import environment_with
 from whymiss.capture.programs import NotExecutableError, resolve_command
 from whymiss.errors import WhymissError
 from whymiss.interpose.preloads import preloads, why_unlogged
+from whymiss.kernel.descriptors import given_descriptors
 from whymiss.kernel.pidfd import open_pidfd
 
 
@@ -100,7 +101,8 @@ def _execute_when_told(
         for number in signal.SIGPIPE, signal.SIGXFSZ:  # which Python ignores
             signal.signal(number, signal.SIG_DFL)
         if os.read(gate, 1):
-            os.execve(path, arguments, environment)
+            with given_descriptors():
+                os.execve(path, arguments, environment)
     except OSError as error:
         os.write(failure, str(error.strerror).encode())
     finally:
