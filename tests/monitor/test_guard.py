@@ -1,12 +1,14 @@
 """Who may use the server."""
 
 import json
+import select
 import socket
 import stat
 import threading
 from pathlib import Path
 
 import pytest
+from driver import TIMEOUT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from monitor.runs import live_run
@@ -77,20 +79,20 @@ def test_answers_may_be_neither_framed_nor_shared(live):
 
 
 def test_it_works_through_a_tunnel_from_another_port(live):
-    def copy(source, target):
-        while data := source.recv(4096):
-            target.sendall(data)
-
     def forward(entrance):
         far = socket.create_connection(("127.0.0.1", live.url.port))
         with far, entrance.accept()[0] as near:
-            threading.Thread(target=copy, args=[far, near], daemon=True).start()
-            copy(near, far)
-            far.shutdown(socket.SHUT_RDWR)
+            while True:
+                [source, *_], _, _ = select.select([near, far], [], [])
+                if not (data := source.recv(4096)):
+                    return
+                (far if source is near else near).sendall(data)
 
     with socket.create_server(("127.0.0.1", 0)) as entrance:
-        threading.Thread(target=forward, args=[entrance], daemon=True).start()
+        tunnel = threading.Thread(target=forward, args=[entrance], daemon=True)
+        tunnel.start()
         assert Monitor(live.link, port=entrance.getsockname()[1]).resume().state == "running"
+        tunnel.join(TIMEOUT)
     browser = {"Host": "localhost:9", "Origin": "http://localhost:9"}
     assert live.request("POST", f"{live.url.path}api/resume", **browser)[0] == 200
 

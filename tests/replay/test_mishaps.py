@@ -8,6 +8,7 @@ import time
 import pytest
 from driver import WHYMISS, execute, query, record, started, totals, whymiss
 
+from whymiss.files import LEAST_ROOM
 from whymiss.trace.container import Reader
 
 
@@ -41,7 +42,7 @@ def test_a_full_disk_ends_the_trace_but_not_the_program(mixed, tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
     private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    mount = f"mount -t tmpfs -o size=200k none {disk}"
+    mount = f"mount -t tmpfs -o size={LEAST_ROOM} none {disk}"
     if execute([*private, mount]).returncode:
         pytest.skip("no small file system can be mounted here")
     script = f'{mount}; "$@"; status=$?; cp {disk}/t {tmp_path}; exit $status'
