@@ -105,14 +105,19 @@ def as_argument(path: str) -> str:
     return f"./{path}" if path.startswith("-") else path
 
 
-def spans(numbers: Iterable[int]) -> str:
-    """As in "0-3,8"."""
-    ordered = sorted(set(numbers))
+def runs(ordered: Iterable[int]) -> list[str]:
+    """As in ["0-3", "8"]."""
     groups = itertools.groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])
-    runs = [[number for _, number in group] for _, group in groups]
-    texts = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:_MOST_SPANS]]
-    rest = f",... ({len(ordered)} in all)" if runs[_MOST_SPANS:] else ""
-    return ",".join(texts) + rest or UNKNOWN
+    stretches = ([number for _, number in group] for _, group in groups)
+    return [f"{each[0]}-{each[-1]}" if each[1:] else str(each[0]) for each in stretches]
+
+
+def spans(numbers: Iterable[int]) -> str:
+    """As in "0-3,8", and cut short if there are many."""
+    ordered = sorted(set(numbers))
+    texts = runs(ordered)
+    rest = f",... ({len(ordered)} in all)" if texts[_MOST_SPANS:] else ""
+    return ",".join(texts[:_MOST_SPANS]) + rest or UNKNOWN
 
 
 def numbered(noun: str, numbers: Iterable[int]) -> str:

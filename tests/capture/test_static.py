@@ -108,7 +108,7 @@ def test_execs_in_both_directions(linked):
 def test_runtime_with_a_space_in_its_path_and_no_execute_bit(linked, monkeypatch):
     spec = find_spec("whymiss.capture._runtime")
     monkeypatch.setattr(spec, "origin", shutil.copyfile(spec.origin, os.path.abspath("run time")))
-    monkeypatch.setattr("whymiss.capture.launch.find_spec", lambda _: spec)
+    monkeypatch.setattr("whymiss.capture.preloading.find_spec", lambda _: spec)
     check([linked("hazards/exec.c", "static-musl")])
 
 

@@ -148,7 +148,7 @@ def test_nodes_that_are_only_memory_are_left_out(load):
 def test_a_hybrid_has_its_own_counts_and_the_fast_caches(load):
     small = cache(1, 32, 8, [0], core(0)), cache(1, 32, 8, [1], core(1))
     machine = load(topology(*small, cache(1, 48, 12, [2, 3], core(2, 3))))
-    assert [machine.cpus_of(core) for core in range(machine.cores)] == [(0, 3), (1,), (2,)]
+    assert [machine.core_of(cpu) for cpu in range(machine.cpus)] == [0, 1, 2, 0]
     assert shapes(machine) == [(48, 12, 1)] and says(machine, "The cores differ")
 
 

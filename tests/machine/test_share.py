@@ -36,9 +36,10 @@ def test_siblings_come_after_one_cpu_of_each_core():
 
 
 @given(machines())
-def test_every_cpu_is_on_one_core(machine):
-    pairs = [(cpu, core) for core in range(machine.cores) for cpu in machine.cpus_of(core)]
-    assert sorted(pairs) == [(cpu, machine.core_of(cpu)) for cpu in range(machine.cpus)]
+def test_cpus_are_one_of_each_core_and_then_the_siblings(machine):
+    threaded = range(machine.cores - machine.single_thread_cores)
+    cores = [*range(machine.cores), *[*threaded] * (machine.threads_per_core - 1)]
+    assert [machine.core_of(cpu) for cpu in range(machine.cpus)] == cores
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from driver import execute
 
-from whymiss.capture.launch import preloadable_runtime
+from whymiss.capture.preloading import preloadable_runtime
 from whymiss.interpose import LIBRARY
 from whymiss.interpose.layout import (
     BURST,

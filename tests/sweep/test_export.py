@@ -11,7 +11,7 @@ import zstandard
 from driver import TWO_LEVEL, query, whymiss
 
 from whymiss.errors import WhymissError
-from whymiss.trace.output import new_file
+from whymiss.report.output import new_file
 
 # Kind, offset and size.
 THREAD = [("r", 60, 8), ("r", 128, 4), ("w", 128, 4), ("w", 192, 8)]

@@ -22,6 +22,7 @@ from whymiss.trace.foreign import open_source
 
 LOAD, STORE, MODIFY = Kind.LOAD, Kind.STORE, Kind.MODIFY
 COMPRESSORS = [gzip.compress, lzma.compress, bz2.compress, zstandard.compress]
+FETCHES = "Instruction fetches are not simulated; the trace has {}."
 
 
 def accesses_of(trace, capacity=1000):
@@ -56,7 +57,7 @@ def champsim(instruction, loads=(), stores=(), is_branch=0):
 def test_din(read):
     accesses, trace = read("0 1003\n2 401\n1 0x2004 a remark\n3 30\n4 0\n5 0")
     assert accesses == [(LOAD, 0x1000, 4, 0), (STORE, 0x2004, 4, 0x401), (LOAD, 0x30, 4, 0x401)]
-    assert (trace.format, trace.instructions) == ("din", 1)
+    assert trace.format == "din" and FETCHES.format(1) in trace.notes
     assert "Copy-backs and invalidations are left out; the trace has 2." in trace.notes
 
 
@@ -81,7 +82,7 @@ def test_champsim_loads_before_it_stores(read, capacity):
     accesses, trace = read(data, capacity=capacity)
     first = [(LOAD, 1), (LOAD, 3), (LOAD, 4), (STORE, 5), (STORE, 6)]
     assert accesses == [*((*each, 1, 0x40) for each in first), (LOAD, 7, 1, 0x48)]
-    assert (trace.format, trace.instructions) == ("champsim", 3)
+    assert trace.format == "champsim" and FETCHES.format(3) in trace.notes
 
 
 def test_each_operand_of_an_instruction_is_one_site(read):
@@ -254,4 +255,4 @@ def test_a_real_lackey_trace(tmp_path):
     with open_trace(log) as trace:
         kinds = Counter(kind for kind, *_ in accesses_of(trace))
     assert kinds == {kind: text.count(f"\n {kind.name[0]} ") for kind in (LOAD, STORE, MODIFY)}
-    assert trace.instructions == int(re.search(r"guest instrs: +(\S+)", text)[1].replace(",", ""))
+    assert FETCHES.format(re.search(r"guest instrs: +(\S+)", text)[1]) in trace.notes

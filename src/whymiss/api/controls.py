@@ -5,12 +5,18 @@ import re
 from collections.abc import Sequence
 
 from whymiss.errors import WhymissError
-from whymiss.events.controls import EVERY_FUNCTION, Allocator, Controls, Details, Replacement
+from whymiss.events.controls import (
+    EVERY_FUNCTION,
+    IN_REGISTERS,
+    Allocator,
+    Controls,
+    Details,
+    Replacement,
+)
 
 MAX_NAMES = 256  # for each option
 MAX_LENGTH = 4096
 ROLES = "size", "count", "block", "out"
-IN_REGISTERS = 6
 SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600}
 SKIP = re.compile(rf"(\d{{1,15}})\s*(?:calls?)?|(\d{{0,9}}\.?\d{{1,9}})\s*({'|'.join(SECONDS)})")
 SIGNATURE = re.compile(r"([^()]+)(?:\(([^()]*)\))?")

@@ -1,4 +1,4 @@
-"""Writes a trace in other simulators' formats. Each function returns what the user should know."""
+"""Writes a trace or a profile in other tools' formats."""
 
 import contextlib
 from collections.abc import Callable, Mapping
@@ -6,11 +6,53 @@ from pathlib import Path
 
 from whymiss.api import arguments
 from whymiss.errors import WhymissError
+from whymiss.report.output import STDOUT, new_output
 from whymiss.text import plural
-from whymiss.trace.output import STDOUT, new_output
+from whymiss.trace.bus.writer import LAYOUTS
 
 
-def export_accesses(
+def export(
+    source: Path,
+    output: str,
+    *,
+    format: str | None,
+    process: int | None,
+    thread: int | None,
+    node: int | None,
+    machine: str | None,
+    variables: bool,
+    page_table: Path | None,
+    force: bool,
+    progress: Callable[[int], None],
+) -> list[str]:
+    """Returns what the user should know. The options are those of `whymiss export`."""
+    is_bus = format in LAYOUTS
+    if not is_bus and (node is not None or page_table):
+        raise WhymissError(
+            "--node and --page-table are for the memory bus; add --format dramsim3, or leave them "
+            "out."
+        )
+    if source.is_dir() or format == "callgrind":
+        if format not in (None, "callgrind"):
+            raise WhymissError(f"{format} is a format of traces; name one, or leave out --format.")
+
+        from whymiss.report.callgrind import write_callgrind
+
+        write_callgrind(output, force, source, machine, process, thread, variables)
+        return []
+    if format and is_bus:
+        limits = {"process": process, "thread": thread, "node": node}
+        return _requests(
+            source, output, force, format, limits, machine, variables, page_table, progress
+        )
+    if machine or variables:
+        raise WhymissError(
+            "--machine and --variables are for a profile or the memory bus; leave them out."
+        )
+    return _accesses(source, output, force, format, process, thread, progress)
+
+
+def _accesses(
     trace: Path,
     output: str,
     force: bool,
@@ -39,7 +81,7 @@ def export_accesses(
     return [*notes, _wrote(plural(accesses, "access", "accesses"), output)]
 
 
-def export_requests(
+def _requests(
     trace: Path,
     output: str,
     force: bool,

@@ -6,7 +6,6 @@ import hmac
 import os
 import selectors
 import socket
-import struct
 import threading
 import time
 from collections import deque
@@ -16,8 +15,8 @@ from typing import NamedTuple
 from whymiss.capture.layout import Hello, Ticket
 from whymiss.kernel.files import read_parent
 from whymiss.kernel.pidfd import open_pidfd, send_signal
+from whymiss.kernel.sockets import peer_of
 
-CREDENTIALS = struct.Struct("iII")  # struct ucred
 RETRY_DELAY = 0.01  # seconds
 
 
@@ -33,13 +32,6 @@ class Departure(NamedTuple):
 
 def _random_digits(count: int) -> bytes:
     return os.urandom(count // 2).hex().encode()
-
-
-def _peer(connection: socket.socket) -> tuple[int, int]:
-    """Its process and user."""
-    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, CREDENTIALS.size)
-    pid, user, _ = CREDENTIALS.unpack(credentials)
-    return pid, user
 
 
 def _is_stranger(pid: int, user: int) -> bool:
@@ -120,7 +112,7 @@ class Listener:
                 return False
             time.sleep(RETRY_DELAY)  # out of descriptors, until some process ends
             return True
-        if _is_stranger(*_peer(connection)):
+        if _is_stranger(*peer_of(connection)):
             connection.close()
         else:
             self._selector.register(connection, selectors.EVENT_READ)
@@ -133,7 +125,7 @@ class Listener:
         if not hmac.compare_digest(hello.secret, self.ticket.secret):
             connection.close()
             return
-        self._post(Arrival(_peer(connection)[0], hello, connection))
+        self._post(Arrival(peer_of(connection)[0], hello, connection))
 
     def _post(self, event: Arrival | Departure) -> None:
         self.events.append(event)

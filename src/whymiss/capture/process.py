@@ -1,5 +1,6 @@
 """One followed program: a process from its fork or exec to its next exec or its end."""
 
+import ctypes
 import os
 from collections.abc import Iterator
 
@@ -60,7 +61,7 @@ class Process:
 
     def registers(self, context_address: int, thread_pointer: int) -> dict[str, int] | None:
         """Of a thread that stands still in the runtime. None if it has been killed since."""
-        size = len(bytes(Context()))
+        size = ctypes.sizeof(Context)
         data = self.memory.read(context_address, size)
         if len(data) < size:
             return None

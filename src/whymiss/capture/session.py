@@ -20,16 +20,11 @@ from whymiss.capture.choices import Choices
 from whymiss.capture.doorbell import Doorbell
 from whymiss.capture.execs import Execs
 from whymiss.capture.keeping import Keeper
-from whymiss.capture.launch import (
-    adopting_orphans,
-    check_limits,
-    executable_copy,
-    launch,
-    preloadable,
-    preloadable_runtime,
-)
+from whymiss.capture.launch import adopting_orphans, launch
 from whymiss.capture.layout import MAX_CPUS, Request
+from whymiss.capture.limits import check_limits
 from whymiss.capture.listener import Arrival, Listener
+from whymiss.capture.preloading import executable_copy, preloadable, preloadable_runtime
 from whymiss.capture.process import Process
 from whymiss.capture.programs import check_command
 from whymiss.capture.ring import Ring

@@ -2,13 +2,12 @@
 
 import re
 
-from whymiss.events.controls import Allocator
+from whymiss.events.controls import IN_REGISTERS, Allocator
 from whymiss.symbols.elf import Elf
 from whymiss.symbols.module import Module
 
 FREES = re.compile(r"free|release|dealloc|delete|destroy|dispose", re.IGNORECASE)
 SIZES = re.compile(r"size|bytes|len|sz", re.IGNORECASE)
-IN_REGISTERS = 6
 
 
 def complete(allocator: Allocator, elf: Elf, start: int) -> Allocator:

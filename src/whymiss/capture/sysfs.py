@@ -8,9 +8,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import groupby
 
 from whymiss.machine import Machine
+from whymiss.text import runs
 
 LOCAL_DISTANCE = 10
 
@@ -26,9 +26,7 @@ class Group:
 
     @cached_property
     def ranges(self) -> str:
-        runs = groupby(enumerate(self.members), key=lambda pair: pair[1] - pair[0])
-        spans = ([member for _, member in run] for _, run in runs)
-        return ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+        return ",".join(runs(self.members))
 
     @cached_property
     def mask(self) -> str:

@@ -38,6 +38,7 @@ def diff(
         How many variables and functions to show; 0 shows all.
     """
     from whymiss.report.diff import formats
+    from whymiss.report.json_output import print_json
     from whymiss.report.terminal import Terminal
 
     limit = None if fail_over is None else _percentage(fail_over)
@@ -46,7 +47,7 @@ def diff(
     if format == "table":
         formats.print_diff(changes, limit, top or None)
     elif format == "json":
-        sys.stdout.buffer.write(formats.json(changes, limit))
+        print_json(formats.document(changes, limit))
     else:
         sys.stdout.buffer.write(formats.markdown(changes, limit, top or None).encode())
     if limit is not None and failed and format != "table" and not sys.stdout.isatty():

@@ -3,8 +3,6 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from whymiss.errors import WhymissError
-
 Number = Annotated[int | None, Parameter(validator=validators.Number(gte=0, lt=1 << 32))]
 Format = Literal["din", "xdin", "dramsim3", "ramulator", "ramulator2", "callgrind"]
 
@@ -52,35 +50,22 @@ def export(
     force
         Replace the file that is there.
     """
-    is_bus = format in ("dramsim3", "ramulator", "ramulator2")
-    if not is_bus and (node is not None or page_table):
-        raise WhymissError(
-            "--node and --page-table are for the memory bus; add --format dramsim3, or leave them "
-            "out."
-        )
-    if source.is_dir() or format == "callgrind":
-        if format not in (None, "callgrind"):
-            raise WhymissError(f"{format} is a format of traces; name one, or leave out --format.")
-
-        from whymiss.report.callgrind import write_callgrind
-
-        write_callgrind(output, force, source, machine, process, thread, variables)
-        return
-    if not is_bus and (machine or variables):
-        raise WhymissError(
-            "--machine and --variables are for a profile or the memory bus; leave them out."
-        )
-
-    from whymiss.api.export import export_accesses, export_requests
+    from whymiss.api.export import export
     from whymiss.report.progress import ProgressLine
 
     with ProgressLine() as line:
-        if format and is_bus:
-            limits = {"process": process, "thread": thread, "node": node}
-            notes = export_requests(
-                source, output, force, format, limits, machine, variables, page_table, line.count
-            )
-        else:
-            notes = export_accesses(source, output, force, format, process, thread, line.count)
+        notes = export(
+            source,
+            output,
+            format=format,
+            process=process,
+            thread=thread,
+            node=node,
+            machine=machine,
+            variables=variables,
+            page_table=page_table,
+            force=force,
+            progress=line.count,
+        )
     for note in notes:
         line.say(note)

@@ -12,7 +12,8 @@ app = App(name="machine", help="Describe the machines that can be simulated.")
 def list_(*, format: Literal["table", "json"] = "table") -> None:
     """List this computer and the presets."""
     from whymiss.machine import load_machine, preset_names
-    from whymiss.report.machines import print_json, print_machines
+    from whymiss.report.json_output import print_json
+    from whymiss.report.machines import print_machines
 
     machines = [load_machine(name) for name in ("host", *preset_names())]
     (print_json if format == "json" else print_machines)(machines)
@@ -30,7 +31,8 @@ def show(machine: str = "host", /, *, format: Literal["table", "json"] = "table"
         json has sizes in bytes, bandwidths in bytes a second and latencies in cycles.
     """
     from whymiss.machine import load_machine
-    from whymiss.report.machines import print_json, print_machine
+    from whymiss.report.json_output import print_json
+    from whymiss.report.machines import print_machine
 
     (print_json if format == "json" else print_machine)(load_machine(machine))
 

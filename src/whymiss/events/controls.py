@@ -6,6 +6,7 @@ Traces store these structs, so fields may only be added, with defaults.
 from msgspec import Struct
 
 EVERY_FUNCTION = "*"
+IN_REGISTERS = 6  # of a call's integer parameters; an allocator's others cannot be read
 MEASURED_ONLY = "Measured only"  # begins the note of a run that the controls cut down
 
 

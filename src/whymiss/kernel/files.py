@@ -1,11 +1,13 @@
 """Reads the small text files of /sys and /proc."""
 
+import mmap
 import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 MOST_CPUS = 1 << 16
+_PROTECTIONS = {"r": mmap.PROT_READ, "w": mmap.PROT_WRITE, "x": mmap.PROT_EXEC}
 
 
 class Mapping(NamedTuple):
@@ -18,6 +20,11 @@ class Mapping(NamedTuple):
     @property
     def is_executable(self) -> bool:
         return "x" in self.permissions
+
+    @property
+    def protection(self) -> int:
+        """As mmap takes it."""
+        return sum(_PROTECTIONS.get(letter, 0) for letter in self.permissions)
 
 
 def expand_list(text: str) -> tuple[int, ...]:

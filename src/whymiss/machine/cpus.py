@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from whymiss.kernel.cpus import node_cpus, online_cpus, siblings_of
 from whymiss.machine.description import Machine
-from whymiss.machine.host import cpu_list
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,9 @@ class CpuMap:
 
 
 def host_cpus(root: Path = Path("/")) -> CpuMap:
-    system = root / "sys/devices/system"
-    online = cpu_list(system / "cpu/online")
-    nodes = {
-        cpu: int(path.parent.name.removeprefix("node"))
-        for path in system.glob("node/node[0-9]*/cpulist")
-        for cpu in cpu_list(path)
-    }
-    cores = {
-        tuple(cpu_list(system / f"cpu/cpu{cpu}/topology/thread_siblings_list") or [cpu])
-        for cpu in online
-    }
+    online = online_cpus(root)
+    nodes = {cpu: node for node, cpus in node_cpus(root).items() for cpu in cpus}
+    cores = {siblings_of(cpu, root) for cpu in online}
     return CpuMap.of(nodes or dict.fromkeys(online, 0), list(map(list, cores)))
 
 

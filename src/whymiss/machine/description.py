@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from whymiss.machine.dram import Dram
 from whymiss.machine.dram_catalogue import default_dram, generic_dram
 
+HUGE_PAGE = 2 << 20
 MAX_CPUS = 8192
 MAX_LEVELS = 8
 MAX_PREFETCHERS = 16
@@ -144,11 +145,6 @@ class Machine(Struct, frozen=True, forbid_unknown_fields=True):
 
     def node_of(self, cpu: int) -> int:
         return self.core_of(cpu) // self.cores_per_node
-
-    def cpus_of(self, core: int) -> tuple[int, ...]:
-        if core >= self._threaded_cores:
-            return (core,)
-        return (core, *range(self.cores + core, self.cpus, self._threaded_cores))
 
     def share(self, ranks_on_node: int) -> "Machine":
         """What each of that many ranks on this computer gets.

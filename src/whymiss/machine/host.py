@@ -8,7 +8,15 @@ import re
 from pathlib import Path
 from typing import get_args
 
-from whymiss.kernel.files import expand_list, read_text
+from whymiss.kernel.cpus import (
+    SYSTEM,
+    first_processor,
+    node_cpus,
+    online_cpus,
+    read_list,
+    siblings_of,
+)
+from whymiss.kernel.files import read_text
 from whymiss.machine import defaults
 from whymiss.machine.defaults import Geometry
 from whymiss.machine.description import HugePages, Machine
@@ -16,13 +24,13 @@ from whymiss.machine.units import parse_size
 
 
 def describe_host(root: Path = Path("/")) -> Machine:
-    system = root / "sys/devices/system"
-    cpuinfo = _first_processor(root / "proc/cpuinfo")
-    cpus = cpu_list(system / "cpu/online") or range(os.cpu_count() or 1)
+    system = root / SYSTEM
+    cpuinfo = first_processor(root)
+    cpus = online_cpus(root)
     # On a hybrid processor this is a performance core, and it stands for all.
     first = system / f"cpu/cpu{cpus[0]}"
-    threads_per_core = len(cpu_list(first / "topology/thread_siblings_list")) or 1
-    nodes = len(cpu_list(system / "node/has_cpu")) or 1
+    threads_per_core = len(siblings_of(cpus[0], root))
+    nodes = len(read_list(system / "node/has_cpu")) or 1
     cores_per_node = -(-len(cpus) // (threads_per_core * nodes))
     ghz, clock_source = _clock(first, cpuinfo)
     family, model = (_number(cpuinfo.get(key, "")) for key in ("cpu family", "model"))
@@ -51,19 +59,14 @@ def describe_host(root: Path = Path("/")) -> Machine:
 
 def usable_cores(root: Path = Path("/")) -> list[list[int]]:
     """For each node, one CPU of each core that this process may use."""
-    system, allowed = root / "sys/devices/system", os.sched_getaffinity(0)
-
-    def is_first_of_core(cpu: int) -> bool:
-        siblings = cpu_list(system / f"cpu/cpu{cpu}/topology/thread_siblings_list")
-        return cpu == min(allowed.intersection(siblings), default=cpu)
-
-    firsts = set(filter(is_first_of_core, allowed))
-    nodes = [firsts.intersection(cpu_list(path)) for path in system.glob("node/node*/cpulist")]
+    allowed = os.sched_getaffinity(0)
+    firsts = {min(allowed.intersection(siblings_of(cpu, root)), default=cpu) for cpu in allowed}
+    nodes = [firsts.intersection(cpus) for cpus in node_cpus(root).values()]
     return sorted(sorted(node) for node in nodes if node) or [sorted(firsts)]
 
 
 def cpu_flags() -> set[str]:
-    return set(_first_processor(Path("/proc/cpuinfo")).get("flags", "").split())
+    return set(first_processor().get("flags", "").split())
 
 
 def _clock(cpu: Path, cpuinfo: dict[str, str]) -> tuple[float, str]:
@@ -100,32 +103,13 @@ def _geometry(index: Path, machine: Machine) -> Geometry:
         size = parse_size(read_text(index / "size"))
     except ValueError:
         size = 0
-    sharers = len(cpu_list(index / "shared_cpu_list")) // machine.threads_per_core
+    sharers = len(read_list(index / "shared_cpu_list")) // machine.threads_per_core
     return Geometry(
         size=size,
         ways=_number(read_text(index / "ways_of_associativity")),
         line=_number(read_text(index / "coherency_line_size")),
         shared_by=min(max(1, sharers), machine.cores),
     )
-
-
-def _first_processor(cpuinfo: Path) -> dict[str, str]:
-    """Reads no further, since the kernel takes its time over each processor."""
-    fields = {}
-    try:
-        with cpuinfo.open(errors="replace") as lines:
-            for line in lines:
-                if not line.strip():
-                    break
-                key, _, value = line.partition(":")
-                fields[key.strip()] = value.strip()
-    except OSError:
-        pass
-    return fields
-
-
-def cpu_list(path: Path) -> list[int]:
-    return list(expand_list(read_text(path)))
 
 
 def _number(text: str) -> int:

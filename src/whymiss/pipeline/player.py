@@ -11,7 +11,8 @@ from whymiss.pipeline.feed import Feed, Forked
 from whymiss.pipeline.job import Job
 from whymiss.pipeline.lane import Lane
 from whymiss.pipeline.script import BUDGET, Script
-from whymiss.trace.reel import Reel, damage
+from whymiss.trace.codec.damage import damage
+from whymiss.trace.reel import Reel
 
 LOOK_AHEAD = 32 << 20  # bytes of chunks that may pile up while a thread waits for its records
 

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from whymiss.events.records import Control
 from whymiss.pipeline.lane import Lane
 from whymiss.pipeline.roster import Roster
-from whymiss.trace.reel import Reel, damage
+from whymiss.trace.codec.damage import damage
+from whymiss.trace.reel import Reel
 
 BUDGET = 4 << 20  # accesses between two reports of progress
 STEERED_BUDGET = 2048  # which also ends a slice, so that all threads keep near the present

@@ -1,16 +1,10 @@
 """Prints what this computer allows."""
 
-import dataclasses
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 
 from whymiss.report.terminal import Heading, Terminal
 from whymiss.sampling.diagnosis import Ability
-
-
-def print_json(abilities: Sequence[Ability]) -> None:
-    print(json.dumps([dataclasses.asdict(each) for each in abilities], indent=2))
 
 
 def print_abilities(abilities: Sequence[Ability]) -> None:

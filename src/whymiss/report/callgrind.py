@@ -9,9 +9,9 @@ from whymiss.errors import WhymissError
 from whymiss.profile.reader import open_profile
 from whymiss.report.caveats import unseen
 from whymiss.report.extract import Extract, choose_machine
+from whymiss.report.output import new_output
 from whymiss.report.terminal import Terminal
 from whymiss.text import printable
-from whymiss.trace.output import new_output
 
 # By short name: the long one, and the SQL for a row of `costs`.
 _EVENTS = {

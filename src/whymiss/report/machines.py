@@ -1,11 +1,8 @@
 """Prints machine descriptions."""
 
 import shlex
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-
-import msgspec
 
 from whymiss.machine import Machine
 from whymiss.machine.dram_table import summary
@@ -14,10 +11,6 @@ from whymiss.report.terminal import Heading, Terminal, figures
 from whymiss.text import describe_dram, number, plural
 
 _HUGE_PAGES = {"always": "always", "madvise": "where madvise asks for them", "never": "never"}
-
-
-def print_json(machines: Machine | Sequence[Machine]) -> None:
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(machines)) + b"\n")
 
 
 def print_machines(machines: Sequence[Machine]) -> None:

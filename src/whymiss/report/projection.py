@@ -1,18 +1,15 @@
 """Prints the ratio of wall time to memtime, and the times that it predicts."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-
-import msgspec
 
 from whymiss.advise.projection import CONFIDENCE, Prediction, Projection
 from whymiss.report.terminal import Heading, Terminal, figures
 from whymiss.text import UNKNOWN, duration
 
 
-def print_json(projection: Projection, predictions: Sequence[Prediction]) -> None:
-    document = {
+def document(projection: Projection, predictions: Sequence[Prediction]) -> dict[str, object]:
+    return {
         "runs": [asdict(run) | {"ratio": run.ratio} for run in projection.runs],
         "ratio": projection.ratio,
         "deviation": projection.deviation,
@@ -21,7 +18,6 @@ def print_json(projection: Projection, predictions: Sequence[Prediction]) -> Non
         "confidence": CONFIDENCE,
         "predictions": predictions,
     }
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
 
 
 def print_projection(projection: Projection, predictions: Sequence[Prediction]) -> None:

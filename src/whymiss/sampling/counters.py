@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whymiss.errors import WhymissError
+from whymiss.kernel.cpus import online_cpus
 from whymiss.sampling.abi import SOFTWARE, Read
 from whymiss.sampling.events import DUMMY, Events, EventSpec, resolve
-from whymiss.sampling.system import online_cpus
 from whymiss.sampling.targets import Targets
 
 VALUES = struct.Struct("<QQQ")  # the count; ns enabled; ns on a counter

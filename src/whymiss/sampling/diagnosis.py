@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from whymiss.capture.launch import check_limits
+from whymiss.capture.limits import check_limits
 from whymiss.errors import WhymissError
+from whymiss.kernel.cpus import node_cpus
 from whymiss.kernel.files import read_text
 from whymiss.kernel.pages import page_homes
 from whymiss.kernel.processor import IS_X86
@@ -19,7 +20,7 @@ from whymiss.sampling.plan import COLUMNS, FREQUENCY, Wishes, plan
 from whymiss.sampling.refusals import PARANOID, Refusal, sysctl
 from whymiss.sampling.roofline import roofline_events
 from whymiss.sampling.sources import hardware_sources
-from whymiss.sampling.system import ROOT, node_cpus, pmus, setting
+from whymiss.sampling.system import ROOT, pmus, setting
 from whymiss.text import plural
 
 CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_PERFMON = 19, 21, 38

@@ -12,7 +12,6 @@ from whymiss.sampling.abi import Record, pack_record, pack_text
 from whymiss.sampling.records import COMM, LONGEST_PATH, MMAP, MMAP2
 from whymiss.sampling.targets import threads_of
 
-PROTECTIONS = {"r": mmap.PROT_READ, "w": mmap.PROT_WRITE, "x": mmap.PROT_EXEC}
 TRAILER = bytes(32)  # the thread, time, CPU and id of a live event's record, all left zero
 
 
@@ -27,10 +26,9 @@ def existing_records(pid: int) -> Iterator[bytes]:
 
 def _record_of(pid: int, mapping: Mapping) -> bytes:
     start, end, permissions, offset, path = mapping
-    protection = sum(PROTECTIONS.get(letter, 0) for letter in permissions)
     flags = mmap.MAP_SHARED if "s" in permissions else mmap.MAP_PRIVATE
     body = MMAP.pack(pid, pid, start, end - start, offset)
-    body += MMAP2.pack(0, b"", protection, flags)
+    body += MMAP2.pack(0, b"", mapping.protection, flags)
     body += pack_text(path[: LONGEST_PATH - 8] or "//anon")
     misc = abi.USER_MODE | (0 if "x" in permissions else abi.MMAP_DATA)
     return pack_record(Record.MMAP2, misc, body + TRAILER)

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from whymiss.errors import WhymissError
+from whymiss.kernel.cpus import online_cpus
 from whymiss.sampling import abi
 from whymiss.sampling.abi import COLUMN_FIELDS, Attr, Field, Read
 from whymiss.sampling.events import DUMMY, EventSpec
 from whymiss.sampling.limits import limits
 from whymiss.sampling.refusals import Refusal, refusal
 from whymiss.sampling.samples import Event
-from whymiss.sampling.system import ROOT, online_cpus, setting
+from whymiss.sampling.system import ROOT, setting
 
 FREQUENCY = 4000  # samples a second, of each event in each thread
 LOAD_THRESHOLD = 30  # cycles, as in `perf mem`: most hits in L1 and L2 stay below it

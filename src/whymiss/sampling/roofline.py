@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from whymiss.errors import WhymissError
+from whymiss.kernel.cpus import online_cpus
 from whymiss.sampling import abi
 from whymiss.sampling.counters import By, Counters
 from whymiss.sampling.events import EventSpec, hardware_event
-from whymiss.sampling.system import ROOT, Pmu, online_cpus, pmus
+from whymiss.sampling.system import ROOT, Pmu, pmus
 
 GENERIC = {"instructions": "instructions", "cycles": "cpu-cycles", "lines": "cache-misses"}
 # sysfs names no event for FLOPs, so each known encoding is tried on a known amount of arithmetic.

@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from whymiss.errors import WhymissError
+from whymiss.kernel.cpus import online_cpus
 from whymiss.sampling.abi import Record, pack_record
 from whymiss.sampling.events import Events, resolve
 from whymiss.sampling.existing import TRAILER, existing_records
@@ -22,7 +23,6 @@ from whymiss.sampling.records import LOST, Collector, only_accesses
 from whymiss.sampling.ring import NoRoom
 from whymiss.sampling.samples import Batch, Event
 from whymiss.sampling.sources import Source, best_source
-from whymiss.sampling.system import online_cpus
 from whymiss.sampling.tap import Tap
 from whymiss.sampling.targets import Targets, all_processes
 

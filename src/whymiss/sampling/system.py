@@ -1,6 +1,5 @@
-"""What /sys and /proc say of this computer's CPUs, performance monitors and settings."""
+"""What /sys and /proc say of this computer's performance monitors and settings."""
 
-import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -74,17 +73,6 @@ class Pmu:
 
 def pmus(root: Path = ROOT) -> list[Pmu]:
     return [Pmu(path.parent) for path in sorted(root.glob("sys/bus/event_source/devices/*/type"))]
-
-
-def online_cpus() -> tuple[int, ...]:
-    listed = expand_list(read_text(ROOT / "sys/devices/system/cpu/online"))
-    return listed or tuple(range(os.cpu_count() or 1))
-
-
-def node_cpus(root: Path = ROOT) -> dict[int, str]:
-    """The CPUs of each memory node, as in "0-3,8"."""
-    lists = root.glob("sys/devices/system/node/node*/cpulist")
-    return dict(sorted((int(path.parent.name[4:]), read_text(path)) for path in lists))
 
 
 def setting(name: str, root: Path = ROOT) -> int | None:

@@ -6,12 +6,12 @@ import select
 from collections.abc import Sequence
 from contextlib import suppress
 
+from whymiss.kernel.cpus import online_cpus
 from whymiss.sampling import abi
 from whymiss.sampling.abi import Read
 from whymiss.sampling.plan import Planned
 from whymiss.sampling.records import LOST, WORD
 from whymiss.sampling.ring import NoRoom, Ring
-from whymiss.sampling.system import online_cpus
 from whymiss.sampling.targets import Targets
 
 

@@ -16,8 +16,8 @@ from whymiss.events.sites import Sites
 from whymiss.mpi import Rank
 from whymiss.symbols.elf import spell_successor
 from whymiss.trace import container
+from whymiss.trace.codec.damage import damage
 from whymiss.trace.names import Glossary, StoredNames
-from whymiss.trace.reel import damage
 
 NAMES, EVENTS = "names", "events"
 

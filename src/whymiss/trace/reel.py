@@ -6,20 +6,16 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 
-from whymiss.errors import WhymissError
 from whymiss.events.records import MAX_REPEATED, RECORD_SIZE
 from whymiss.events.tape import Tape
 from whymiss.trace.codec import Decoder
+from whymiss.trace.codec.damage import damage
 
 BEHIND = 2 * MAX_REPEATED  # records that a REPEAT may refer to
 LOW_WATER = 64  # more than any group of records
 HEADROOM = BEHIND + LOW_WATER
 # Most threads of a crowd do little, so buffers start small.
 SMALLEST, LARGEST = 1 << 9, 1 << 16  # records
-
-
-def damage(cause: str) -> WhymissError:
-    return WhymissError(f"The trace is damaged: {cause}; record the program again.")
 
 
 @cache

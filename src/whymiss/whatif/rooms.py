@@ -10,12 +10,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from whymiss.errors import WhymissError
+from whymiss.machine.description import HUGE_PAGE
 from whymiss.whatif.plans import Plan
 
 FIRST_ROOM = 1 << 47  # Linux maps nothing above this unless it is asked to
 LAST_ROOM = 0xFFFF << 32  # short of the vsyscall page
 PAGE = 1 << 12  # smaller blocks are pooled
-HUGE_PAGE = 1 << 21
 LINE = 64
 GRAIN, HEADER = 16, 8  # of glibc's malloc
 ARENA = 1 << 26  # of glibc's threads, whose small blocks must not become neighbours

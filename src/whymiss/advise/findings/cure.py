@@ -9,11 +9,11 @@ import numpy as np
 
 from whymiss.advise.findings.evidence import Evidence
 from whymiss.advise.findings.uses import Numbers, Use
+from whymiss.machine.description import HUGE_PAGE
 
 if TYPE_CHECKING:
     from whymiss.advise.timing import Workload
 
-HUGE_PAGE = 2 << 20
 _CAUSES = "cold", "capacity", "conflict", "coherence"
 _MISSES_TO_START_A_STREAM = 1  # in each page, where prefetchers stop
 

@@ -13,10 +13,10 @@ from whymiss.events.records import Kind
 from whymiss.pipeline.sampled.inputs import Access
 from whymiss.sampling.samples import REGISTERS
 from whymiss.symbols.elf import Elf
+from whymiss.symbols.x86.registers import WORD_MASK
 
 Words = NDArray[np.uint64]
 
-WORD_MASK = 2**64 - 1
 COLUMNS = {getattr(Register, name.upper(), None): index for index, name in enumerate(REGISTERS)}
 COLUMNS[THREAD] = len(REGISTERS)
 ACCESSES = {

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whymiss.capture.launch import adopting_orphans, preloadable_runtime
+from whymiss.capture.launch import adopting_orphans
+from whymiss.capture.preloading import preloadable_runtime
 from whymiss.interpose import LIBRARY
 from whymiss.interpose.log import AllocationLog
 from whymiss.pipeline.interruptions import outliving_interruptions

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from whymiss.capture.launch import environment_with
+from whymiss.capture.environment import environment_with
 from whymiss.capture.programs import NotExecutableError, resolve_command
 from whymiss.errors import WhymissError
 from whymiss.interpose.preloads import preloads, why_unlogged

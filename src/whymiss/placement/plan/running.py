@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from whymiss.capture.launch import preloadable_runtime
+from whymiss.capture.preloading import preloadable_runtime
 from whymiss.interpose import LIBRARY
 from whymiss.kernel.processor import require_x86
 from whymiss.pipeline.interruptions import outliving_interruptions

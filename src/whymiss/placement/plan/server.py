@@ -1,20 +1,17 @@
 """Answers the questions of the preloaded library, while the program waits."""
 
 import contextlib
-import mmap
 import os
 import socket
-import struct
 import threading
 from collections.abc import Iterator
 
 from whymiss.interpose.orders import Answer, Mention
+from whymiss.kernel.sockets import peer_of
 from whymiss.placement.plan.description import PAGE
 from whymiss.placement.plan.matching import Frame, Matcher
 
-_CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 _PATIENCE = 10  # seconds, for a process that was stopped in mid-question
-_PROTECTIONS = {"r": mmap.PROT_READ, "w": mmap.PROT_WRITE, "x": mmap.PROT_EXEC}
 
 
 class Server:
@@ -52,8 +49,7 @@ class Server:
                         self.fault = error
 
     def _converse(self, connection: socket.socket) -> None:
-        peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-        pid, uid, _ = _CREDENTIALS.unpack(peer)
+        pid, uid = peer_of(connection)
         if uid != os.geteuid():
             return
         connection.settimeout(_PATIENCE)
@@ -83,9 +79,8 @@ class Server:
 
             with contextlib.closing(ProcessMemory(pid)) as memory:
                 [first] = (each for each in memory.mappings() if each.start <= start < each.end)
-            protection = sum(_PROTECTIONS.get(letter, 0) for letter in first.permissions)
             from_file = min(first.end, end) - start if first.path.startswith("/") else 0
-            yield Answer(rule + 1, protection, start, end - start, from_file)
+            yield Answer(rule + 1, first.protection, start, end - start, from_file)
 
 
 def _path(pid: int, module: Mention) -> str:

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import msgspec
-
 from whymiss.report import compare
 from whymiss.report.diff.changes import Change, Diff, MachineDiff
 from whymiss.report.terminal import Heading, Terminal, figures
@@ -45,8 +43,8 @@ def markdown(diff: Diff, fail_over: float | None = None, top: int | None = TOP) 
     return "\n".join(_table(b) if isinstance(b, Table) else _paragraph(b) for b in blocks)
 
 
-def json(diff: Diff, fail_over: float | None) -> bytes:
-    document = {
+def document(diff: Diff, fail_over: float | None) -> dict[str, object]:
+    return {
         "before": printable(str(diff.before)),
         "after": printable(str(diff.after)),
         "fail_over": fail_over,
@@ -54,7 +52,6 @@ def json(diff: Diff, fail_over: float | None) -> bytes:
         "warnings": diff.obstacles + diff.warnings,
         "machines": diff.machines,
     }
-    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
 
 
 def verdicts(diff: Diff, fail_over: float) -> Iterator[Sentence]:

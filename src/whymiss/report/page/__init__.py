@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from whymiss.machine.units import format_size
+from whymiss.report.output import new_file
 from whymiss.report.page.data import page_data
 from whymiss.report.page.document import page_html
 from whymiss.report.page.sources import Sources
 from whymiss.report.terminal import Terminal
-from whymiss.trace.output import new_file
 
 __all__ = ["page_data", "page_html", "write_page"]
 

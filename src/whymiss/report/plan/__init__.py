@@ -13,8 +13,8 @@ _PLANNED_KINDS = "tlb", "remote", "false_sharing"
 
 
 def write_plan(file: Path, force: bool, path: Path, rank: int | None, machine: str | None) -> None:
+    from whymiss.report.output import new_file
     from whymiss.report.plan.suggesting import suggest_plan
-    from whymiss.trace.output import new_file
 
     with open_profile(path, rank) as profile, new_file(file, force, "--plan") as write:
         extract = Extract(profile, choose_machine(profile.machines(), machine, path))

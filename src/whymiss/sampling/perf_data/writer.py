@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import re
 import struct
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,11 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from whymiss.errors import WhymissError
-from whymiss.kernel.files import read_text
+from whymiss.kernel.cpus import first_processor, node_cpus, online_cpus
 from whymiss.sampling import system
 from whymiss.sampling.abi import Attr, Record, pack_record, pack_text
 from whymiss.sampling.perf_data.layout import FILE_HEADER, MAGIC, SECTION, Feature
 from whymiss.sampling.plan import Planned
+from whymiss.text import runs
 
 ATTR_SIZE = ctypes.sizeof(Attr)
 END_OF_ROUND = pack_record(Record.FINISHED_ROUND, 0, b"")  # lets perf sort in bounded memory
@@ -60,20 +60,20 @@ class Writer:
         return FILE_HEADER.pack(MAGIC, FILE_HEADER.size, *entries, self._data_at, data_size, bits)
 
     def _features(self) -> dict[Feature, bytes]:
-        cpus = system.online_cpus()
+        cpus = online_cpus()
         events = (
             attr + _number(len(ids) // 8) + _string(name) + ids
             for attr, name, ids in zip(self._attrs, self._names, self._ids, strict=True)
         )
         nodes = [
-            _number(node) + bytes(16) + _string(own) for node, own in system.node_cpus().items()
+            _number(node) + bytes(16) + _string(",".join(runs(own)))
+            for node, own in node_cpus().items()
         ]
-        model = re.search(r"model name\s*: (.*)", read_text(Path("/proc/cpuinfo")))
         return {
             Feature.OS_RELEASE: _string(os.uname().release),
             Feature.ARCH: _string(os.uname().machine),
             Feature.CPU_COUNT: _number(max(cpus) + 1) + _number(len(cpus)),
-            Feature.CPU_DESCRIPTION: _string(model[1] if model else ""),
+            Feature.CPU_DESCRIPTION: _string(first_processor().get("model name", "")),
             Feature.COMMAND_LINE: _list([_string(word) for word in sys.orig_argv]),
             Feature.EVENT_DESCRIPTIONS: struct.pack("<II", len(self._attrs), ATTR_SIZE)
             + b"".join(events),

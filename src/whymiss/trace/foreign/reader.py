@@ -25,11 +25,6 @@ class ForeignTrace:
         self._parser = source.format.parser(self._new_site)
 
     @property
-    def instructions(self) -> int:
-        """Those read so far; 0 if the trace lists none."""
-        return self._parser.fetches
-
-    @property
     def notes(self) -> list[str]:
         return list(self._notes())
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from whymiss.advise.findings.cure import HUGE_PAGE, Cure
+from whymiss.advise.findings.cure import Cure
 from whymiss.advise.findings.evidence import Evidence
 from whymiss.advise.findings.finding import Finding
 from whymiss.advise.findings.uses import Use, Variable, footprint, hottest_place, total
@@ -15,6 +15,7 @@ from whymiss.advise.findings.wording import (
     what_ifs,
 )
 from whymiss.machine import Machine
+from whymiss.machine.description import HUGE_PAGE
 from whymiss.machine.units import format_size
 
 _SCATTERED = 8  # page walks, over those of a sweep through as many lines

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from whymiss.advise.findings.cure import HUGE_PAGE
 from whymiss.advise.findings.detectors.tlb import could_be_huge, huge_page_change
 from whymiss.advise.findings.detectors.unused_bytes import MOST_UNROLLED
 from whymiss.advise.findings.sampled.clues import Clues, Lead
@@ -19,6 +18,7 @@ from whymiss.advise.findings.wording import (
     struct_of,
     what_ifs,
 )
+from whymiss.machine.description import HUGE_PAGE
 from whymiss.machine.units import format_size
 
 _OFTEN = 0.1  # of the accesses, for misses that hardware counts

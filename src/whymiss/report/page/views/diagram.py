@@ -1,8 +1,8 @@
 """What the analysis of one page needs: its sections, and where variables' elements lie."""
 
+from whymiss.machine.description import HUGE_PAGE
 from whymiss.report.page.packing import Table
 from whymiss.report.page.scope import Scope
-from whymiss.report.page.views.pages import HUGE_PAGE
 from whymiss.text import count
 
 _ROWS = 120_000

@@ -6,12 +6,12 @@ aligned ranges. The sums of each variable, node and home remain exact.
 
 import math
 
+from whymiss.machine.description import HUGE_PAGE
 from whymiss.machine.units import format_size
 from whymiss.report.page.packing import Table
 from whymiss.report.page.scope import Scope
 from whymiss.text import count
 
-HUGE_PAGE = 2 << 20
 _ROWS = 160_000
 _KEPT = 1 / 4  # of the rows, for pages that stand out
 _WIDEST_RANGE = 1 << 47
