@@ -1,5 +1,6 @@
 """What whymiss cannot profile gets one sentence before any work, or is listed if it is a child."""
 
+import errno
 import os
 import re
 import shutil
@@ -10,6 +11,8 @@ from pathlib import Path
 import pytest
 from driver import TWO_LEVEL, assert_expected_accesses, run, run_like_native
 from toolchain import need
+
+import whymiss
 
 PROGRAMS = Path(__file__).parent / "programs"
 PROFILE = Path("out.whymiss")
@@ -158,3 +161,13 @@ def test_unfollowable_child_runs_natively_and_is_listed(build, program):
     assert "outsider" in result.stderr
     assert "setuid" in result.stderr
     assert_expected_accesses(PROFILE, result.stderr)
+
+
+def test_a_program_that_may_not_be_read_is_not_blamed(monkeypatch):
+    def deny(pid):  # as Yama does with a ptrace_scope of 2
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr("whymiss.capture.process.ProcessMemory", deny)
+    with pytest.raises(whymiss.WhymissError, match=r"could not be read \(Permission denied\)"):
+        whymiss.run(["touch", "ran"])
+    assert Path("ran").exists()

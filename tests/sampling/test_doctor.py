@@ -42,9 +42,12 @@ def test_other_settings(computer):
     found = commands(vm)
     assert found["names on attach"] == "sudo sysctl kernel.yama.ptrace_scope=0"
     assert found["full rate"] == "sudo sysctl kernel.perf_event_max_sample_rate=100000"
+    assert found["simulation"] is True
+    write(vm.root, "proc/sys/kernel/yama/ptrace_scope", 2)
+    assert commands(vm)["simulation"] == "sudo sysctl kernel.yama.ptrace_scope=1"
     write(vm.root, "proc/self/status", f"CapEff:\t{1 << 19 | 1 << 38:016x}")
     found = commands(vm)
-    assert found["names on attach"] is found["whole system"] is True
+    assert found["simulation"] is found["names on attach"] is found["whole system"] is True
 
 
 def test_a_containers_policy_is_told_from_the_setting(computer):

@@ -158,10 +158,15 @@ class Session:
 
     def _never_followed(self, name: str) -> WhymissError:
         status = self._root.returncode
-        error = WhymissError(
-            f"{name} ended with status {status} before whymiss could take control of it; "
-            "check that it starts on its own."
-        )
+        match self.unfollowed:
+            case [(_, reason), *_]:
+                message = f"{name} ran without whymiss, as {reason}; see `whymiss doctor`."
+            case _:
+                message = (
+                    f"{name} ended with status {status} before whymiss could take control of it; "
+                    "check that it starts on its own."
+                )
+        error = WhymissError(message)
         error.exit_status = status if status > 0 else error.exit_status
         return error
 

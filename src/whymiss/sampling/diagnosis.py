@@ -24,6 +24,7 @@ from whymiss.sampling.system import ROOT, pmus, setting
 from whymiss.text import plural
 
 CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_PERFMON = 19, 21, 38
+PTRACE_SCOPE = "kernel.yama.ptrace_scope"
 ROOFLINE = {"flops": "FLOPs", "instructions": "instructions", "lines": "cache lines"}
 SPE_COMMAND = "perf record -e arm_spe/load_filter=1,store_filter=1/ -- COMMAND"
 
@@ -39,7 +40,7 @@ class Ability:
 def diagnose(root: Path = ROOT) -> list[Ability]:
     plain = Wishes()
     return [
-        _simulation(),
+        _simulation(root),
         _trial(
             "timer samples", "addresses from registers, without counters", [timer()], plain, root
         ),
@@ -84,7 +85,7 @@ def _whole_system(root: Path) -> Ability:
     return Ability(name, False, cause, sysctl(PARANOID, 0))
 
 
-def _simulation() -> Ability:
+def _simulation(root: Path) -> Ability:
     if not IS_X86:
         return Ability("simulation", False, "run and record need x86-64; replay works here")
     try:
@@ -93,7 +94,8 @@ def _simulation() -> Ability:
         return Ability(
             "simulation", False, str(error).rstrip("."), "ulimit -v unlimited -f unlimited"
         )
-    return Ability("simulation", True, "run and record need no counters or privileges")
+    lacking = "run and record cannot read the program"
+    return _tracing("simulation", 1, "run and record need no counters or privileges", lacking, root)
 
 
 def _hardware(root: Path) -> Iterator[Ability]:
@@ -134,15 +136,22 @@ def _rate(root: Path) -> Ability:
 
 
 def _attach(root: Path) -> Ability:
+    gives, lacking = (
+        "a running process's memory can be read",
+        "a running process's heap gets no names",
+    )
+    return _tracing("names on attach", 0, gives, lacking, root)
+
+
+def _tracing(name: str, highest: int, gives: str, lacking: str, root: Path) -> Ability:
     """The levels are those of the kernel's Documentation/admin-guide/LSM/Yama.rst."""
-    name, key = "names on attach", "kernel.yama.ptrace_scope"
-    scope = setting(key, root) or 0
-    if scope == 0 or (scope < 3 and _has_capability(root, CAP_SYS_PTRACE)):
-        return Ability(name, True, "a running process's memory can be read")
-    cause = f"{key} is {scope}, so a running process's heap gets no names"
+    scope = setting(PTRACE_SCOPE, root) or 0
+    if scope <= highest or (scope < 3 and _has_capability(root, CAP_SYS_PTRACE)):
+        return Ability(name, True, gives)
+    cause = f"{PTRACE_SCOPE} is {scope}, so {lacking}"
     if scope >= 3:
         return Ability(name, False, f"{cause}; only a restart can lower it")
-    return Ability(name, False, cause, sysctl(key, 0))
+    return Ability(name, False, cause, sysctl(PTRACE_SCOPE, highest))
 
 
 def _homes(root: Path) -> Ability:
