@@ -25,7 +25,6 @@ from whymiss.trace.names import StoredNames
 Array = NDArray[Any]
 
 _NOWHERE = Location("", None, None, "")
-_LONGEST_INSTRUCTION = 15
 _POINTER = re.compile(r"(vector|unique_ptr|shared_ptr)<.*|.*(\*|\(:\))")  # a type's name
 _UNOWNED = re.compile(r"\w+ at ")  # and not: heap of libc.so.6 at main.c:3
 
@@ -151,10 +150,10 @@ def _qualified(function: str, module: str | None) -> str:
 def _disassemble(at: CodeAddress) -> str:
     if not IS_X86:
         return ""
-    from whymiss.symbols.x86.decode import decoder
+    from whymiss.symbols.x86.decode import instruction_at
 
     try:
-        instruction = decoder(load_elf(at.path), at.address, _LONGEST_INSTRUCTION).decode()
+        instruction = instruction_at(load_elf(at.path), at.address)
     except WhymissError:
         return ""
     return "" if instruction.is_invalid else format(instruction, "ixsB")

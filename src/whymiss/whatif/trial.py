@@ -15,6 +15,7 @@ from whymiss.pipeline.model import Model
 from whymiss.pipeline.outcome import Outcome
 from whymiss.pipeline.replay import replay_recording
 from whymiss.pipeline.tabulate import tabulate
+from whymiss.pipeline.tabulate.columns import charged_sites
 from whymiss.profile.writer import Column, Run, Table
 from whymiss.simulate import Results
 from whymiss.simulate.paging import SMALL_PAGE
@@ -158,7 +159,7 @@ def _with_recorded_work(workload: Workload, before: Results, after: Results) -> 
 def _initialised_locally(workload: Workload, results: Results, experiment: Experiment) -> Workload:
     """`first-touch` hands a serial initialisation to the pages' users, to whom none is remote."""
     rows, touches = results.rows, results.placement.first_touches
-    sites = np.where(rows["caller"] != 0, rows["caller"], rows["site"])
+    sites = charged_sites(rows)
     remote = np.zeros(len(sites))
     for plan in {plan for plan in experiment.plans.values() if Verb.FIRST_TOUCH in plan.changes}:
         objects = experiment.objects(results.origins, plan)

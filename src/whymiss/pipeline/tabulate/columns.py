@@ -1,6 +1,6 @@
 """Operations on columns that may have millions of rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,11 @@ def attributes(items: Sequence[object], *names: str) -> dict[str, Sequence[objec
 
 def integers(items: Sequence[object], name: str) -> NDArray[np.int64]:
     return np.array([getattr(item, name) for item in items], np.int64)
+
+
+def charged_sites(rows: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
+    """The accesses of memcpy and its kin belong to their caller."""
+    return np.where(rows["caller"] != 0, rows["caller"], rows["site"])
 
 
 def distinct_numbers(column: NDArray[Any]) -> tuple[list[int], NDArray[np.int32]]:

@@ -4,11 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from whymiss.pipeline.outcome import Outcome
-from whymiss.pipeline.tabulate.columns import attributes, distinct_numbers
+from whymiss.pipeline.tabulate.columns import attributes, charged_sites, distinct_numbers
 from whymiss.pipeline.tabulate.labels import Labels
 from whymiss.pipeline.tabulate.work import fault_columns, work_columns
 from whymiss.profile.writer import Coded, Column, Table
@@ -39,7 +38,7 @@ def cost_tables(outcome: Outcome, labels: Labels) -> dict[str, Table]:
 
 def _places(outcome: Outcome, labels: Labels) -> Table:
     rows, sites = outcome.results.rows, outcome.sites
-    numbers, codes = distinct_numbers(np.where(rows["caller"] != 0, rows["caller"], rows["site"]))
+    numbers, codes = distinct_numbers(charged_sites(rows))
     locations = list(map(labels.locate, numbers))
     columns = attributes(locations, "function", "file", "line", "module")
     columns["address"] = [sites.addresses[site].address for site in numbers]

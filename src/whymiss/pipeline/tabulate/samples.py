@@ -5,7 +5,7 @@ import numpy as np
 from whymiss.events.records import Kind
 from whymiss.machine.description import MAX_LEVELS
 from whymiss.pipeline.outcome import Outcome
-from whymiss.pipeline.tabulate.columns import attributes, distinct_numbers
+from whymiss.pipeline.tabulate.columns import attributes, charged_sites, distinct_numbers
 from whymiss.pipeline.tabulate.labels import Labels
 from whymiss.profile.schema import BEYOND_CACHES
 from whymiss.profile.writer import Coded, Table
@@ -17,7 +17,7 @@ _LEVELS = [*(f"L{level + 1}" for level in range(MAX_LEVELS)), *BEYOND_CACHES]
 def samples_table(outcome: Outcome, labels: Labels) -> Table:
     machine, sites = outcome.machine, outcome.sites
     rows = _split_modifies(outcome.results.samples, machine.caches[0].store_latency)
-    charged = np.where(rows["caller"] != 0, rows["caller"], rows["site"])
+    charged = charged_sites(rows)
     numbers, codes = distinct_numbers(charged)
     code = attributes([sites.addresses[site] for site in numbers], "address", "path")
     return {

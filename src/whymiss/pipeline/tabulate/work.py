@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from whymiss.machine.description import HUGE_PAGE
 from whymiss.pipeline.outcome import Outcome
-from whymiss.pipeline.tabulate.columns import distinct_numbers, distinct_rows
+from whymiss.pipeline.tabulate.columns import charged_sites, distinct_numbers, distinct_rows
 from whymiss.symbols.work import Work
 
 Numbers = NDArray[Any]
 
-HUGE_PAGE_SIZE = 2 << 20
 # The code of a function is read only if it made this many accesses, and this share of all.
 FEW_ACCESSES, SMALL_SHARE = 100_000, 3e-4
 
@@ -77,9 +77,9 @@ def fault_columns(outcome: Outcome) -> dict[str, Numbers]:
     touched = np.minimum(touched, results.peak_bytes)
     walks = np.maximum(np.bincount(objects, touches, len(results.origins)), 1)
     # Far more bytes than small pages would hold were reached with these walks.
-    is_huge = (touched > 4 * machine.page_size * walks) & (touched >= HUGE_PAGE_SIZE)
+    is_huge = (touched > 4 * machine.page_size * walks) & (touched >= HUGE_PAGE)
     is_huge &= machine.huge_pages != "never"
-    pages = results.peak_bytes / np.where(is_huge, HUGE_PAGE_SIZE, machine.page_size)
+    pages = results.peak_bytes / np.where(is_huge, HUGE_PAGE, machine.page_size)
     if len(results.placement.first_touches["pages"]):
         # A page that one thread has faulted in is still cold in another node's caches.
         touches = np.minimum(touches, _placed_pages(outcome))
@@ -94,7 +94,7 @@ def fault_columns(outcome: Outcome) -> dict[str, Numbers]:
 def _placed_pages(outcome: Outcome) -> Numbers:
     """The pages that each row's thread and instruction were first to touch, of its object."""
     rows, placed = outcome.results.rows, outcome.results.placement.first_touches
-    charged = rows | {"site": np.where(rows["caller"] != 0, rows["caller"], rows["site"])}
+    charged = rows | {"site": charged_sites(rows)}
     names = "process", "thread", "object", "site"
     _, keys = distinct_rows([np.concatenate([charged[name], placed[name]]) for name in names])
     own, placers = np.split(keys, [len(rows["site"])])

@@ -12,6 +12,7 @@ NUMBERS = {getattr(Register, name.upper()): number for number, name in enumerate
 NUMBERS |= {getattr(Register, f"ZMM{index}"): XMM0 + index for index in range(16)}
 NO_REGISTER = -1
 LONGEST_INSTRUCTION = 15
+LONGEST_FUNCTION = 1 << 18  # bytes that are read of one
 IMMEDIATES = (OpKind.IMMEDIATE8TO64, OpKind.IMMEDIATE32TO64)
 
 
@@ -35,6 +36,11 @@ def decoder(elf: Elf, address: int, size: int) -> Decoder:
     return Decoder(64, elf.read(address, size), ip=address)
 
 
+def function_code(elf: Elf, start: int) -> bytes:
+    end = elf.function_end(start) or start + LONGEST_FUNCTION
+    return elf.read(start, min(end - start, LONGEST_FUNCTION))
+
+
 @lru_cache(maxsize=1 << 12)
 def instruction_at(elf: Elf, address: int) -> Instruction:
     """It is shared, and must not be changed."""
@@ -44,4 +50,14 @@ def instruction_at(elf: Elf, address: int) -> Instruction:
 @cache
 def number(register: Any) -> int:
     """The number of a register, or of the one that it is part of."""
-    return NUMBERS.get(RegisterExt.full_register(register), NO_REGISTER)
+    return NUMBERS.get(full(register), NO_REGISTER)
+
+
+@cache
+def full(register: Any) -> int:
+    """The whole of a register, by the decoder's own number."""
+    return int(RegisterExt.full_register(register))
+
+
+def signed(word: int) -> int:
+    return (word + 2**63) % 2**64 - 2**63

@@ -15,11 +15,14 @@ from iced_x86 import (
     OpAccess,
     OpKind,
     Register,
-    Register_,
     RegisterExt,
 )
 
-from whymiss.symbols.x86.decode import Likeness, generalise
+from whymiss.symbols.x86.decode import (
+    Likeness,
+    full,
+    generalise,
+)
 
 FLAGS = -1  # stands among registers for the status flags
 LOAD_LATENCY = 5
@@ -105,7 +108,7 @@ def _effects(instruction: Instruction) -> Effects:
     memory = [used for used in info.used_memory() if used.access != OpAccess.NO_MEM_ACCESS]
     loads = any(used.access in _READS for used in memory)
     stores = any(used.access not in _ONLY_READS for used in memory)
-    address = {_full(register) for used in memory for register in (used.base, used.index)}
+    address = {full(register) for used in memory for register in (used.base, used.index)}
     reads, writes = _registers(instruction, info, address)
     latency, flops_per_lane, lane_bytes, divider = _arithmetic(name)
     width = RegisterExt.size(instruction.op0_register)
@@ -133,17 +136,12 @@ def _effects(instruction: Instruction) -> Effects:
     )
 
 
-@cache
-def _full(register: Register_) -> int:
-    return int(RegisterExt.full_register(register))
-
-
 def _registers(
     instruction: Instruction, info: InstructionInfo, address: set[int]
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The stack pointer is left out, as the processor works it out ahead."""
-    uses = [(_full(use.register), use.access) for use in info.used_registers()]
-    operands = {_full(instruction.op_register(n)) for n in range(instruction.op_count)}
+    uses = [(full(use.register), use.access) for use in info.used_registers()]
+    operands = {full(instruction.op_register(n)) for n in range(instruction.op_count)}
     reads = {register for register, access in uses if access != OpAccess.WRITE}
     reads -= address - operands
     writes = {register for register, access in uses if access not in _ONLY_READS}

@@ -5,7 +5,12 @@ from typing import NamedTuple
 from iced_x86 import FlowControl, Instruction, Mnemonic, OpKind
 
 from whymiss.symbols.elf import PAGE_SIZE, Elf
-from whymiss.symbols.x86.decode import IMMEDIATES, decoder, number
+from whymiss.symbols.x86.decode import (
+    IMMEDIATES,
+    decoder,
+    number,
+    signed,
+)
 from whymiss.symbols.x86.registers import RBP, RBX, RSP
 
 LONGEST_SEARCH = 4096  # bytes; shrink-wrapping can put a fast path before the prologue
@@ -67,7 +72,7 @@ def _result(instruction: Instruction, places: dict[int, Place]) -> Place | None:
         case Mnemonic.MOV if number(instruction.op1_register) == RSP:
             return places[RSP]
         case Mnemonic.LEA if number(instruction.memory_base) == RSP:
-            return places[RSP].moved(_signed(instruction.memory_displacement))
+            return places[RSP].moved(signed(instruction.memory_displacement))
         case Mnemonic.ADD | Mnemonic.SUB if instruction.op1_kind in IMMEDIATES:
             sign = 1 if instruction.mnemonic == Mnemonic.ADD else -1
             place = places.get(number(instruction.op0_register))
@@ -76,8 +81,4 @@ def _result(instruction: Instruction, places: dict[int, Place]) -> Place | None:
 
 
 def _immediate(instruction: Instruction) -> int:
-    return _signed(instruction.immediate(1))
-
-
-def _signed(value: int) -> int:
-    return (value + 2**63) % 2**64 - 2**63
+    return signed(instruction.immediate(1))

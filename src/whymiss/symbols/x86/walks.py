@@ -6,29 +6,25 @@ values that it starts with: an address moves regularly if it is a sum of those t
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 from iced_x86 import (
-    Decoder,
     Instruction,
     MemorySizeExt,
     Mnemonic,
     OpKind,
     Register,
-    Register_,
-    RegisterExt,
 )
 
 from whymiss.symbols.elf import Elf
 from whymiss.symbols.x86.control_flow import Block, flow_graph
+from whymiss.symbols.x86.decode import full, function_code, instruction_at, signed
 from whymiss.symbols.x86.effects import Operation, operations
 from whymiss.symbols.x86.recurrences import LONGEST_BODY, recurrences
 
-LONGEST_FUNCTION = 1 << 18  # bytes
 _MOVES = Mnemonic.MOV, Mnemonic.MOVSXD, Mnemonic.MOVZX, Mnemonic.MOVSX
 _SIGNS = {Mnemonic.ADD: 1, Mnemonic.INC: 1, Mnemonic.SUB: -1, Mnemonic.DEC: -1}
 
@@ -79,7 +75,7 @@ def walk_at(elf: Elf, address: int, registers: Mapping[str, int] | None = None) 
     block, own = next(found, (None, None))
     if not block or not own or not own.effects.accesses:
         return None
-    size, loop = MemorySizeExt.size(_decode(elf, own).memory_size), block.loop
+    size, loop = MemorySizeExt.size(instruction_at(elf, own.address).memory_size), block.loop
     body = [op for each in blocks if loop and each.loop is loop for op in each.operations]
     if not loop or len(body) > LONGEST_BODY // 4:
         return Walk(size, is_written=own.effects.stores)
@@ -91,14 +87,14 @@ def walk_at(elf: Elf, address: int, registers: Mapping[str, int] | None = None) 
         for register in op.effects.writes
     }
     fixed = {
-        number: _Sum(_signed(value))
+        number: _Sum(signed(value))
         for name, value in (registers or {}).items()
         if (number := getattr(Register, name.upper(), Register.RSP)) not in changing
         and number != Register.RSP
     }
     iteration = _Iteration(fixed)
     for op in body:
-        iteration.run(_decode(elf, op), op)
+        iteration.run(instruction_at(elf, op.address), op)
     if (target := iteration.addresses.get(address)) is None:
         return Walk(size, loop=loop.header.address, is_written=own.effects.stores)
     beside = [
@@ -112,19 +108,16 @@ def walk_at(elf: Elf, address: int, registers: Mapping[str, int] | None = None) 
         loop.header.address,
         any(address in each.chased for each in recurrences(body)),
         any(op.effects.stores and not ahead for ahead, op in beside),
-        tuple((ahead, MemorySizeExt.size(_decode(elf, op).memory_size)) for ahead, op in beside),
+        tuple(
+            (ahead, MemorySizeExt.size(instruction_at(elf, op.address).memory_size))
+            for ahead, op in beside
+        ),
     )
 
 
 @lru_cache(maxsize=64)
 def _blocks(elf: Elf, start: int) -> list[Block]:
-    following = elf.function_starts[bisect_right(elf.function_starts, start) :][:1]
-    end = min([*following, start + LONGEST_FUNCTION])
-    return flow_graph(list(operations(elf.read(start, end - start), start)))
-
-
-def _decode(elf: Elf, op: Operation) -> Instruction:
-    return Decoder(64, elf.read(op.address, op.end - op.address), ip=op.address).decode()
+    return flow_graph(list(operations(function_code(elf, start), start)))
 
 
 class _IrregularError(Exception):
@@ -153,10 +146,8 @@ class _Iteration:
         self._values |= dict.fromkeys(op.effects.writes, opaque)
         if kinds[:1] == [OpKind.MEMORY] and op.effects.stores:
             self._values[place] = result
-        elif (
-            kinds[:1] == [OpKind.REGISTER] and _full(instruction.op0_register) in op.effects.writes
-        ):
-            self._values[_full(instruction.op0_register)] = result
+        elif kinds[:1] == [OpKind.REGISTER] and full(instruction.op0_register) in op.effects.writes:
+            self._values[full(instruction.op0_register)] = result
 
     def stride(self, address: _Sum) -> int | None:
         try:
@@ -205,20 +196,20 @@ class _Iteration:
     def _address(self, instruction: Instruction) -> _Sum:
         if instruction.is_ip_rel_memory_operand:
             return _Sum(instruction.ip_rel_memory_address, _only(Register.RIP).terms)
-        address = _Sum(_signed(instruction.memory_displacement))
+        address = _Sum(signed(instruction.memory_displacement))
         if instruction.memory_base:
-            address = address.plus(self._value(_full(instruction.memory_base)))
+            address = address.plus(self._value(full(instruction.memory_base)))
         if instruction.memory_index:
-            index = self._value(_full(instruction.memory_index))
+            index = self._value(full(instruction.memory_index))
             address = address.plus(index, instruction.memory_index_scale)
         return address
 
     def _operand(self, instruction: Instruction, number: int, place: _Sum) -> _Sum:
         kind = instruction.op_kind(number)
         if kind == OpKind.REGISTER:
-            return self._value(_full(instruction.op_register(number)))
+            return self._value(full(instruction.op_register(number)))
         if OpKind.IMMEDIATE8 <= kind <= OpKind.IMMEDIATE32TO64:
-            return _Sum(_signed(instruction.immediate(number)))
+            return _Sum(signed(instruction.immediate(number)))
         return self._value(place)
 
 
@@ -236,11 +227,3 @@ def _linear(instruction: Instruction, operands: list[_Sum], place: _Sum) -> _Sum
         factor, other = sorted(operands[-2:], key=lambda each: len(each.terms))
         return None if factor.terms else _Sum().plus(other, factor.constant)
     return None
-
-
-def _signed(value: int) -> int:
-    return value - (value >> 63 << 64)
-
-
-def _full(register: Register_) -> int:
-    return int(RegisterExt.full_register(register))

@@ -1,6 +1,5 @@
 """Shares out a function's instructions among its accesses, whose counts say how often they ran."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from functools import cache, lru_cache
 
@@ -9,10 +8,9 @@ from whymiss.symbols.elf import Elf, load_elf
 from whymiss.symbols.work import Work
 from whymiss.symbols.x86.computing import LONGEST_LOOP, path_without_accesses
 from whymiss.symbols.x86.control_flow import Block, Loop, flow_graph
+from whymiss.symbols.x86.decode import function_code
 from whymiss.symbols.x86.effects import FLAGS, Operation, operations
 from whymiss.symbols.x86.recurrences import recurrences, written_by
-
-LONGEST_FUNCTION = 1 << 18  # bytes
 
 Amounts = tuple[float, ...]  # the first five fields of a Work
 NOTHING: Amounts = (0,) * 5
@@ -20,15 +18,9 @@ NOTHING: Amounts = (0,) * 5
 
 def work_in(path: str, address: int) -> Work:
     elf = _elf(path)
-    if not elf or elf.is_in_plt(address):
+    if not elf or elf.is_in_plt(address) or (start := elf.function_at(address)) is None:
         return Work()
-    starts = elf.function_starts
-    index = bisect_right(starts, address)
-    if not index:
-        return Work()
-    start = starts[index - 1]
-    end = min([*starts[index : index + 1], start + LONGEST_FUNCTION])
-    return _function_work(elf, start, end).get(address) or Work()
+    return _function_work(elf, start).get(address) or Work()
 
 
 @lru_cache(maxsize=512)
@@ -41,8 +33,8 @@ def _elf(path: str) -> Elf | None:
 
 
 @lru_cache(maxsize=1 << 14)
-def _function_work(elf: Elf, start: int, end: int) -> dict[int, Work]:
-    return work_of(elf.read(start, end - start), start)
+def _function_work(elf: Elf, start: int) -> dict[int, Work]:
+    return work_of(function_code(elf, start), start)
 
 
 def work_of(code: bytes, start: int) -> dict[int, Work]:
