@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 MOST_CPUS = 1 << 16
 _PROTECTIONS = {"r": mmap.PROT_READ, "w": mmap.PROT_WRITE, "x": mmap.PROT_EXEC}
+_PARENT, _MINOR_FAULTS = 1, 7  # of the fields of /proc/PID/stat that follow the name
 
 
 class Mapping(NamedTuple):
@@ -48,7 +49,19 @@ def read_text(path: Path) -> str:
 
 def read_parent(pid: int) -> int:
     """Raises OSError if the process has ended."""
-    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+    return _read_stat(pid, _PARENT)
+
+
+def read_minor_faults(pid: int) -> int:
+    """0 if the process has ended."""
+    try:
+        return _read_stat(pid, _MINOR_FAULTS)
+    except OSError:
+        return 0
+
+
+def _read_stat(pid: int, field: int) -> int:
+    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[field])
 
 
 def read_tracer(pid: int) -> int:

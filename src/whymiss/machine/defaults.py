@@ -1,5 +1,6 @@
 """The figures assumed where neither Linux nor hwloc gives one."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -64,6 +65,12 @@ def with_core(machine: Machine, vendor: str, family: int, model: int) -> Machine
         prefetchers=tuple(each for each in prefetchers if each.level <= len(machine.caches)),
         sources=(*machine.sources, source),
     )
+
+
+def clock_in(name: str) -> float | None:
+    """In GHz, from a processor's name such as "Xeon E5504 @ 2.00GHz"."""
+    match = re.search(r"@ ([0-9]\.[0-9]{1,3}) ?GHz", name)
+    return (float(match[1]) or None) if match else None
 
 
 def memory(

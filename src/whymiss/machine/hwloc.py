@@ -203,8 +203,8 @@ def _geometry(cache: Element, cores: list[int]) -> Geometry:
 
 
 def _clock(topology: Topology) -> tuple[float, str]:
-    if match := re.search(r"@ ([0-9]\.[0-9]{1,3}) ?GHz", topology.info("CPUModel")):
-        return float(match[1]), "Clock: the processor's name."
+    if ghz := defaults.clock_in(topology.info("CPUModel")):
+        return ghz, "Clock: the processor's name."
     for name in ("FrequencyBaseMHz", "FrequencyMaxMHz"):
         infos = [kind.find(f"info[@name='{name}']") for kind in topology.cpu_kinds()]
         if mhz := max((integer(info, "value") for info in infos if info is not None), default=0):

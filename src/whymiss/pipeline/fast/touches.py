@@ -1,16 +1,15 @@
 """Follows first touches through the gaps, by the page faults that they cause."""
 
-import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from whymiss.capture.layout import ARENA, BACKLOG_OFFSET, BARE_CODE_OFFSET, PRIVATE_END
 from whymiss.capture.process import Process
 from whymiss.errors import WhymissError
+from whymiss.kernel.files import read_minor_faults
 from whymiss.pipeline.feed import Feed
 from whymiss.sampling import Sampler, Samples, page_faults
 from whymiss.sampling.targets import threads_of
@@ -18,7 +17,6 @@ from whymiss.simulate.touches import touch
 
 FIELDS = "ip", "address", "page_size", "stacks"
 FEW_FAULTS = 32  # the runtime has some of its own
-MINOR_FAULTS = 7  # of the fields of /proc/PID/stat that follow the name
 
 
 class Touches:
@@ -54,7 +52,7 @@ class Touches:
         """Says whether there have been faults that need simulating, since the last call."""
         if not self._refusal:
             return False
-        before, self._faults = self._faults, {pid: _minor_faults(pid) for pid in pids}
+        before, self._faults = self._faults, {pid: read_minor_faults(pid) for pid in pids}
         faults = sum(max(now - before.get(pid, now), 0) for pid, now in self._faults.items())
         self._missed += faults * in_gap
         return faults > FEW_FAULTS
@@ -102,10 +100,3 @@ class Touches:
             )
         elif self._refusal:
             yield f"All first touches were simulated, which can be slow. {self._refusal}"
-
-
-def _minor_faults(pid: int) -> int:
-    with contextlib.suppress(OSError):
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        return int(fields[MINOR_FAULTS])
-    return 0

@@ -10,7 +10,7 @@ from whymiss.pipeline.sampled.inputs import Access, Numbers
 from whymiss.pipeline.sampled.sharing import VERDICTS, Sharing
 from whymiss.pipeline.sampled.survey import Survey
 from whymiss.pipeline.sampled.walks import Walks
-from whymiss.pipeline.tabulate.columns import attributes, distinct_numbers
+from whymiss.pipeline.tabulate.columns import attributes, distinct_numbers, taken
 from whymiss.profile.writer import Coded, Column, Table
 
 _KINDS = None, "load", "store", "modify"  # by Access
@@ -62,7 +62,7 @@ def sample_tables(survey: Survey) -> dict[str, Table]:
     return {
         "sample_rows": sample_rows_table(survey),
         "sample_groups": {
-            **{name: _chosen(column, groups) for name, column in every_group.items()},
+            **{name: taken(column, groups) for name, column in every_group.items()},
             **survey.owners(groups),
             **survey.locations(groups),
             **{name: code[name] for name in ("function", "file", "line", "module")},
@@ -199,9 +199,3 @@ def _grids(sums: Numbers, rows: Buckets) -> tuple[Numbers, Numbers, Numbers]:
     low = rows.reduce(np.minimum, np.where(has_offsets, sums["low"], high[rows.codes]))
     steps = np.gcd(sums["step"], (sums["low"] - low[rows.codes]) * has_offsets)
     return low, high, rows.reduce(np.gcd, steps)
-
-
-def _chosen(column: Column, rows: Numbers) -> Column:
-    if isinstance(column, Coded):
-        return Coded(column.values, column.codes[rows])
-    return np.asanyarray(column)[rows]

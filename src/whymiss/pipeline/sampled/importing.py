@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from whymiss.errors import WhymissError
 from whymiss.machine import Machine, defaults, load_machine
 from whymiss.machine.cpus import CpuMap, described_cpus
+from whymiss.machine.description import MAX_CPUS
 from whymiss.pipeline.sampled.inputs import Attribution, Setting
 from whymiss.sampling import Recording, is_perf_data, require_memory_samples
 from whymiss.sampling.perf_data.reader import read_packed
@@ -107,10 +107,10 @@ def _source(recording: Recording, listing: Listing | None) -> str:
 
 def _recorded_machine(recording: Recording) -> Machine:
     """Files say little of theirs. Its clock turns cycles into seconds."""
-    clock = re.search(r"@ ([1-9]\.[0-9]{1,3}) ?GHz", recording.processor or "")
-    ghz = float(clock[1]) if clock else defaults.GHZ
+    clock = defaults.clock_in(recording.processor or "")
+    ghz = clock or defaults.GHZ
     nodes = len(set(recording.node_of_cpu.values())) or 1
-    cpus = min(max(recording.cpus or 0, len(recording.node_of_cpu), nodes), 8192)
+    cpus = min(max(recording.cpus or 0, len(recording.node_of_cpu), nodes), MAX_CPUS)
     machine = Machine(
         name="recorded",
         description=(recording.processor or "an unknown computer")[:200],

@@ -15,13 +15,13 @@ from whymiss.pipeline.sampled.buckets import Buckets, known
 from whymiss.pipeline.sampled.inputs import Access, Numbers
 from whymiss.pipeline.sampled.survey import Survey
 from whymiss.pipeline.sampled.walks import Walks
+from whymiss.pipeline.tabulate.columns import alignments
 from whymiss.profile.writer import Coded, Table
 
 VERDICTS = None, "false", "true"
 _UNTOLD, _FALSE, _TRUE = range(3)
 _MOST_LINES = 500
 _FEWEST_TURNS = 4  # changes of thread among a line's timer samples
-_WIDEST_ALIGNMENT = 4096
 
 
 class Sharing:
@@ -50,7 +50,6 @@ class Sharing:
         addresses, sizes = self._addresses[rows], self._walks.size[groups]
         offsets = survey.offsets(rows)
         starts = addresses - offsets.clip(0).astype(np.uint64)
-        bounded = starts | np.uint64(_WIDEST_ALIGNMENT)
         weights = np.rint(self._shares * survey.tally["weight"][groups])
         counts = {
             "loads": survey.access[groups] == Access.LOAD,
@@ -67,7 +66,7 @@ class Sharing:
             "block_offset": known(offsets),
             "size": known(sizes, sizes > 0),
             "block_start": known(starts, offsets >= 0),
-            "alignment": known(bounded & -bounded, offsets >= 0),
+            "alignment": known(alignments(starts), offsets >= 0),
             **{name: weights * counts[name] for name in counts if survey.counts_accesses},
             "address": addresses,
             "verdict": Coded(VERDICTS, self._verdicts),

@@ -3,9 +3,9 @@
 import numpy as np
 
 from whymiss.pipeline.outcome import Estimation
-from whymiss.pipeline.tabulate.columns import attributes
+from whymiss.pipeline.tabulate.columns import attributes, taken
 from whymiss.profile.schema import TABLES
-from whymiss.profile.writer import Coded, Column, Table
+from whymiss.profile.writer import Table
 
 MOST_ROWS = 10_000  # of costs; the others vary too little to matter
 
@@ -16,11 +16,6 @@ def burst_tables(estimation: Estimation, costs: Table, hertz: float) -> dict[str
     rows = np.sort(np.argsort(-spreads)[: min(MOST_ROWS, np.count_nonzero(spreads) or 1)])
     repeated = np.tile(rows, len(deviations))
 
-    def taken(column: Column) -> Column:
-        if isinstance(column, Coded):
-            return Coded(column.values, column.codes[repeated])
-        return np.asanyarray(column)[repeated]
-
     return {
         "bursts": {
             **attributes(bursts, "burst", "ended", "staleness"),
@@ -28,7 +23,7 @@ def burst_tables(estimation: Estimation, costs: Table, hertz: float) -> dict[str
             "memtime": [burst.estimated_cycles / hertz for burst in bursts],
         },
         "resamples": {
-            **{name: taken(costs[name]) for name in TABLES["resamples"] if name in costs},
+            **{name: taken(costs[name], repeated) for name in TABLES["resamples"] if name in costs},
             "resample": np.repeat(np.arange(len(deviations)), len(rows)),
             "deviation": deviations[:, rows].reshape(-1) / hertz,
         },

@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from whymiss.profile.writer import Coded, Column
+
+_WIDEST_ALIGNMENT = 4096  # any more is chance: the loader and mmap promise only pages
+
 
 def attributes(items: Sequence[object], *names: str) -> dict[str, Sequence[object]]:
     """A column for each attribute. An item of None is a row of NULLs."""
@@ -19,6 +23,18 @@ def integers(items: Sequence[object], name: str) -> NDArray[np.int64]:
 def charged_sites(rows: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
     """The accesses of memcpy and its kin belong to their caller."""
     return np.where(rows["caller"] != 0, rows["caller"], rows["site"])
+
+
+def taken(column: Column, rows: NDArray[np.intp]) -> Column:
+    if isinstance(column, Coded):
+        return Coded(column.values, column.codes[rows])
+    return np.asanyarray(column)[rows]
+
+
+def alignments(starts: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The largest power of two that divides each address."""
+    bounded = starts | np.uint64(_WIDEST_ALIGNMENT)
+    return bounded & -bounded
 
 
 def distinct_numbers(column: NDArray[Any]) -> tuple[list[int], NDArray[np.int32]]:

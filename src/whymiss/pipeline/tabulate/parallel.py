@@ -7,19 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whymiss.pipeline.outcome import Outcome
-from whymiss.pipeline.tabulate.columns import attributes, integers
+from whymiss.pipeline.tabulate.columns import alignments, attributes, integers
 from whymiss.pipeline.tabulate.labels import Labels
 from whymiss.profile.schema import LOCK_KINDS, SHARING_KINDS
 from whymiss.profile.writer import Coded, Column, Table
-
-_WIDEST_ALIGNMENT = 4096  # any more is chance: the loader and mmap promise only pages
 
 
 def sharing_table(outcome: Outcome, labels: Labels) -> Table:
     rows = outcome.results.sharing
     sizes = outcome.sites.table["size"][rows["site"]]
     starts = rows["block_start"].astype(np.uint64)
-    bounded = starts | _WIDEST_ALIGNMENT
     counts = "loads", "stores", "false_sharing_misses", "true_sharing_misses"
     return {
         **{name: rows[name] for name in ("process", "thread", *counts)},
@@ -29,7 +26,7 @@ def sharing_table(outcome: Outcome, labels: Labels) -> Table:
         **labels.members(rows["object"], rows["offset"], sizes),
         "size": sizes,
         "block_start": np.ma.MaskedArray(starts, starts == 0),
-        "alignment": np.ma.MaskedArray(bounded & -bounded, starts == 0),
+        "alignment": np.ma.MaskedArray(alignments(starts), starts == 0),
     }
 
 
