@@ -90,6 +90,7 @@ setup(
             kernels(),
             nthreads=JOBS,
             build_dir="build",
+            cache="CYTHON_CACHE_DIR" in os.environ,
             include_path=[str(SOURCE)],
             compiler_directives=DIRECTIVES,
         ),

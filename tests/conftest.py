@@ -3,6 +3,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import forkserver
 import pytest
 from hypothesis import settings
 from toolchain import COMPILERS, MISSING, need
@@ -19,6 +20,11 @@ signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 def own_cache(tmp_path_factory):
     """Tests neither read nor fill the user's."""
     os.environ["WHYMISS_CACHE"] = str(tmp_path_factory.mktemp("cache") / "whymiss")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    forkserver.is_allowed = not item.get_closest_marker("fresh")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from unittest import mock
 
+import forkserver
 import pytest
 from toolchain import EXAMPLES
 
@@ -41,12 +42,29 @@ def execute(command, *, input=None, text=True, timeout=TIMEOUT, **options):
     """Runs any command to its end. Death by a signal gives 128 + its number, as in a shell."""
     with started(command, text=text, **options) as process:
         stdout, stderr = process.communicate(input, timeout)
-    status = process.returncode if process.returncode >= 0 else 128 - process.returncode
-    return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+    return _completed(process.args, process.returncode, stdout, stderr)
+
+
+def _completed(words, status, stdout, stderr):
+    return subprocess.CompletedProcess(
+        words, status if status >= 0 else 128 - status, stdout, stderr
+    )
 
 
 def whymiss(*arguments, **options):
+    """As execute(), but forked from a warm process if that can be set up in the same way."""
+    is_usual = options.keys() <= {"input", "text", "timeout", "cwd", "env"}
+    if is_usual and forkserver.can_fork(options.get("env") or os.environ):
+        return _forked(list(map(str, arguments)), **options)
     return execute([*WHYMISS, *arguments], **options)
+
+
+def _forked(words, *, input=None, text=True, timeout=TIMEOUT, cwd=None, env=None):
+    data = input.encode() if input and text else input or b""
+    status, *outputs = forkserver.run_forked(words, data, cwd or ".", env or os.environ, timeout)
+    if text:
+        outputs = [io.TextIOWrapper(io.BytesIO(each)).read() for each in outputs]
+    return _completed([*WHYMISS, *words], status, *outputs)
 
 
 def in_process(*arguments):
@@ -67,7 +85,7 @@ def run_command(profile, command, machine=None):
 
 def run(profile, command, machine=None, **options):
     """Profiles a command and returns the finished process, whatever its status."""
-    return execute(run_command(profile, command, machine), **options)
+    return whymiss(*run_command(profile, command, machine)[len(WHYMISS) :], **options)
 
 
 def query(profile, sql):

@@ -118,6 +118,7 @@ def test_misses_agree_with_cachegrind(build, tmp_path, name):
     assert misses == pytest.approx(expected, rel=0.02)
 
 
+@pytest.mark.fresh
 @pytest.mark.parametrize("machine", [TWO_LEVEL, None], ids=["two-level", "host"])
 def test_counts_repeat(build, tmp_path, machine):
     def counts(name):

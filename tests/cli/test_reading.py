@@ -11,6 +11,8 @@ import pytest
 from driver import TWO_SOCKET, WHYMISS, query, started, whymiss
 from outcomes import save, solver
 
+pytestmark = pytest.mark.fresh
+
 
 @pytest.fixture(scope="module")
 def profile(tmp_path_factory):

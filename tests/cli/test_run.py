@@ -5,6 +5,8 @@ import sys
 import pytest
 from driver import TWO_SOCKET, execute, query, run, run_command, whymiss
 
+pytestmark = pytest.mark.fresh
+
 
 def test_the_program_keeps_its_streams_and_status(tmp_path):
     result = run(tmp_path / "p", ["sh", "-c", "cat; exit 7"], input="typed")

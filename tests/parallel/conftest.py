@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from driver import TWO_SOCKET, WHYMISS, execute
+from driver import TWO_SOCKET, WHYMISS, execute, whymiss
 
 
 @pytest.fixture(scope="session")
@@ -10,9 +10,12 @@ def profiled(tmp_path_factory):
 
     def run(command, *options, machine=TWO_SOCKET, one_core=False, **environment):
         profile = tmp_path_factory.mktemp("run") / "out.whymiss"
-        confined = ["taskset", "-c", min(os.sched_getaffinity(0))] if one_core else []
-        words = [*WHYMISS, "run", "-o", profile, "--machine", machine, *options, "--", *command]
-        result = execute([*confined, *words], env=os.environ | environment)
+        words = ["run", "-o", profile, "--machine", machine, *options, "--", *command]
+        if one_core:
+            confined = "taskset", "-c", min(os.sched_getaffinity(0))
+            result = execute([*confined, *WHYMISS, *words], env=os.environ | environment)
+        else:
+            result = whymiss(*words, env=os.environ | environment)
         assert result.returncode == 0, result.stderr
         return profile, result.stdout
 

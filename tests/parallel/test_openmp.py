@@ -53,6 +53,7 @@ def five_runs(build, profiled):
     ]
 
 
+@pytest.mark.fresh
 @pytest.mark.parametrize("name", ["even", "odd", "weights"])
 def test_static_schedules_repeat(five_runs, name):
     for column, *counts in zip(COUNTS, *(run[name] for run in five_runs), strict=True):
