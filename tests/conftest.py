@@ -22,6 +22,12 @@ def own_cache(tmp_path_factory):
     os.environ["WHYMISS_CACHE"] = str(tmp_path_factory.mktemp("cache") / "whymiss")
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Workers steal from the end, and a second one would only wait for the guest's boot."""
+    items.sort(key=lambda item: "guest" not in item.fixturenames)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     forkserver.is_allowed = not item.get_closest_marker("fresh")

@@ -78,6 +78,7 @@ def test_wrappers_are_followed(build, profile, wrapper):
     check(profile, [*wrapper, build(PROGRAMS / "ending.c", *FLAGS), "exit", "0"])
 
 
+@pytest.mark.fresh
 class TestSurroundings:
     """The program inherits what it would without whymiss."""
 
