@@ -121,3 +121,17 @@ def test_a_short_run_is_exact(tmp_path):
 def test_what_cannot_be_estimated_is_refused(options):
     with pytest.raises(WhymissError, match="--fast does not work with"):
         whymiss.run(["true"], fast=True, **options)
+
+
+@pytest.fixture(scope="module")
+def rota(estimated):
+    return estimated("rota.c", machine=TWO_LEVEL)
+
+
+def test_code_that_few_windows_see_is_counted_in_full(rota):
+    sql = "SELECT sum(stores) AS stores FROM costs WHERE object = 'data' GROUP BY function"
+    assert np.median(rota.numpy(sql)["stores"]) == pytest.approx(400 * 200, rel=0.01)
+
+
+def test_a_long_loop_is_counted_apart_from_its_function(rota):
+    assert totals(rota.path, "stores")["wide"] == pytest.approx((2_000_000 * 256,), rel=0.02)

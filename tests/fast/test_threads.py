@@ -10,3 +10,5 @@ def test_threads_and_their_locks_are_scaled_up(estimated):
     assert totals(profile.path, "stores")["own"] == pytest.approx((ROUNDS * STORES,), rel=0.01)
     [lock] = profile.query("FROM locks WHERE object = 'lock'")
     assert lock["acquisitions"] == pytest.approx(ROUNDS, rel=0.3)
+    assert profile.query("FROM costs WHERE false_sharing_misses < 0") == []
+    assert profile.query("FROM levels WHERE useless < 0") == []

@@ -35,6 +35,11 @@ def divide_misses(
         divided[name + "cold"], divided[name + "conflict"] = cold, conflict
         divided[name + "capacity"] = misses - cold - conflict
 
+    # A miss counts as false sharing until it proves true, which may be in a heavier window.
+    overdrawn = np.minimum(rows["false_sharing_misses"], 0)
+    divided["false_sharing_misses"] = rows["false_sharing_misses"] - overdrawn
+    divided["true_sharing_misses"] = (rows["true_sharing_misses"] + overdrawn).clip(0)
+
     reuses = seeming - cold
     fullness = _footprint(rows, misses, sizes, cache.line) / (cache.size * last_caches)
     # A store that seems cold usually is. A load has more often come to what a gap has written.

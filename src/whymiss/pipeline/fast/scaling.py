@@ -90,6 +90,7 @@ def _levels(levels: list[dict[str, int]], rows: Columns) -> list[dict[str, int]]
         new = level | {
             name: int(rows[prefix + name].sum()) for name in level if prefix + name in rows
         }
+        new["useful"] = min(new["useful"], new["prefetched"])  # they are estimated apart
         new["useless"] = new["prefetched"] - new["useful"]
         new |= {name: round(level[name] * asked) for name in ACCESSES}
         missed = (level["loads"] + level["stores"] - level["hits"]) / max(level["misses"], 1)

@@ -124,10 +124,12 @@ class Scales:
         self._gaps = _table(places[counted], gap, counts, places.max() + 1, len(gaps))
         self._runs[0], self._gaps[0] = 0, 0
         # A jump from other code may pass a witness by. One that is hardly seen is then no guide.
+        self._own_runs = self._runs.copy()
         prior = PRIOR / max(self._runs.sum(), 1)
         self._runs += prior * self._runs.sum(axis=0)
         self._gaps += prior * self._gaps.sum(axis=0)
         self._runs[0], self._gaps[0] = 1, 0
+        self._due = self._own_runs.sum(axis=1) * self._gaps.sum(axis=1) / self._runs.sum(axis=1)
         self._is_glimpses = np.array([window.role == Role.GLIMPSES for window in windows])
         self._nearness = nearness(gaps[:, None] - bursts - 0.5 * ~self._is_glimpses)
         self._is_unwitnessed = (witness == 0) | ((witness > 0) & (self.simulated[witness] == 0))
@@ -146,7 +148,11 @@ class Scales:
     def _deal(self, pull: Floats, top_ups: Floats) -> Floats:
         """`pull` is that of one execution in each window."""
         shares = self._gaps / ((pull * self._runs) @ self._nearness.T)
-        weights: Floats = (1 + pull * (shares @ self._nearness))[self._place, self.window]
+        dealt = pull * (shares @ self._nearness)
+        # Lent executions near a gap take much of it, which real ones further off must make up.
+        shortfall = ratio(self._due, (dealt * self._own_runs).sum(axis=1))
+        dealt *= np.where(self._own_runs > 0, shortfall[:, None], 1)
+        weights: Floats = (1 + dealt)[self._place, self.window]
         weights *= top_ups[self._witness.clip(0)]
         # Code that has no witness goes with the rest of its window.
         is_witnessed = (self._witness > 0) & ~self._is_unwitnessed

@@ -17,6 +17,8 @@ from whymiss.capture.x86.polling import MAX_POLLING_SIZE, only_polls
 from whymiss.capture.x86.steps import Flow, Step
 from whymiss.events.records import Kind
 from whymiss.events.sites import CodeAddress
+from whymiss.symbols.elf import Elf
+from whymiss.symbols.x86.decode import function_code
 
 LINE = 64  # bytes of a string that make one access
 LAP = 1024  # iterations of a tight loop between two polls
@@ -72,6 +74,8 @@ def choose_counters(
     branches = [s for s in steps if s.template.has_target and s.template.flow != Flow.CALL]
     loops = [step for step in branches if first <= step.operand <= step.pc]
     tops = {step.operand for step in branches} | {step.next_pc for step in loops}
+    elf = region.elf
+    bounds = _loop_bounds(elf, function.start - bias) if elf and function.start else ()
     # Spinning is waiting, which recording code takes back.
     spins = {
         pc
@@ -82,7 +86,7 @@ def choose_counters(
     counters, present = {}, NO_WITNESS
     for step in steps:
         at, code = step.pc - bias, original[step.pc - first : step.next_pc - first]
-        if step.pc in tops:
+        if step.pc in tops or at in bounds:
             present = NO_WITNESS
         if at not in owners:
             owners[at] = present
@@ -121,6 +125,16 @@ def tight_loops(
         if free and is_simple and stays_forward and entries == 1:
             loops[head] = TightLoop(own[0], free[0], has_exits)
     return loops
+
+
+@lru_cache(maxsize=1 << 12)
+def _loop_bounds(elf: Elf, start: int) -> set[int]:
+    """Where a function's loops begin and end. A run does not show the jump back of a long one."""
+    bounds = set()
+    for each in Decoder(64, function_code(elf, start), ip=start):
+        if start <= each.near_branch_target <= each.ip and not each.is_call_near:
+            bounds |= {each.near_branch_target, each.next_ip}
+    return bounds
 
 
 def _spins(body: bytes, pc: int) -> bool:
