@@ -127,3 +127,14 @@ def test_child_that_its_parent_never_reaped_goes_away(profile):
     parent = "true & echo $! >child; exec sleep 0.3"
     script = f"({parent}); read child <child; while kill -0 $child; do sleep 0.1; done"
     assert run(profile, ["sh", "-c", script], TWO_LEVEL, cwd=profile.parent).returncode == 0
+
+
+def test_force_lets_a_partial_run_replace_only_another(profile, program):
+    def crash(output):
+        return whymiss("run", "--force", "-o", output, "--", program, "kill").stderr
+
+    run(profile, ["true"], TWO_LEVEL)
+    assert "out.1.whymiss" in crash(profile)
+    assert not is_partial(profile) and is_partial("out.1.whymiss")
+    crash("out.1.whymiss")
+    assert sorted(os.listdir()) == ["out.1.whymiss", "out.whymiss"]

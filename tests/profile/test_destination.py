@@ -87,8 +87,8 @@ def test_an_unwritable_place_is_refused_beforehand(path):
 def test_a_place_taken_during_the_run_costs_neither_result():
     destination = Destination.checked("app", Path("p"), force=False)
     save("other", "p")
-    assert holds(destination.save(writer("mine")), "mine")
-    assert holds("p", "other")
+    destination.save(writer("mine"))
+    assert holds("p.1.whymiss", "mine") and holds("p", "other")
 
 
 def test_a_place_lost_during_the_run_does_not_cost_the_result():

@@ -83,6 +83,8 @@ def test_only_a_trace_is_replaced_and_only_when_asked(whole, tmp_path):
     assert "--force" in record(trace, ["true"]).stderr
     assert record(trace, ["no-such-program"], "--force").returncode
     assert "is not a trace" in record(other, ["true"], "--force").stderr
+    assert "left as it is" in record(trace, ["sh", "-c", "kill $$"], "--force").stderr
+    assert list(Reader(tmp_path / "t.1.trace").chunks())
     assert (trace.read_bytes(), other.read_text()) == (whole, "years of work")
     assert record(trace, ["true"], "--force").returncode == 0
     assert trace.read_bytes() != whole

@@ -121,8 +121,9 @@ def run(
         with ahead((), 0):
             runs = advise(outcomes)
         with ahead([_SUMMARY], 0):
-            path = destination.save(partial(write_profile, runs=runs))
-        del outcomes, runs  # the summary can use their memory
+            write = partial(write_profile, runs=runs)
+            path = destination.save(write, is_partial=outcomes[0].partial)
+        del outcomes, runs, write  # the summary can use their memory
         if monitor:
             monitor.end(path)
         observer._saved(destination, path)

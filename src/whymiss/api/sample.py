@@ -107,7 +107,7 @@ def sample(
 
         ending = replace(setting(), exit_status=target.exit_status, partial=target.was_cut_short)
         runs = [harvest.run(ending)]
-        path = destination.save(lambda directory: write_profile(directory, runs))
+        path = destination.save(lambda new: write_profile(new, runs), is_partial=ending.partial)
         if lookout:
             lookout.end(path)
         observer._saved(destination, path)

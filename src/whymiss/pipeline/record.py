@@ -103,7 +103,7 @@ class _Recorder:
         self.scribe.flush()
         self._writing.result()
         if self._writer and not self._writer.has_failed:
-            self._file.take_place()
+            self._file.take_place(ending.partial)
 
     def _take(self, chunk: Chunk) -> None:
         self._writing.result()

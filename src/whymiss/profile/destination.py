@@ -27,7 +27,7 @@ class Destination:
     @classmethod
     def checked(cls, program: str, path: Path | None, force: bool, **more: Any) -> Self:
         """Refuses now what would otherwise fail only once the program has run."""
-        destination = cls(stem_of(program), path, force, **more)
+        destination = cls(stem_of(path.stem if path else program), path, force, **more)
         try:
             now = check_room(destination.directory, path if force else None)
             destination = replace(destination, started=now)
@@ -40,11 +40,14 @@ class Destination:
             ) from None
         return destination
 
-    def save(self, write: Callable[[Path], None]) -> Path:
+    def save(self, write: Callable[[Path], None], *, is_partial: bool = False) -> Path:
         """Has `write` fill a directory, and returns where that ended up.
 
         A run can take hours, so if its place has been taken or lost meanwhile it gets another.
+        So does one that was cut short, if it would cost an earlier one that was not.
         """
+        if is_partial and self.force and self.path and _is_complete(self.path):
+            return replace(self, force=False).save(write)
         try:
             return self._save_in(self.directory, write, self.path)
         except OSError:
@@ -117,6 +120,16 @@ def check_vacant(path: Path, force: bool) -> None:
             f"{path} holds {foreign}, which is not part of a profile; "
             "move that away or choose another name with -o."
         )
+
+
+def _is_complete(path: Path) -> bool:
+    from whymiss.profile.reader import open_profile
+
+    try:
+        with open_profile(path) as profile:
+            return not profile.is_partial()
+    except WhymissError:
+        return False
 
 
 def _replace(new: Path, path: Path) -> bool:

@@ -46,7 +46,10 @@ def unseen(profile: Profile, machine: str) -> Iterator[str]:
 
 
 def displaced(path: Path, instead_of: Path) -> str:
-    return f"{instead_of} was taken or unwritable, so the profile is {path}."
+    return (
+        f"{instead_of} was taken, was unwritable or holds a complete run where this is partial, "
+        f"so the profile is {path}."
+    )
 
 
 def missing_ranks(profile: Profile) -> Iterator[str]:
@@ -101,7 +104,7 @@ def polling(in_mpi: float, memtime: float) -> Iterator[str]:
     if in_mpi >= _MUCH_POLLING * memtime:
         yield (
             f"{percent(in_mpi, memtime)} of memory time is inside MPI, whose polling depends on "
-            "this computer's timing."
+            "this computer's timing. It is least where each rank has two idle CPUs."
         )
 
 

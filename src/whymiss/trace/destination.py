@@ -18,7 +18,7 @@ SUFFIX = ".trace"
 class TraceFile:
     def __init__(self, program: str, path: Path | None, force: bool, rank: Rank | None) -> None:
         """Refuses now what would otherwise fail only once the program runs."""
-        self._stem = stem_of(program)
+        self._stem = stem_of(path.stem if path else program)
         if rank:  # each has a file of its own
             part = f".rank{rank.number}"
             self._stem += part
@@ -58,11 +58,12 @@ class TraceFile:
             break
         return file
 
-    def take_place(self) -> None:
-        """For a trace that has ended well. One that is lost must not cost the earlier one too."""
+    def take_place(self, is_partial: bool) -> None:
+        """For a trace that has been written to its end. A partial run costs no earlier trace."""
         if self._force and self.path and self.wanted and self.path != self.wanted:
             with contextlib.suppress(OSError):
-                if _is_replaceable(self.wanted):
+                is_spared = is_partial and container.is_trace(self.wanted)
+                if _is_replaceable(self.wanted) and not is_spared:
                     self.path.replace(self.wanted.resolve())
                     self.path = self.wanted
 
