@@ -29,6 +29,7 @@ class World:
     byte_cost: float = 1e-9
     page_size: int = PAGE
     samples: dict = field(default_factory=dict)  # of each thread at each look, if not 100
+    dozing: frozenset = frozenset()  # threads that make a few accesses, which all hit
     seed: int = 0
     is_movable: bool = True
 
@@ -60,6 +61,9 @@ class World:
             distance = 1 + 0.6 * (self.homes[part] != cpu // 2).mean()
             latency = distance * self.secrets.get(cpu, 1) / self.speeds.get(cpu, 1)
             mask = self.masks.get(thread, CPUS)
+            if thread in self.dozing:
+                tasks.append(Task(7, thread, cpu, mask, self.memories, 0.001, 0.02))
+                continue
             tasks.append(Task(7, thread, cpu, mask, self.memories, 1.0, latency))
             rest = 0.5 / max(len(pages), 1), self.is_movable
             uses += [
@@ -181,6 +185,15 @@ def test_a_thread_move_that_hurts_is_taken_back_and_not_soon_repeated():
     world = World([0], own_parts(1), speeds={0: 0.8}, secrets={1: 2}, masks=masks).run(30)
     assert [(move.source, move.target) for move in world.log] == [(0, 1), (1, 0)]
     assert world.log[1].reason == "takes back a move that raised latency by 60%"  # 2 / (1 / 0.8)
+
+
+def test_a_swap_is_not_blamed_for_the_latency_of_a_thread_that_wakes():
+    masks = {1: frozenset({1}), 3: frozenset({3})}
+    world = World([0, 1, 2, 3], own_parts(), masks=masks, is_movable=False, dozing=frozenset({0}))
+    world.homes[:PART] = 1
+    assert world.run(8).cpus == [2, 1, 0, 3]
+    world.dozing = frozenset()
+    assert len(world.run(20).moves(ThreadMove)) == 2  # though 1 + 1 exceeds 1.6 + 0.02
 
 
 def test_pages_that_nodes_use_in_turn_do_not_bounce_for_ever():

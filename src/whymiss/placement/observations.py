@@ -12,6 +12,7 @@ from whymiss.machine.cpus import CpuMap
 
 PAGE, HUGE_PAGE = 4096, 2 << 20
 INTERVAL = 0.25  # between observations, by default
+AWAKE = 0.1  # of the time; the kernel finds room for a thread that runs less
 SWITCH = 20e-6  # to stop a thread and start it on another CPU
 
 # One sample of a thread that waits for memory.

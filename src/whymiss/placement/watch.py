@@ -10,12 +10,11 @@ import numpy as np
 
 from whymiss.kernel.pages import page_homes
 from whymiss.placement.census import Speedometer, allowed_memories, family
-from whymiss.placement.observations import USE, Array, Layout, Observation, Task
+from whymiss.placement.observations import AWAKE, USE, Array, Layout, Observation, Task
 from whymiss.placement.pins import Pins
 from whymiss.placement.regions import Regions
 from whymiss.placement.sources import Source
 
-AWAKE = 0.1  # of the time; the kernel finds room for a thread that runs less
 REGIONS_LAST = 30  # seconds
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whymiss.placement.moves import Move, PageMove, ThreadMove
-from whymiss.placement.observations import Array, Key, Layout, Observation, Task
+from whymiss.placement.observations import AWAKE, Array, Key, Layout, Observation, Task
 from whymiss.placement.policies.evidence import (
     ENOUGH,
     LONGEST_WINDOW,
@@ -39,7 +39,7 @@ LOPSIDED = 0.4  # the share of a shared tile that must be out of place
 
 class Trial(NamedTuple):
     moves: list[ThreadMove]
-    latencies: list[float]  # before
+    latencies: dict[Key, float]  # before
     ends: int
     latest: int  # that it may end
 
@@ -67,16 +67,29 @@ class Combined:
             *(self._review(observation) or self._move_threads(tiles) or self._move_pages(tiles))
         ]
 
-    def _lately(self) -> list[Task]:
-        """The present tasks, with their least work, so that no blip moves one, and mean latency."""
+    def _histories(self) -> dict[Key, list[Task]]:
+        """Each present task at the last looks, of which it may have missed the first."""
         pasts = [{task.key: task for task in each.tasks} for each in self._recent]
-        steady = []
-        for task in self._recent[-1].tasks:
-            selves = [past.get(task.key, task._replace(busy=0)) for past in pasts]
-            work = [each.busy for each in selves]
-            latency = sum(each.latency * each.busy for each in selves) / (sum(work) or 1)
-            steady.append(task._replace(busy=min(work), latency=latency))
-        return steady
+        return {
+            key: [past.get(key, task._replace(busy=0)) for past in pasts]
+            for key, task in pasts[-1].items()
+        }
+
+    def _lately(self) -> list[Task]:
+        """The present tasks, with their least work, so that no blip moves one."""
+        return [
+            selves[-1]._replace(busy=min(each.busy for each in selves))
+            for selves in self._histories().values()
+        ]
+
+    def _latencies(self) -> dict[Key, float]:
+        """The means of the last looks. A dozing task has none: its few accesses say nothing."""
+        least = AWAKE * sum(each.seconds for each in self._recent)
+        return {
+            key: sum(each.latency * each.busy for each in selves) / work
+            for key, selves in self._histories().items()
+            if (work := sum(each.busy for each in selves)) > least
+        }
 
     def _move_threads(self, tiles: Tiles) -> list[ThreadMove]:
         now, tasks, latest = self._evidence.count, self._lately(), self._recent[-1]
@@ -94,23 +107,22 @@ class Combined:
         if self._calls < INSISTENCE and not seating.is_for_speed:
             return []
         self._calls = 0
-        latencies = {task.key: task.latency for task in tasks}
-        for moves in groups:
-            keys = [(move.process, move.thread) for move in moves]
-            before = [latencies[key] for key in keys]
-            self._trials.append(Trial(moves, before, now + PROBATION, now + HORIZON))
+        latencies = self._latencies()
+        self._trials += [Trial(each, latencies, now + PROBATION, now + HORIZON) for each in groups]
         return [move for moves in groups for move in moves]
 
     def _review(self, observation: Observation) -> list[ThreadMove]:
         now, undone = self._evidence.count, []
         due = [trial for trial in self._trials if trial.ends <= now]
         self._trials = [trial for trial in self._trials if trial.ends > now]
-        tasks = {task.key: task for task in self._lately()} if due else {}
-        for moves, latencies, *_ in due:
-            moved = [task for move in moves if (task := tasks.get((move.process, move.thread)))]
-            if len(moved) < len(moves) or not all(latencies):
-                continue
-            ratio = sum(task.latency for task in moved) / sum(latencies)
+        tasks = {task.key: task for task in observation.tasks}
+        after = self._latencies() if due else {}
+        for moves, before, *_ in due:
+            keys = [(move.process, move.thread) for move in moves]
+            if not all(before.get(key) and key in after for key in keys):
+                continue  # a swap is a trade, so half of it cannot be judged
+            moved = [tasks[key] for key in keys]
+            ratio = sum(after[key] for key in keys) / sum(before[key] for key in keys)
             if ratio > HURT and all(m.source in t.cpus for m, t in zip(moves, moved, strict=True)):
                 reason = f"takes back a move that raised latency by {ratio - 1:.0%}"
                 for move, task in zip(moves, moved, strict=True):
