@@ -20,7 +20,8 @@ from workloads import SCRATCH, compiled
 from whymiss.sampling.abi import Attr, Field, Record, pack_record, pack_text
 from whymiss.sampling.foreign import encoding
 from whymiss.sampling.perf_data.layout import FILE_HEADER, MAGIC, SECTION
-from whymiss.symbols.elf import PAGE_SIZE, Elf, SegmentFlag, SymbolKind, load_elf
+from whymiss.symbols.elf import Elf, SymbolKind, load_elf
+from whymiss.symbols.elf_headers import PAGE_SIZE, SegmentFlag
 from whymiss.symbols.x86.effects import operations
 
 RECORDING = SCRATCH / "memory.data"

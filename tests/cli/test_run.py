@@ -69,8 +69,9 @@ def test_a_terminal_shows_progress(tmp_path):
         assert b" s\x1b[K" in shown.read(4096)
 
 
-def test_nothing_heavy_is_imported_before_it_is_needed():
-    script = "import sys, whymiss.cli, whymiss.profile.destination; print(*sys.modules)"
+@pytest.mark.parametrize("module", ["profile.destination", "placement.plan.running"])
+def test_nothing_heavy_is_imported_before_it_is_needed(module):
+    script = f"import sys, whymiss.cli, whymiss.{module}; print(*sys.modules)"
     modules = execute([sys.executable, "-c", script]).stdout.split()
     assert "whymiss.cli" in modules
     assert not {"duckdb", "numpy", "rich"} & set(modules)

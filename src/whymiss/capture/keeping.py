@@ -20,7 +20,8 @@ from whymiss.capture.choices import Choices
 from whymiss.errors import WhymissError
 from whymiss.events.controls import Controls
 from whymiss.events.sites import CodeAddress, Sites
-from whymiss.symbols.elf import Stamp, load_elf, stamp_of
+from whymiss.symbols.elf import load_elf
+from whymiss.symbols.elf_headers import Stamp, stamp_of
 from whymiss.symbols.stripped import is_nameless
 
 OWN_PACKAGES = "capture", "events", "symbols"  # that have a say in what a translation is

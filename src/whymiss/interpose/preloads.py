@@ -5,7 +5,7 @@ import os
 import re
 
 from whymiss.errors import WhymissError
-from whymiss.symbols.elf import load_elf
+from whymiss.symbols.elf_headers import ElfHeaders
 
 _SANITIZER = re.compile(rb"\0(lib[alt]san\.so|__[almt]san_init)")
 _ALLOCATOR = re.compile(rb"lib(je|tc|mi)malloc")
@@ -19,8 +19,8 @@ def preloads(library: str, program: str) -> str | None:
     so it is put before theirs.
     """
     try:
-        elf = load_elf(program)
-    except WhymissError:  # a script
+        elf = ElfHeaders.from_file(program, os.path.getsize(program))
+    except (WhymissError, OSError):  # a script, or it may only be executed
         return library
     names = elf.linked_names
     if _SANITIZER.search(names):
@@ -36,8 +36,8 @@ def is_allocator(path: str) -> bool:
 
 def why_unlogged(program: str) -> str:
     """The likely cause, should the library see none of a command's allocations."""
-    with contextlib.suppress(WhymissError):
-        elf = load_elf(program)
+    with contextlib.suppress(WhymissError, OSError):
+        elf = ElfHeaders.from_file(program, os.path.getsize(program))
         if not elf.interpreter:
             return (
                 "the program is linked statically (link it without -static, or use `whymiss run`)"

@@ -7,16 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whymiss.symbols.elf import (
-    FILE_HEADER,
-    SECTION_HEADER,
-    SHT_SYMTAB,
-    SYMBOL_DTYPE,
-    Section,
-    Symbol,
-    SymbolKind,
-    string_at,
-)
+from whymiss.symbols.elf import SHT_SYMTAB, SYMBOL_DTYPE, Symbol, SymbolKind
+from whymiss.symbols.elf_headers import FILE_HEADER, SECTION_HEADER, Section, string_at
 
 INDEX_START = b"!<arch>\n/ "  # the first member lists the symbols that the others define
 MAGIC_SIZE, HEADER_SIZE, SIZE_FIELD = 8, 60, slice(48, 58)

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from whymiss.errors import WhymissError
-from whymiss.symbols.elf import Elf, load_elf, string_at
+from whymiss.symbols.elf import Elf, load_elf
+from whymiss.symbols.elf_headers import string_at
 
 SYSTEM_DIRECTORY = "/usr/lib/debug"
 DIRECTORIES_VARIABLE = "WHYMISS_DEBUG_PATH"

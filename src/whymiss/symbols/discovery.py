@@ -4,7 +4,7 @@ from bisect import bisect_right, insort
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from whymiss.symbols.dwarf.ranges import RangeMap
-from whymiss.symbols.elf import PAGE_SIZE
+from whymiss.symbols.elf_headers import PAGE_SIZE
 from whymiss.symbols.owners import Ownership
 from whymiss.symbols.pointers import Block, PointerWalk, Reference, Root
 from whymiss.symbols.variables import Scope

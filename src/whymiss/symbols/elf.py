@@ -1,4 +1,4 @@
-"""ELF files: segments, sections, symbols and where functions start.
+"""ELF files: their symbols, and where functions start.
 
 Every run reads several libraries before the program's first instruction, so tables are viewed as
 NumPy arrays. pyelftools takes a hundred times as long over the C library's symbols.
@@ -9,7 +9,7 @@ import os
 import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from enum import IntEnum, IntFlag
+from enum import IntEnum
 from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -17,14 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whymiss.errors import WhymissError
+from whymiss.symbols.elf_headers import ElfHeaders, Stamp, string_at
 
-PAGE_SIZE = 4096
-# A copy outlasts a file that is overwritten in place, as by cp, but a mapping is quicker to make.
-MAX_COPIED_SIZE = 16 << 20
-IDENTITY = b"\x7fELF\x02\x01"  # 64 bits, little endian
-EM_X86_64 = 62
-PT_LOAD, PT_INTERP, PT_TLS, PT_GNU_EH_FRAME = 1, 3, 7, 0x6474E550
-SHT_SYMTAB, SHT_NOBITS, SHT_DYNSYM = 2, 8, 11
+PT_GNU_EH_FRAME = 0x6474E550
+SHT_SYMTAB, SHT_DYNSYM = 2, 11
 SHN_LORESERVE = 0xFF00
 # Version 1, a 4-byte pointer to .eh_frame, a 4-byte count, then offsets from the header itself.
 # This is the one form of .eh_frame_hdr that linkers write and that libgcc can search.
@@ -33,10 +29,7 @@ FDE_AUGMENTATION_OFFSET = 16
 CFA_DEFINITIONS = (b"\x0c", b"\x0d", b"\x0e", b"\x0f")  # the opcodes DW_CFA_def_cfa*
 PLT_SECTIONS = (".plt", ".plt.got", ".plt.sec")
 
-FILE_HEADER = struct.Struct("<18xH4xQQQ8xHxxHH")
-PROGRAM_HEADER = struct.Struct("<IIQQ8xQQQ")
 UNWIND_ENTRY = struct.Struct("<IIi")  # its size, its CIE or 0 in one, its function relatively
-SECTION_HEADER = struct.Struct("<IIQQQQI20x")
 SYMBOL_DTYPE = np.dtype(
     [
         ("name", "<u4"),
@@ -49,12 +42,6 @@ SYMBOL_DTYPE = np.dtype(
 )
 
 
-class SegmentFlag(IntFlag):
-    EXECUTE = 1
-    WRITE = 2
-    READ = 4
-
-
 class SymbolKind(IntEnum):
     OBJECT = 1
     FUNCTION = 2
@@ -62,36 +49,10 @@ class SymbolKind(IntEnum):
     INDIRECT_FUNCTION = 10
 
 
-class Segment(NamedTuple):
-    address: int
-    offset: int
-    file_size: int
-    memory_size: int
-    flags: int
-    alignment: int
-
-
-class Section(NamedTuple):
-    kind: int
-    flags: int
-    address: int
-    offset: int
-    size: int
-    link: int
-
-
 class Symbol(NamedTuple):
     name: str
     address: int  # of a thread-local variable: its offset in the segment
     size: int
-
-
-# Tells a file from any other, and from itself before a change: nobody can set its ctime back.
-Stamp = tuple[int, int, int, int]
-
-
-def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class SymbolTable:
@@ -155,48 +116,12 @@ class SymbolTable:
         }
 
 
-class Elf:
-    """An x86-64 executable, library or debug file. Addresses are the file's, without a bias."""
-
+class Elf(ElfHeaders):
     def __init__(self, path: str, image: bytes | mmap.mmap, stamp: Stamp | None = None) -> None:
-        self.path = path
-        self.stamp = stamp
-        self.image = image
-        self.segments: list[Segment] = []  # those that are loaded
-        self.sections: dict[str, Section] = {}
-        self._special_segments: dict[int, Segment] = {}
+        super().__init__(path, image, stamp)
         self._tables: list[SymbolTable] = []
-        if image[: len(IDENTITY)] != IDENTITY or len(image) < FILE_HEADER.size:
-            raise _foreign(path)
-        machine, self.entry, *headers = FILE_HEADER.unpack_from(image)
-        if machine != EM_X86_64:
-            raise _foreign(path)
-        segments_at, sections_at, segment_count, section_count, names_index = headers
-        if segments_at + segment_count * PROGRAM_HEADER.size > len(image):
-            raise WhymissError(f"{path} is cut short; build or install it again.")
-        self._read_segments(segments_at, segment_count)
-        # A program runs without its section headers, so it is profiled without them too.
-        sections_end = sections_at + section_count * SECTION_HEADER.size
-        if names_index < section_count and sections_end <= len(image):
-            self._read_sections(sections_at, sections_end, names_index)
-
-    def _read_segments(self, start: int, count: int) -> None:
-        headers = self.image[start : start + count * PROGRAM_HEADER.size]
-        for kind, flags, offset, address, stored, size, align in PROGRAM_HEADER.iter_unpack(
-            headers
-        ):
-            segment = Segment(address, offset, stored, size, flags, max(align, 1))
-            if kind == PT_LOAD:
-                self.segments.append(segment)
-            else:
-                self._special_segments[kind] = segment
-
-    def _read_sections(self, start: int, end: int, names_index: int) -> None:
-        headers = list(SECTION_HEADER.iter_unpack(self.image[start:end]))
-        sections = [Section(*header[1:]) for header in headers]
-        names = self.contents(sections[names_index])
-        for header, section in zip(headers, sections, strict=True):
-            self.sections[string_at(names, header[0])] = section
+        sections = self._numbered_sections
+        for section in sections:
             if section.kind in (SHT_SYMTAB, SHT_DYNSYM) and section.link < len(sections):
                 data = self.contents(section)
                 entries = np.frombuffer(data, SYMBOL_DTYPE, len(data) // SYMBOL_DTYPE.itemsize)
@@ -211,58 +136,6 @@ class Elf:
         copy = Elf(self.path, self.image)
         copy._tables.append(SymbolTable(np.array(entries, SYMBOL_DTYPE), bytes(strings)))
         return copy
-
-    def view(self, section: Section) -> memoryview:
-        """A section as it is stored, so perhaps compressed."""
-        size = 0 if section.kind == SHT_NOBITS else section.size
-        return memoryview(self.image)[section.offset : section.offset + size]
-
-    def contents(self, section: Section) -> bytes:
-        return bytes(self.view(section))
-
-    def _stored(self, offset: int, size: int) -> bytes:
-        return self.image[offset : offset + size]
-
-    @property
-    def linked_names(self) -> bytes:
-        """Of the libraries and symbols that it needs or offers, each between zeros."""
-        return self.contents(self.sections[".dynstr"]) if self.has_section(".dynstr") else b""
-
-    def has_section(self, name: str) -> bool:
-        return name in self.sections
-
-    def read(self, address: int, size: int) -> bytes:
-        """Up to `size` bytes: fewer where the segment's stored part ends, none outside it."""
-        for segment in self.segments:
-            into = address - segment.address
-            if 0 <= into < segment.file_size:
-                return self._stored(segment.offset + into, min(size, segment.file_size - into))
-        return b""
-
-    def bias(self, map_start: int, file_offset: int) -> int:
-        """What was added to the file's addresses, given one of its mappings.
-
-        lld starts several segments in one page of the file. Then the mapping is taken to be the
-        executable one.
-        """
-        holders = [
-            segment
-            for segment in self.segments
-            if segment.offset & -PAGE_SIZE <= file_offset < segment.offset + segment.file_size
-        ]
-        if not holders:
-            return map_start - file_offset
-        segment = max(holders, key=lambda s: (s.flags & SegmentFlag.EXECUTE, s.offset))
-        return map_start - file_offset - (segment.address - segment.offset)
-
-    @property
-    def interpreter(self) -> str | None:
-        segment = self._special_segments.get(PT_INTERP)
-        return string_at(self._stored(segment.offset, segment.file_size), 0) if segment else None
-
-    @property
-    def thread_local_segment(self) -> Segment | None:
-        return self._special_segments.get(PT_TLS)
 
     def symbols(self, kind: SymbolKind) -> list[Symbol]:
         """The defined symbols of one kind. Aliases are kept, and some may come twice."""
@@ -368,11 +241,6 @@ class Elf:
         return bool(body) and body[1 + body[0] :][:1] in CFA_DEFINITIONS
 
 
-def string_at(strings: bytes, start: int) -> str:
-    end = strings.find(b"\0", start)
-    return strings[start : end if end >= 0 else None].decode(errors="replace")
-
-
 def plainest(aliases: Iterable[str]) -> str:
     """The alias that a programmer would know: `environ`, not `__environ`."""
     return min(aliases, key=lambda name: (len(name) - len(name.lstrip("_")), len(name), name))
@@ -419,14 +287,4 @@ def load_elf(path: str | os.PathLike[str]) -> Elf:
 
 @lru_cache(maxsize=512)
 def _load(path: str, size: int) -> Elf:
-    if size < FILE_HEADER.size:  # also devices and pipes, whose opening could block
-        raise _foreign(path)
-    with open(path, "rb") as file:
-        stamp = stamp_of(os.fstat(file.fileno()))
-        if size <= MAX_COPIED_SIZE:
-            return Elf(path, file.read(), stamp)
-        return Elf(path, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ), stamp)
-
-
-def _foreign(path: str) -> WhymissError:
-    return WhymissError(f"{path} is not a 64-bit x86 ELF file; build it for x86-64 Linux.")
+    return Elf.from_file(path, size)

@@ -11,7 +11,7 @@ from whymiss.symbols.dwarf.entries import Entry
 from whymiss.symbols.dwarf.expressions import Context, Piece, evaluate
 from whymiss.symbols.dwarf.ranges import RangeMap
 from whymiss.symbols.dwarf.unwind import caller_registers
-from whymiss.symbols.elf import PAGE_SIZE, SegmentFlag
+from whymiss.symbols.elf_headers import PAGE_SIZE, SegmentFlag
 from whymiss.symbols.module import Module
 from whymiss.symbols.pointers import Root, can_reach_heap, enter_frame
 from whymiss.symbols.snapshot import Snapshot

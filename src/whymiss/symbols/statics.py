@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from whymiss.events.objects import Extent, Origin, Storage
-from whymiss.symbols.elf import PAGE_SIZE, Elf, Symbol, SymbolKind, plainest
+from whymiss.symbols.elf import Elf, Symbol, SymbolKind, plainest
+from whymiss.symbols.elf_headers import PAGE_SIZE
 from whymiss.symbols.module import Module
 
 # The sizes of struct pthread, which holds the stack protector's canary.

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from whymiss.symbols.archives import Code, code_defining
 from whymiss.symbols.debug_files import debug_file
-from whymiss.symbols.elf import Elf, SegmentFlag, Symbol, SymbolKind
+from whymiss.symbols.elf import Elf, Symbol, SymbolKind
+from whymiss.symbols.elf_headers import SegmentFlag
 
 DIRECTORIES = (
     *("/usr/lib/x86_64-linux-*", "/usr/lib64", "/usr/lib", "/usr/lib/musl/lib", "/usr/local/lib"),

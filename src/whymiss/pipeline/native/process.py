@@ -27,7 +27,8 @@ from whymiss.pipeline.native.stacks import Stacks
 from whymiss.pipeline.native.thread_locals import LibraryLocals, ThreadLocals, ThreadPointers
 from whymiss.pipeline.native.touches import Touches
 from whymiss.sampling.samples import Mapping, Samples
-from whymiss.symbols.elf import PAGE_SIZE, Elf, load_elf
+from whymiss.symbols.elf import Elf, load_elf
+from whymiss.symbols.elf_headers import PAGE_SIZE
 from whymiss.symbols.libraries import (
     OWN_INTERPOSER,
     is_library_function,

@@ -14,7 +14,8 @@ from whymiss.pipeline.sampled.spaces import ANY_PROCESS
 from whymiss.sampling.foreign.listing import Listing, Place
 from whymiss.sampling.samples import Mapping
 from whymiss.symbols.descriptions import Basis, Description, Location
-from whymiss.symbols.elf import PAGE_SIZE, Segment, SegmentFlag, load_elf
+from whymiss.symbols.elf import load_elf
+from whymiss.symbols.elf_headers import PAGE_SIZE, Segment, SegmentFlag
 from whymiss.symbols.module import Module
 from whymiss.symbols.names import Names
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from iced_x86 import FlowControl, Instruction, Mnemonic, OpKind
 
-from whymiss.symbols.elf import PAGE_SIZE, Elf
+from whymiss.symbols.elf import Elf
+from whymiss.symbols.elf_headers import PAGE_SIZE
 from whymiss.symbols.x86.decode import (
     IMMEDIATES,
     decoder,
