@@ -161,6 +161,13 @@ def test_widely_shared_pages_are_spread_by_the_default_alone():
     assert pages.homes[:PART].mean() < 0.1
 
 
+@pytest.mark.parametrize(("pages", "is_prompt"), [(3, False), (16, True)])
+def test_a_few_pages_move_only_after_long_use(pages, is_prompt):
+    world = World([2], [np.arange(pages)], masks={0: frozenset({2})})
+    assert world.run(19).local(0) == is_prompt
+    assert world.run(20).local(0) == 1
+
+
 def test_a_thread_goes_to_its_data_if_a_core_is_free_there():
     world = World([2], own_parts(1), is_movable=False).run(12)
     assert world.cpus[0] in (0, 1)

@@ -30,6 +30,7 @@ INSISTENCE = 4  # for which samples must call for moving threads; they also do a
 PROBATION = 8  # after which a thread's move is judged: its caches refill, and its pages follow
 
 LEAST_GAIN = 0.005  # of one thread's time; a global or two on the wrong node cost less
+FEW = 32 << 10  # bytes; a start-up touches as many, so they must be in use for a whole horizon
 HURT = 1.1  # latency after a move, over that before
 USER = 0.5  # of an even share of a tile's samples: a node that has this much uses it
 WIDELY_SHARED = 0.25  # of a process's waiting; less is only where its threads' parts meet
@@ -145,6 +146,8 @@ class Combined:
         process = np.unique(tiles.process, return_inverse=True)[1]
         busiest = max(task.busy for each in self._recent for task in each.tasks)
         pays &= (np.bincount(process, saving * pays) >= LEAST_GAIN * busiest)[process]
+        is_much = np.bincount(process, tiles.sampled * astray * pays) >= FEW
+        pays &= is_much[process] | (tiles.sightings.max(axis=1, initial=0) >= HORIZON)
         moves = self._noting_regrets(list(page_moves(tiles, wanted, pays)))
         for move in moves:
             self._evidence.forget(move)

@@ -60,6 +60,13 @@ class Tiles:
         return np.asarray(self.by_node.sum(axis=1))
 
     @property
+    def sampled(self) -> Array:
+        """The bytes of the pages that have samples."""
+        _, address, size, _, tile = self.marks
+        pages = run_starts(tile[tile >= 0], (address & -size)[tile >= 0])
+        return np.bincount(tile[pages], size[pages], len(self.start))
+
+    @property
     def owner(self) -> Array:
         """The node that uses it far more than all others together, or -1."""
         total, most = self.votes.sum(axis=1), self.votes.max(axis=1)
