@@ -147,7 +147,8 @@ class Combined:
         busiest = max(task.busy for each in self._recent for task in each.tasks)
         pays &= (np.bincount(process, saving * pays) >= LEAST_GAIN * busiest)[process]
         is_much = np.bincount(process, tiles.sampled * astray * pays) >= FEW
-        pays &= is_much[process] | (tiles.sightings.max(axis=1, initial=0) >= HORIZON)
+        is_remainder = np.isin(tiles.process, [move.process for _, move in self._moved])
+        pays &= is_much[process] | is_remainder | (tiles.sightings.max(axis=1) >= HORIZON)
         moves = self._noting_regrets(list(page_moves(tiles, wanted, pays)))
         for move in moves:
             self._evidence.forget(move)
