@@ -1,6 +1,5 @@
 """What has to be preloaded for the library to see all of a program's allocations."""
 
-import contextlib
 import os
 import re
 
@@ -18,9 +17,7 @@ def preloads(library: str, program: str) -> str | None:
     Some allocators have an operator new that does not call malloc. That of the C++ library does,
     so it is put before theirs.
     """
-    try:
-        elf = ElfHeaders.from_file(program, os.path.getsize(program))
-    except (WhymissError, OSError):  # a script, or it may only be executed
+    if not (elf := _headers(program)):
         return library
     names = elf.linked_names
     if _SANITIZER.search(names):
@@ -36,8 +33,7 @@ def is_allocator(path: str) -> bool:
 
 def why_unlogged(program: str) -> str:
     """The likely cause, should the library see none of a command's allocations."""
-    with contextlib.suppress(WhymissError, OSError):
-        elf = ElfHeaders.from_file(program, os.path.getsize(program))
+    if elf := _headers(program):
         if not elf.interpreter:
             return (
                 "the program is linked statically (link it without -static, or use `whymiss run`)"
@@ -49,3 +45,10 @@ def why_unlogged(program: str) -> str:
     return (
         "a process is static, is on musl, has a malloc of its own or was started without LD_PRELOAD"
     )
+
+
+def _headers(program: str) -> ElfHeaders | None:
+    try:
+        return ElfHeaders.from_file(program, os.path.getsize(program))
+    except (WhymissError, OSError):  # a script, or it may only be executed
+        return None
